@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -150,7 +151,8 @@ func main() {
 		OutputSchema: forecastOutput,
 	}, getForecast)
 
-	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
+	stdio := &mcp.IOTransport{Reader: skipMalformedLines(os.Stdin), Writer: os.Stdout}
+	if err := server.Run(context.Background(), stdio); err != nil {
 		log.Fatal(err)
 	}
 }
