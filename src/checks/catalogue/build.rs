@@ -1,0 +1,32 @@
+checks! {
+    TOOLCHAIN = "build.toolchain" {
+        meaning: "The toolchain that the target needs is installed and new enough. A missing one is a skip, or a failure when `CI` is set or the target was chosen by name or `--lang`.",
+        basis: "Nothing can be verified without a build.",
+        fix: "Follow the install hint, then run `mcp-smoke doctor`.",
+    }
+    BUILD = "build.compile" {
+        meaning: "The target's dependencies install and its sources compile.",
+        basis: "A user who follows the project's own steps meets the same error.",
+        fix: "Fix the error in the compiler's output. If the usual build for the language is the wrong one, set `build`.",
+    }
+    ENTRY = "build.entry" {
+        meaning: "There is one command that starts the target.",
+        basis: "Without `run`, the manifest must name exactly one entry point.",
+        fix: "Set `run`.",
+    }
+    VARIABLES = "run.variables" {
+        meaning: "Every environment variable that the target's settings refer to is set. Otherwise the target is skipped.",
+        basis: "Secrets are referred to by name, and not every machine has them.",
+        fix: "Set the variable, or give a default with `${NAME:-default}`.",
+    }
+    START = "run.start" {
+        meaning: "The target's command can be started.",
+        basis: "A host starts the same command.",
+        fix: "Check the program's name, that it is executable, and that a path is relative to `dir`.",
+    }
+    VERIFIED = "run.verified" {
+        meaning: "Something was verified. A target on which nothing could be is a skip, never a pass.",
+        basis: "Green means verified.",
+        fix: "Give a tool an `outputSchema` or configured arguments, or stop ignoring the check that failed.",
+    }
+}

@@ -1,0 +1,75 @@
+//! Every check id, with the text behind `explain` and `docs/checks.md`. Ids never change.
+
+use crate::report::{Finding, Status};
+
+#[derive(Debug)]
+pub struct Check {
+    pub id: &'static str,
+    pub meaning: &'static str,
+    /// The rule in the specification, or the reason where there is none.
+    pub basis: &'static str,
+    pub fix: &'static str,
+}
+
+impl Check {
+    pub fn finding(&self, status: Status, message: impl Into<String>) -> Finding {
+        Finding {
+            id: self.id.to_owned(),
+            subject: String::new(),
+            status,
+            message: message.into(),
+            detail: String::new(),
+            place: None,
+        }
+    }
+
+    pub fn pass(&self, message: impl Into<String>) -> Finding {
+        self.finding(Status::Pass, message)
+    }
+
+    pub fn skip(&self, message: impl Into<String>) -> Finding {
+        self.finding(Status::Skip, message)
+    }
+
+    pub fn warn(&self, message: impl Into<String>) -> Finding {
+        self.finding(Status::Warn, message)
+    }
+
+    pub fn fail(&self, message: impl Into<String>) -> Finding {
+        self.finding(Status::Fail, message)
+    }
+}
+
+/// Declares a constant for each check, and `ALL`.
+macro_rules! checks {
+    ($($name:ident = $id:literal { meaning: $meaning:literal, basis: $basis:literal, fix: $fix:literal $(,)? })*) => {
+        $(pub const $name: super::Check = super::Check { id: $id, meaning: $meaning, basis: $basis, fix: $fix };)*
+        pub(super) const ALL: &[super::Check] = &[$($name),*];
+    };
+}
+
+pub mod build;
+pub mod client;
+pub mod drift;
+pub mod server;
+pub mod tool;
+pub mod upstream;
+pub mod wire;
+
+pub const SECTIONS: [(&str, &[Check]); 7] = [
+    ("Builds and runs", build::ALL),
+    ("Messages and transports", wire::ALL),
+    ("Servers", server::ALL),
+    ("Tools", tool::ALL),
+    ("Upstream APIs", upstream::ALL),
+    ("Clients, pairs and chats", client::ALL),
+    ("Snapshots and parity", drift::ALL),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Check> {
+    SECTIONS.into_iter().flat_map(|(_, checks)| checks)
+}
+
+pub fn find(id: &str) -> Option<&'static Check> {
+    all().find(|check| check.id == id)
+}

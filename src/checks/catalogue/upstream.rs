@@ -1,0 +1,27 @@
+checks! {
+    OUTAGE = "upstream.outage" {
+        meaning: "A call ended in an error while a declared upstream was down: refused, unresolved, timed out, 5xx or 429. It is a skip that `--strict` lets through.",
+        basis: "Someone else's outage is not a fault of the server.",
+        fix: "Run again later, or record fixtures with `--upstream record` so that runs need no network.",
+    }
+    UNDECLARED = "upstream.undeclared" {
+        meaning: "A call ended in an error that looks like a network outage, and the server declares no upstream. It is a skip.",
+        basis: "From the text alone, an outage cannot be told from a wrong address.",
+        fix: "Declare the API in an `[upstream.NAME]` table and list it in the server's `upstream`.",
+    }
+    FIXTURE = "upstream.fixture" {
+        meaning: "The fixtures can be read and written, and one matches each request that a call depends on.",
+        basis: "A stand-in answers only what it has been given.",
+        fix: "If the request is right, record it with `--upstream record` or write the fixture. Otherwise fix the URL that the server builds.",
+    }
+    INTERCEPT = "upstream.intercept" {
+        meaning: "The traffic of a server with a hard-coded URL reached the loopback proxy. Where the runtime ignores the proxy or refuses its certificate, the call is skipped.",
+        basis: "Only standard proxy and CA variables, and a preload script for Node, are used.",
+        fix: "Read the base URL from a variable and name it in the upstream's `env`, or make the HTTP client honour `HTTPS_PROXY` and `SSL_CERT_FILE`.",
+    }
+    WEATHER = "upstream.weather" {
+        meaning: "With `--deep`, the server survives a 503, a 429, a dropped connection and a body that is not JSON. A crash or a hang fails; reporting success is a warning.",
+        basis: "Tools, Error Handling: API failures are reported in a result with `isError: true`.",
+        fix: "Check the status and the parse of each response, and turn a failure into an error result that names it.",
+    }
+}

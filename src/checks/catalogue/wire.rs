@@ -1,0 +1,47 @@
+checks! {
+    FRAMING = "wire.framing" {
+        meaning: "Everything on stdout, from start to exit, is one UTF-8 JSON-RPC message a line. Over HTTP, so is every body and event.",
+        basis: "Transports, stdio: the server MUST NOT write anything to stdout that is not a valid MCP message, and messages MUST NOT contain newlines.",
+        fix: "Send logs and banners to stderr. Write compact JSON and one newline, with no `Content-Length` header.",
+    }
+    LIMIT = "wire.limit" {
+        meaning: "A message is at most 64 MiB and nested at most 128 deep, and a list has at most 10,000 items on 1,000 pages.",
+        basis: "These are mcp-smoke's limits; hosts have similar or lower ones.",
+        fix: "Page or shorten the result, or return a resource link.",
+    }
+    ID = "wire.id" {
+        meaning: "Each reply carries the id of a request that awaits one, with the same JSON type. Notifications get no reply.",
+        basis: "Base protocol, Messages: a response MUST include the same id as its request, and the receiver of a notification MUST NOT respond.",
+        fix: "Copy the id without converting it, answer each request once, and send nothing for a message without an id.",
+    }
+    MESSAGE = "wire.message" {
+        meaning: "Each message is valid in the negotiated revision.",
+        basis: "The revision's schema. SDK clients reject a missing required field, and a null in an optional one.",
+        fix: "Add or correct the field at the path shown. Leave unset optional fields out rather than sending null.",
+    }
+    HTTP = "http.response" {
+        meaning: "The endpoint can be reached, answers a request with JSON or an event stream that holds the reply, and accepts a notification.",
+        basis: "Transports, Streamable HTTP: Sending Messages and Receiving Messages.",
+        fix: "Check the URL's path. Answer requests with `application/json` or `text/event-stream`, and notifications with 202.",
+    }
+    AUTH = "http.credentials" {
+        meaning: "The server accepted the request without a 401 or 403. Without credentials that is a skip; with `--header` it is a failure.",
+        basis: "Authorization: a protected server answers 401.",
+        fix: "Pass `--header 'Authorization: Bearer ${TOKEN}'`, or set `headers` on the target.",
+    }
+    DEPRECATED_SSE = "http.deprecated-sse" {
+        meaning: "The endpoint speaks Streamable HTTP, not the HTTP+SSE transport of 2024-11-05, which is not tested.",
+        basis: "Transports, Backward Compatibility: HTTP+SSE has been deprecated since 2025-03-26.",
+        fix: "Serve Streamable HTTP, or give the URL of that endpoint, usually `/mcp`.",
+    }
+    ORIGIN = "http.origin" {
+        meaning: "With `--deep`, a request from a foreign `Origin` is refused. Serving it is a warning.",
+        basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding.",
+        fix: "Answer 403 for origins that you do not trust. Most SDKs have an option for it.",
+    }
+    SESSION = "http.session" {
+        meaning: "A session id is visible ASCII and, with `--deep`, an ended session is answered with 404. Another status is a warning.",
+        basis: "Transports (2025-11-25), Session Management: 404 tells a client to start a new session.",
+        fix: "Answer 404 for a session id that is not, or no longer, known.",
+    }
+}

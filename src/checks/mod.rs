@@ -1,0 +1,3 @@
+//! Observations into findings.
+
+pub mod catalogue;

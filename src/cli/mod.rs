@@ -1,0 +1,67 @@
+//! Flags into calls, outcomes into exit statuses.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::process;
+
+/// How a command that could run ended. An `Err` beside it is bad usage or config.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Success = 0,
+    Failure = 1,
+    Interrupted = 130,
+}
+
+const USAGE_STATUS: u8 = 2;
+
+pub type CommandResult = Result<Outcome, Box<dyn std::error::Error>>;
+
+/// Builds MCP servers and clients and verifies that they work.
+#[derive(Parser)]
+#[command(name = "mcp-smoke", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Version,
+}
+
+impl Command {
+    async fn run(self) -> CommandResult {
+        match self {
+            Self::Version => Ok(Outcome::Success),
+        }
+    }
+}
+
+/// Runs the command line of this process.
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    process::adopt_orphans();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("the system can run an event loop");
+    // Dropping a command's future ends its children and removes its scratch folders.
+    let result = runtime.block_on(async {
+        tokio::select! {
+            () = process::interrupted() => Ok(Outcome::Interrupted),
+            result = command.run() => result,
+        }
+    });
+    // A blocked read of stdin must not hold up the exit.
+    runtime.shutdown_background();
+    process::end_orphans();
+    match result {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(USAGE_STATUS)
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! `smoke.toml` into validated targets.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,133 @@
+//! What a valid `smoke.toml` means. Paths are absolute and `[defaults]` has been applied.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use crate::mcp::EraChoice;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub path: PathBuf,
+    /// The folder of `path`.
+    pub root: PathBuf,
+    /// In the order of the file.
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub name: String,
+    /// Of its `[[server]]` or `[[client]]` header, from 1.
+    pub line: usize,
+    pub dir: PathBuf,
+    /// As configured or, where there is something to build, as the manifest in `dir` shows.
+    pub lang: Option<Lang>,
+    /// Commands that replace the language's own build, run in order.
+    pub build: Option<Vec<Vec<String>>>,
+    pub run: Option<Vec<String>>,
+    /// Further files and folders that the build or the program reads.
+    pub inputs: Vec<PathBuf>,
+    /// For the subject's process, not its build. `None` removes a variable.
+    pub env: BTreeMap<String, Option<String>>,
+    pub timeout: Option<Duration>,
+    pub ignore: Vec<String>,
+    /// Released SDK versions, each of which is a further run.
+    pub sdk_versions: Vec<String>,
+    /// Variables that the target's settings refer to, but that are not set.
+    pub missing_variables: Vec<String>,
+    /// Values that no report may show: those of headers and of secret-looking variables.
+    pub secrets: Vec<String>,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Server(Server),
+    Client(Client),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Server {
+    /// A Streamable HTTP endpoint. With `run` it may hold `{port}`.
+    pub url: Option<String>,
+    pub headers: Vec<(String, String)>,
+    pub unix_socket: Option<PathBuf>,
+    pub upstreams: Vec<Upstream>,
+    pub expect_tools: Vec<String>,
+    /// Arguments that the user vouches for, as an object for each tool.
+    pub args: BTreeMap<String, Value>,
+    pub call: Option<CallPolicy>,
+    pub era: Option<EraChoice>,
+    pub snapshot: Option<PathBuf>,
+    pub parity: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Client {
+    pub stdin: String,
+    pub chat: Option<Chat>,
+}
+
+/// A further run of a client, against a stand-in for its model's API.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chat {
+    pub stdin: String,
+    /// Applied over the target's own.
+    pub env: BTreeMap<String, Option<String>>,
+    pub upstream: Upstream,
+    /// Tools of the mock that the client must call.
+    pub expect_calls: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Upstream {
+    pub name: String,
+    pub url: Url,
+    /// The variable from which servers read the base URL, if they do.
+    pub env: Option<String>,
+    pub fixtures: Option<PathBuf>,
+    /// A path that answers whenever the service is up.
+    pub health: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lang {
+    Python,
+    TypeScript,
+    Rust,
+    Go,
+}
+
+impl Lang {
+    pub const ALL: [Self; 4] = [Self::Python, Self::TypeScript, Self::Rust, Self::Go];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::TypeScript => "typescript",
+            Self::Rust => "rust",
+            Self::Go => "go",
+        }
+    }
+}
+
+/// Which tools are called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum CallPolicy {
+    /// Only list them.
+    None,
+    /// Of the structured ones, those marked read-only or given arguments.
+    ReadOnly,
+    /// Those with an outputSchema or given arguments, destructive ones aside.
+    Structured,
+    /// Those without an outputSchema too, destructive ones still aside.
+    All,
+}

@@ -1,0 +1,14 @@
+//! Builds MCP servers and clients and verifies that they work. The interface is the command line.
+
+#![allow(dead_code, unused_imports)]
+
+mod checks;
+mod cli;
+mod config;
+mod mcp;
+mod net;
+mod process;
+mod report;
+mod text;
+
+pub use cli::run;

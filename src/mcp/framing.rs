@@ -1,0 +1,99 @@
+//! Bytes into lines, and a line into JSON, within the limits.
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+use crate::text::excerpt;
+
+pub const MESSAGE_LIMIT: usize = 64 << 20;
+pub const DEPTH_LIMIT: usize = 128;
+
+/// Why some bytes are not a message. Reads on from "the server wrote …".
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Garbage {
+    #[error("a message larger than the limit of 64 MiB")]
+    TooLarge,
+    #[error("JSON nested deeper than the limit of {DEPTH_LIMIT}")]
+    TooDeep,
+    #[error("bytes that are not UTF-8")]
+    NotUtf8 { text: String },
+    #[error("text that is not JSON")]
+    NotJson { text: String, reason: String },
+}
+
+pub struct Lines<R> {
+    reader: BufReader<R>,
+    line: Vec<u8>,
+    limit: usize,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(stream: R) -> Self {
+        Self {
+            reader: BufReader::with_capacity(64 << 10, stream),
+            line: Vec::new(),
+            limit: MESSAGE_LIMIT,
+        }
+    }
+
+    /// The next line with its ending, if it has one, or `None` at the end of the stream.
+    /// Safe to cancel. After [`Garbage::TooLarge`] the stream is out of step.
+    pub async fn next(&mut self) -> Option<Result<Vec<u8>, Garbage>> {
+        let room = self.limit + b"\r\n".len() - self.line.len();
+        let mut bounded = (&mut self.reader).take(room as u64);
+        bounded.read_until(b'\n', &mut self.line).await.ok()?;
+        let line = std::mem::take(&mut self.line);
+        let content = line.strip_suffix(b"\n").unwrap_or(&line);
+        if content.strip_suffix(b"\r").unwrap_or(content).len() > self.limit {
+            return Some(Err(Garbage::TooLarge));
+        }
+        (!line.is_empty()).then_some(Ok(line))
+    }
+
+    /// What has come of a line that has not ended.
+    pub fn unfinished(&self) -> &[u8] {
+        &self.line
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Value, Garbage> {
+    let sample = || {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(2000)]);
+        excerpt(start.trim_end_matches(['\r', '\n']), 500)
+    };
+    let text = str::from_utf8(bytes).map_err(|_| Garbage::NotUtf8 { text: sample() })?;
+    if is_too_deep(bytes) {
+        return Err(Garbage::TooDeep);
+    }
+    let mut parser = serde_json::Deserializer::from_str(text);
+    // The library's own limit is one short of ours.
+    parser.disable_recursion_limit();
+    Value::deserialize(&mut parser)
+        .and_then(|value| parser.end().map(|()| value))
+        .map_err(|error| Garbage::NotJson {
+            text: sample(),
+            reason: error.to_string(),
+        })
+}
+
+fn is_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if in_string => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string && depth == DEPTH_LIMIT => return true,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// A message as one line.
+pub fn encode(message: &Value) -> Vec<u8> {
+    format!("{message}\n").into_bytes()
+}

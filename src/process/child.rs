@@ -1,0 +1,124 @@
+//! One running command and its descendants, none of which outlives the handle.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::process::{ChildStdin, ChildStdout, Command};
+
+use super::CommandSpec;
+use super::capture::{Capture, KEPT_AT_EACH_END};
+use super::family::Family;
+
+const TERM_GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    #[error("the command is empty")]
+    Empty,
+    #[error("the folder {} does not exist", .0.display())]
+    NoFolder(PathBuf),
+    #[error("the command `{0}` was not found")]
+    NotFound(String),
+    #[error("`{0}` could not be started: {1}")]
+    Refused(String, io::Error),
+}
+
+#[derive(Clone, Copy)]
+pub enum Stderr {
+    Capture,
+    /// For a proxy, whose own caller reads it.
+    Inherit,
+}
+
+pub struct Child {
+    // First, so that the group is signalled before the leader's id can be reused.
+    family: Family,
+    process: tokio::process::Child,
+    stderr: Capture,
+}
+
+impl Child {
+    pub fn spawn(
+        spec: &CommandSpec,
+        stderr: Stderr,
+    ) -> Result<(Self, ChildStdin, ChildStdout), SpawnError> {
+        let (name, arguments) = spec.argv.split_first().ok_or(SpawnError::Empty)?;
+        let dir = std::path::absolute(Path::new(".").join(&spec.dir)).unwrap_or_default();
+        if !dir.is_dir() {
+            return Err(SpawnError::NoFolder(spec.dir.clone()));
+        }
+        let program = match which::which_in(name, spec.var("PATH"), &dir) {
+            Ok(program) => program,
+            // Starting a file that is not executable gives the better message.
+            Err(_) if name.contains('/') && dir.join(name).exists() => dir.join(name),
+            Err(_) => return Err(SpawnError::NotFound(name.clone())),
+        };
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(dir)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(match stderr {
+                Stderr::Capture => Stdio::piped(),
+                Stderr::Inherit => Stdio::inherit(),
+            })
+            .kill_on_drop(true);
+        for (name, value) in &spec.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let (mut process, family) = Family::found(&mut command)
+            .map_err(|error| SpawnError::Refused(name.clone(), error))?;
+        let stdin = process.stdin.take().expect("stdin is piped");
+        let stdout = process.stdout.take().expect("stdout is piped");
+        let stderr = match process.stderr.take() {
+            Some(pipe) => Capture::drain(pipe, KEPT_AT_EACH_END),
+            None => Capture::drain(tokio::io::empty(), 0),
+        };
+        Ok((
+            Self {
+                family,
+                process,
+                stderr,
+            },
+            stdin,
+            stdout,
+        ))
+    }
+
+    pub fn stderr(&self) -> &Capture {
+        &self.stderr
+    }
+
+    /// Waits for the exit. Safe to cancel and to repeat.
+    pub async fn exit(&mut self) -> ExitStatus {
+        self.process
+            .wait()
+            .await
+            .expect("our own child can be waited for")
+    }
+
+    pub async fn exit_within(&mut self, limit: Duration) -> Option<ExitStatus> {
+        tokio::time::timeout(limit, self.exit()).await.ok()
+    }
+
+    pub fn has_exited(&mut self) -> Option<ExitStatus> {
+        self.process.try_wait().ok().flatten()
+    }
+
+    /// Ends whatever still runs, by TERM and then KILL, and collects the last of stderr.
+    pub async fn end(&mut self) {
+        if self.has_exited().is_none() {
+            self.family.terminate();
+            self.exit_within(TERM_GRACE).await;
+        }
+        self.family.kill();
+        let _ = self.process.kill().await;
+        self.stderr.settle().await;
+    }
+}

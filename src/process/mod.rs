@@ -1,0 +1,122 @@
+//! The only place that spawns, times out and reaps.
+
+mod capture;
+mod child;
+mod family;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+
+pub use capture::Capture;
+pub use child::{Child, SpawnError, Stderr};
+pub use family::{adopt_orphans, end_orphans, interrupted};
+
+/// Stdout that is parsed, such as a package manager's metadata, can be large.
+const PARSED_OUTPUT_LIMIT: usize = 64 << 20;
+
+/// A command that can be started any number of times.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CommandSpec {
+    pub argv: Vec<String>,
+    /// Where it runs, and what a relative program path is relative to. Empty means here.
+    pub dir: PathBuf,
+    /// Changes to our own environment; `None` removes a variable. A `PATH` here finds the program.
+    pub env: BTreeMap<String, Option<String>>,
+}
+
+impl CommandSpec {
+    pub fn new<S: Into<String>>(
+        argv: impl IntoIterator<Item = S>,
+        dir: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            dir: dir.into(),
+            env: BTreeMap::new(),
+        }
+    }
+
+    pub fn with_env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), Some(value.into()));
+        self
+    }
+
+    /// The value that the child will see.
+    pub fn var(&self, name: &str) -> Option<String> {
+        match self.env.get(name) {
+            Some(changed) => changed.clone(),
+            None => std::env::var(name).ok(),
+        }
+    }
+
+    /// The command with `placeholder` replaced in its words and its variables.
+    pub fn filled(mut self, placeholder: &str, value: &str) -> Self {
+        for text in self.argv.iter_mut().chain(self.env.values_mut().flatten()) {
+            *text = text.replace(placeholder, value);
+        }
+        self
+    }
+
+    pub fn mentions(&self, placeholder: &str) -> bool {
+        let mut texts = self.argv.iter().chain(self.env.values().flatten());
+        texts.any(|text| text.contains(placeholder))
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` when it ran out of time and was ended.
+    pub status: Option<ExitStatus>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+}
+
+/// Runs a tool to its end, keeping its whole stdout for parsing.
+pub async fn output(spec: &CommandSpec) -> Result<Finished, SpawnError> {
+    run_keeping(spec, "", Duration::MAX, PARSED_OUTPUT_LIMIT).await
+}
+
+/// Runs a subject with `input` on its stdin, keeping the head and tail of what it prints.
+pub async fn run(spec: &CommandSpec, input: &str, limit: Duration) -> Result<Finished, SpawnError> {
+    run_keeping(spec, input, limit, capture::KEPT_AT_EACH_END).await
+}
+
+async fn run_keeping(
+    spec: &CommandSpec,
+    input: &str,
+    limit: Duration,
+    stdout_kept: usize,
+) -> Result<Finished, SpawnError> {
+    let (mut child, mut stdin, stdout) = Child::spawn(spec, Stderr::Capture)?;
+    let stdout = Capture::drain(stdout, stdout_kept);
+    let input = input.to_owned();
+    // A child need not read its input.
+    let feeding = tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+    let status = child.exit_within(limit).await;
+    feeding.abort();
+    child.end().await;
+    stdout.settle().await;
+    Ok(Finished {
+        status,
+        stdout: stdout.text(),
+        stderr: child.stderr().text(),
+    })
+}
+
+/// `exited with status 3`, or `was killed by signal: 9 (SIGKILL)`.
+pub fn describe_exit(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed by {status}"),
+    }
+}

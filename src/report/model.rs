@@ -1,0 +1,155 @@
+//! The result of a run, which is also the JSON report.
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: u32 = 1;
+
+/// Ordered so that the worst is the greatest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Pass,
+    Skip,
+    Warn,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Server,
+    Client,
+    Pair,
+    Parity,
+}
+
+/// A line of a file, with the path absolute or relative to where we run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    /// A tool, method or scenario; empty for the target as a whole.
+    #[serde(default)]
+    pub subject: String,
+    pub status: Status,
+    /// The cause, in one line.
+    pub message: String,
+    /// The evidence.
+    #[serde(default)]
+    pub detail: String,
+    /// Where a compiler put the fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+}
+
+impl Finding {
+    pub fn about(mut self, subject: impl Into<String>) -> Self {
+        self.subject = subject.into();
+        self
+    }
+
+    /// Adds a paragraph of evidence, unless it is blank.
+    pub fn detail(mut self, evidence: impl AsRef<str>) -> Self {
+        let evidence = evidence.as_ref().trim_end();
+        if !evidence.is_empty() && !self.detail.is_empty() {
+            self.detail.push('\n');
+        }
+        self.detail.push_str(evidence);
+        self
+    }
+
+    /// Adds what a process printed on `stream`, unless it is blank.
+    pub fn output(self, stream: &str, text: &str) -> Self {
+        if text.trim().is_empty() {
+            self
+        } else {
+            self.detail(format!("{stream}:\n{text}"))
+        }
+    }
+}
+
+/// A stretch of the timeline, in seconds from the start of the run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub phase: Phase,
+    pub start: f64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Build,
+    Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pair {
+    pub client: String,
+    pub server: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TargetReport {
+    pub name: String,
+    pub kind: Kind,
+    pub lang: Option<String>,
+    pub status: Status,
+    /// The revision negotiated first.
+    pub protocol: Option<String>,
+    pub seconds: f64,
+    pub tools_verified: usize,
+    pub checks: Vec<Finding>,
+    /// The SDK package and version that were really installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sdk: Option<String>,
+    /// Whether the build was skipped as unchanged; absent with nothing to build.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_cached: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pair: Option<Pair>,
+    /// Its line in `smoke.toml`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The command that runs just this target again.
+    pub rerun: String,
+    /// Ids of checks that fired and were silenced by `ignore`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Span>,
+    /// One shortened message or event a line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub transcript: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub pass: usize,
+    pub warn: usize,
+    pub skip: usize,
+    pub fail: usize,
+    pub tools_verified: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u32,
+    pub summary: Summary,
+    pub targets: Vec<TargetReport>,
+}
+
+/// What the runner tells those who show progress.
+pub enum Event<'a> {
+    Queued { name: &'a str },
+    Entered { name: &'a str, phase: Phase },
+    Finished(&'a TargetReport),
+}

@@ -1,0 +1,64 @@
+//! Phrases that messages share.
+
+/// At most `limit` characters of `text`, with an ellipsis where it was cut.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `1 tool`, `2 tools`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+/// `; did you mean …?`, or nothing when no candidate is close.
+pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, candidates).map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
+}
+
+/// Words as a line that a POSIX shell reads back unchanged.
+pub fn shell_line<S: AsRef<str>>(words: &[S]) -> String {
+    let quoted: Vec<_> = words
+        .iter()
+        .map(|word| shlex::try_quote(word.as_ref()).unwrap_or_default())
+        .collect();
+    quoted.join(" ")
+}
+
+/// An error and its causes on one line.
+pub fn error_chain(error: &dyn std::error::Error) -> String {
+    let causes: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
+    causes.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn excerpt_cuts_between_characters() {
+        assert_eq!(excerpt("éééé", 2), "éé…");
+        assert_eq!(excerpt("éé", 2), "éé");
+    }
+
+    #[test]
+    fn only_close_names_are_suggested() {
+        assert_eq!(nearest("Pyhton", ["go", "python"]), Some("python"));
+        assert_eq!(did_you_mean("zzz", ["go", "python"]), "");
+    }
+}
