@@ -10,5 +10,6 @@ mod net;
 mod process;
 mod report;
 mod text;
+mod toolchain;
 
 pub use cli::run;
