@@ -1,16 +1,22 @@
 """A command-line chat in which Claude uses the tools of an MCP server."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
-from anthropic import AsyncAnthropic
-from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 from dotenv import load_dotenv
-from mcp import Client, MCPError, StdioServerParameters
 from mcp.types import CONNECTION_CLOSED, Implementation
+
+from mcp import Client, MCPError, StdioServerParameters
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 MAX_PAGES = 100
@@ -76,23 +82,29 @@ async def answer(claude: AsyncAnthropic, mcp: Client, tools: list[ToolParam], qu
     print(f"Stopped after {MAX_ROUNDS} rounds of tool calls.")
 
 
+async def chat(mcp: Client, tools: list[ToolParam]) -> None:
+    from anthropic import AsyncAnthropic  # Slow to import, and only the chat needs it.
+
+    print("Type a query, or quit.", flush=True)
+    async with AsyncAnthropic() as claude:
+        while line := await asyncio.to_thread(sys.stdin.readline):
+            query = line.strip()
+            if query.lower() == "quit":
+                break
+            if query:
+                await answer(claude, mcp, tools, query)
+                sys.stdout.flush()
+
+
 async def run(server: StdioServerParameters) -> None:
     info = Implementation(name="chat-client", version="1.0.0")
     async with Client(server, mode="auto", client_info=info, read_timeout_seconds=15) as mcp:
         tools = await list_tools(mcp)
         print("Tools:", ", ".join(tool["name"] for tool in tools))
-        if not os.environ.get("ANTHROPIC_API_KEY"):
+        if os.environ.get("ANTHROPIC_API_KEY"):
+            await chat(mcp, tools)
+        else:
             print("ANTHROPIC_API_KEY is not set. Set it, or put it in .env, to chat.")
-            return
-        print("Type a query, or quit.", flush=True)
-        async with AsyncAnthropic() as claude:
-            while line := await asyncio.to_thread(sys.stdin.readline):
-                query = line.strip()
-                if query.lower() == "quit":
-                    break
-                if query:
-                    await answer(claude, mcp, tools, query)
-                    sys.stdout.flush()
 
 
 def describe(error: BaseException) -> str:
