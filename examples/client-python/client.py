@@ -10,9 +10,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from dotenv import load_dotenv
-from mcp.types import CONNECTION_CLOSED, Implementation
-
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.types import CONNECTION_CLOSED, Implementation
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
