@@ -11,5 +11,6 @@ mod process;
 mod report;
 mod text;
 mod toolchain;
+mod upstream;
 
 pub use cli::run;

@@ -1,0 +1,158 @@
+//! The variables and files that make a subject use the proxy and trust its certificate.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tempfile::TempDir;
+
+use super::authority::Authority;
+use super::proxy::Proxy;
+use super::service::Service;
+use super::{Mode, locked, off_thread};
+use crate::process::CommandSpec;
+
+const PRELOAD: &str = include_str!("../../helpers/intercept.cjs");
+const PRELOAD_FILE: &str = "intercept.cjs";
+const ROOTS_FILE: &str = "roots.pem";
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const NO_PROXY_VARIABLES: [&str; 2] = ["no_proxy", "NO_PROXY"];
+const ROOTS_VARIABLES: [&str; 4] = [
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+pub struct Interception {
+    proxy: Proxy,
+    no_proxy: String,
+    folder: TempDir,
+    roots_pem: String,
+    /// For each file of roots that the subject had, a copy with ours added.
+    extended: Mutex<BTreeMap<PathBuf, PathBuf>>,
+}
+
+impl Interception {
+    pub async fn start(services: &[Arc<Service>]) -> io::Result<Self> {
+        let hosts: Vec<_> = services
+            .iter()
+            .filter_map(|it| it.upstream.url.host())
+            .collect();
+        let authority = Authority::for_hosts(&hosts).map_err(io::Error::other)?;
+        let mut roots_pem = authority.certificate_pem;
+        if services
+            .iter()
+            .any(|it| matches!(it.mode, Mode::Live | Mode::Record))
+        {
+            roots_pem += &off_thread(system_roots_pem).await;
+        }
+        let folder = tempfile::Builder::new().prefix("mcp-smoke-").tempdir()?;
+        std::fs::write(folder.path().join(ROOTS_FILE), &roots_pem)?;
+        std::fs::write(folder.path().join(PRELOAD_FILE), PRELOAD)?;
+
+        // An entry also covers the names below it, and must not cover a hard-coded host.
+        let hard_coded = services.iter().filter(|it| it.needs_proxy());
+        let hard_coded: Vec<_> = hard_coded
+            .filter_map(|it| it.upstream.url.host_str())
+            .collect();
+        let mut direct = vec!["localhost", "127.0.0.1", "::1"];
+        direct.retain(|entry| {
+            !hard_coded
+                .iter()
+                .any(|it| it.trim_end_matches(']').ends_with(entry))
+        });
+        Ok(Self {
+            proxy: Proxy::start(services, authority.acceptor).await?,
+            no_proxy: direct.join(","),
+            folder,
+            roots_pem,
+            extended: Mutex::default(),
+        })
+    }
+
+    pub fn apply(&self, mut command: CommandSpec) -> CommandSpec {
+        for name in PROXY_VARIABLES {
+            command = command.with_env(name, format!("http://{}", self.proxy.address));
+        }
+        for name in NO_PROXY_VARIABLES {
+            command = command.with_env(name, &self.no_proxy);
+        }
+        // Some clients prefer these to the specific ones.
+        for name in ["ALL_PROXY", "all_proxy"] {
+            command.env.insert(name.into(), None);
+        }
+        for name in ROOTS_VARIABLES {
+            let own = command.var(name).map(|path| command.dir.join(path));
+            // A file that cannot be read gave the subject no roots either.
+            let roots = own.and_then(|path| self.extend(&path).ok());
+            let roots = roots.unwrap_or_else(|| self.folder.path().join(ROOTS_FILE));
+            command = command.with_env(name, roots.to_string_lossy());
+        }
+        let preload = self.folder.path().join(PRELOAD_FILE);
+        let preload = preload
+            .to_string_lossy()
+            .replace('\\', r"\\")
+            .replace('"', r#"\""#);
+        let own_options = command.var("NODE_OPTIONS").unwrap_or_default();
+        let settings = serde_json::json!({
+            "proxyPort": self.proxy.address.port(),
+            "ports": self.proxy.direct_ports,
+            "refuseOthers": self.proxy.refuses_others,
+        });
+        command
+            .with_env(
+                "NODE_OPTIONS",
+                format!("--require \"{preload}\" {own_options}").trim_end(),
+            )
+            .with_env("MCP_SMOKE_INTERCEPT", settings.to_string())
+    }
+
+    fn extend(&self, own: &Path) -> io::Result<PathBuf> {
+        let mut extended = locked(&self.extended);
+        if !extended.contains_key(own) {
+            let copy = self
+                .folder
+                .path()
+                .join(format!("roots-{}.pem", extended.len()));
+            std::fs::write(
+                &copy,
+                [self.roots_pem.as_bytes(), &std::fs::read(own)?].concat(),
+            )?;
+            extended.insert(own.to_owned(), copy);
+        }
+        Ok(extended[own].clone())
+    }
+}
+
+/// Most variables replace the system's roots, which hosts that are passed on still need.
+fn system_roots_pem() -> String {
+    let mut pem = String::new();
+    for certificate in rustls_native_certs::load_native_certs().certs {
+        pem += "-----BEGIN CERTIFICATE-----\n";
+        for line in certificate.chunks(48) {
+            BASE64_STANDARD.encode_string(line, &mut pem);
+            pem += "\n";
+        }
+        pem += "-----END CERTIFICATE-----\n";
+    }
+    pem
+}
+
+/// Keeps the machine's own proxy, which cannot reach our loopback, out of the way.
+pub fn keep_loopback_direct(mut command: CommandSpec) -> CommandSpec {
+    let lists = NO_PROXY_VARIABLES.map(|name| command.var(name).filter(|list| !list.is_empty()));
+    let either = lists.iter().flatten().next();
+    for (name, list) in NO_PROXY_VARIABLES.into_iter().zip(&lists) {
+        let list = match list.as_ref().or(either) {
+            None => "127.0.0.1".to_owned(),
+            // It means every host only while it stands alone.
+            Some(list) if list == "*" => list.clone(),
+            Some(list) => format!("{list},127.0.0.1"),
+        };
+        command = command.with_env(name, list);
+    }
+    command
+}

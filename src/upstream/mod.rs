@@ -1,0 +1,218 @@
+//! The APIs that a subject calls: stood in for, relayed, recorded or refused. This only observes.
+
+mod authority;
+mod environment;
+mod fixture;
+mod key;
+mod links;
+mod log;
+mod mask;
+mod proxy;
+mod recording;
+mod relay;
+mod reply;
+mod service;
+#[cfg(test)]
+mod tests;
+mod weather;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use crate::config::Upstream;
+use crate::net;
+use crate::process::CommandSpec;
+use environment::Interception;
+use links::Links;
+pub use log::{Exchange, Outcome};
+use service::{Service, Shared};
+pub use weather::Weather;
+
+/// Where a server's requests to its upstream APIs go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// Served on loopback from the fixtures.
+    StandIn,
+    /// To the real service. An outage is a skip.
+    Live,
+    /// To the real service, and saved as fixtures.
+    Record,
+    /// Refused.
+    Down,
+}
+
+/// Why an upstream without `env` may explain an error, although none of its traffic was seen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unseen {
+    Down { upstream: String, evidence: String },
+    NotIntercepted { upstream: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum UpstreamError {
+    #[error("the upstream `{0}` has no `fixtures` folder; name one in its table")]
+    NoFixturesPath(String),
+    #[error(
+        "the upstream `{upstream}` has no fixtures in {}; record them with `--upstream record`",
+        folder.display()
+    )]
+    NoFixtures { upstream: String, folder: PathBuf },
+    #[error("the fixture {} is invalid: {reason}", path.display())]
+    InvalidFixture { path: PathBuf, reason: String },
+    #[error("the fixtures {} and {} both answer {request}; remove one", first.display(), second.display())]
+    DuplicateFixture {
+        first: PathBuf,
+        second: PathBuf,
+        request: String,
+    },
+    #[error("{} could not be read: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    #[error("{} could not be written: {}", .0.display(), .1)]
+    Write(PathBuf, io::Error),
+    #[error("nothing was recorded, since the answer to {request} {reason}")]
+    Unrecordable { request: String, reason: String },
+    #[error("the upstreams could not be set up on loopback: {0}")]
+    Setup(io::Error),
+}
+
+/// The upstreams of one target run. They stop on drop.
+#[derive(Default)]
+pub struct Upstreams {
+    shared: Arc<Shared>,
+    services: Vec<Arc<Service>>,
+    /// One for each upstream with `env`.
+    listeners: Vec<Listener>,
+    interception: Option<Interception>,
+}
+
+struct Listener {
+    variable: String,
+    base_url: String,
+    _server: net::Server,
+}
+
+impl Upstreams {
+    /// Without a `mode`, an upstream is stood in for if it has fixtures, and is live otherwise.
+    pub async fn start(
+        declared: &[Upstream],
+        mode: Option<Mode>,
+        limit: Duration,
+        secrets: &[String],
+    ) -> Result<Self, UpstreamError> {
+        let mut upstreams = Self::default();
+        if declared.is_empty() {
+            return Ok(upstreams);
+        }
+        upstreams.shared.mask().learn_configured(secrets);
+        let mut links = Links::default();
+        for upstream in declared {
+            let service = Service::load(upstream, mode, limit, upstreams.shared.clone()).await?;
+            let service = Arc::new(service);
+            upstreams.services.push(service.clone());
+            let Some(variable) = upstream.env.clone() else {
+                continue;
+            };
+            let handler = move |request| service.clone().answer(request);
+            let server = net::Server::bind(net::ANY_LOOPBACK_PORT, handler)
+                .await
+                .map_err(UpstreamError::Setup)?;
+            let origin = format!("http://{}", server.address);
+            let base_path = Some(upstream.url.path()).filter(|path| *path != "/");
+            upstreams.listeners.push(Listener {
+                variable,
+                base_url: format!("{origin}{}", base_path.unwrap_or_default()),
+                _server: server,
+            });
+            links.add(upstream, origin);
+        }
+        upstreams.shared.links.get_or_init(|| links);
+        if upstreams.services.iter().any(|it| it.needs_proxy()) {
+            let interception = Interception::start(&upstreams.services).await;
+            upstreams.interception = Some(interception.map_err(UpstreamError::Setup)?);
+        }
+        Ok(upstreams)
+    }
+
+    /// The command with the variables that lead it here.
+    pub fn apply(&self, mut command: CommandSpec) -> CommandSpec {
+        for listener in &self.listeners {
+            command = command.with_env(&listener.variable, &listener.base_url);
+        }
+        match &self.interception {
+            Some(interception) => interception.apply(command),
+            None if self.listeners.is_empty() => command,
+            None => environment::keep_loopback_direct(command),
+        }
+    }
+
+    /// A position for [`Upstreams::since`].
+    pub fn mark(&self) -> usize {
+        self.shared.log.mark()
+    }
+
+    /// The requests begun since `mark`, those in flight included.
+    pub fn since(&self, mark: usize) -> Vec<Exchange> {
+        self.shared.log.since(mark)
+    }
+
+    /// Starts the response sequences again, for a fresh process.
+    pub fn rewind(&self) {
+        for service in &self.services {
+            service.rewind();
+        }
+    }
+
+    pub fn has_stand_in(&self) -> bool {
+        self.services.iter().any(|it| it.mode == Mode::StandIn)
+    }
+
+    /// What the stand-ins answer instead of their fixtures.
+    pub fn set_weather(&self, weather: Option<Weather>) {
+        *locked(&self.shared.weather) = weather;
+    }
+
+    /// Ask after an error in a call that had no exchange.
+    pub async fn unseen(&self) -> Vec<Unseen> {
+        let services = self.services.iter();
+        let unseen =
+            services.filter(|it| it.upstream.env.is_none() && !it.seen.load(Ordering::Relaxed));
+        let explained = join_all(unseen.map(|service| async {
+            let upstream = service.upstream.name.clone();
+            let evidence = match service.mode {
+                Mode::StandIn | Mode::Record => return Some(Unseen::NotIntercepted { upstream }),
+                Mode::Down => service::REFUSED.to_owned(),
+                Mode::Live => service.relay.probe(&service.upstream.health).await?,
+            };
+            let evidence = self.shared.mask().text(&evidence);
+            Some(Unseen::Down { upstream, evidence })
+        }));
+        explained.await.into_iter().flatten().collect()
+    }
+
+    /// Writes what `record` mode has seen, and gives the fixtures that now hold it.
+    pub fn save_recording(&self) -> Result<Vec<PathBuf>, UpstreamError> {
+        let mut folders = Vec::new();
+        for service in self.services.iter().filter(|it| it.mode == Mode::Record) {
+            if let Some(folder) = &service.upstream.fixtures {
+                let takes = locked(&service.recording).takes(&self.shared.mask())?;
+                folders.push((folder.as_path(), takes));
+            }
+        }
+        recording::save(folders)
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work)
+        .await
+        .expect("the work does not panic")
+}

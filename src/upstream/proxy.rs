@@ -1,0 +1,260 @@
+//! The loopback proxy that reaches servers whose upstream URL is hard-coded.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::Url;
+
+use super::relay::{Events, Relay, Relayed};
+use super::reply::{self, Reply};
+use super::service::{self, REFUSED, Service};
+use super::{Mode, Outcome};
+use crate::net;
+
+const LONGEST_CONNECT_REPLY: usize = 16 << 10;
+
+pub struct Proxy {
+    pub address: SocketAddr,
+    /// By `host:port`, a port that speaks as that origin does, for Node, which knows no proxy.
+    /// A declared origin that is left alone has none.
+    pub direct_ports: BTreeMap<String, Option<u16>>,
+    pub refuses_others: bool,
+    _server: net::Server,
+    _stop: DropGuard,
+}
+
+struct Router {
+    services: Vec<Arc<Service>>,
+    /// The first upstream that needs the proxy, in whose name other hosts are refused.
+    owner: Arc<Service>,
+    acceptor: TlsAcceptor,
+    stopped: CancellationToken,
+}
+
+enum Route {
+    Serve(Arc<Service>),
+    Pass,
+    Refuse,
+}
+
+impl Proxy {
+    pub async fn start(services: &[Arc<Service>], acceptor: TlsAcceptor) -> io::Result<Self> {
+        let owner = services.iter().find(|it| it.needs_proxy());
+        let router = Arc::new(Router {
+            services: services.to_vec(),
+            owner: owner.expect("the proxy is started on need").clone(),
+            acceptor,
+            stopped: CancellationToken::new(),
+        });
+        let stop = router.stopped.clone().drop_guard();
+        let mut direct_ports = BTreeMap::new();
+        for url in services.iter().map(|it| &it.upstream.url) {
+            let port = match router.route(url) {
+                Route::Serve(service) => Some(router.clone().listen_as(service).await?),
+                Route::Pass | Route::Refuse => None,
+            };
+            direct_ports.insert(authority(url), port);
+        }
+        let refuses_others = router.refuses_others();
+        let handler = move |request| router.clone().answer(request);
+        let server = net::Server::bind(net::ANY_LOOPBACK_PORT, handler).await?;
+        Ok(Self {
+            address: server.address,
+            direct_ports,
+            refuses_others,
+            _server: server,
+            _stop: stop,
+        })
+    }
+}
+
+impl Router {
+    fn refuses_others(&self) -> bool {
+        self.owner.mode != Mode::Record
+    }
+
+    fn at(&self, url: &Url) -> impl DoubleEndedIterator<Item = &Arc<Service>> + Clone {
+        let wanted = authority(url);
+        let services = self.services.iter();
+        services.filter(move |it| authority(&it.upstream.url) == wanted)
+    }
+
+    fn route(&self, url: &Url) -> Route {
+        match self.at(url).find(|it| it.mode != Mode::Live) {
+            Some(service) => Route::Serve(service.clone()),
+            None if self.at(url).next().is_some() || net::is_loopback(url) => Route::Pass,
+            None if self.refuses_others() => Route::Refuse,
+            None => Route::Pass,
+        }
+    }
+
+    /// Of the upstreams that share an origin with `first`, the one with the nearest base path.
+    fn nearest(&self, first: &Arc<Service>, path: &str) -> Arc<Service> {
+        let under = self.at(&first.upstream.url).filter(|it| {
+            let rest = path.strip_prefix(it.upstream.url.path().trim_end_matches('/'));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        });
+        let nearest = under.rev().max_by_key(|it| it.upstream.url.path().len());
+        nearest.unwrap_or(first).clone()
+    }
+
+    fn spawn(&self, work: impl Future<Output: Send> + Send + 'static) {
+        let stopped = self.stopped.clone();
+        tokio::spawn(async move { stopped.run_until_cancelled(work).await.map(drop) });
+    }
+
+    async fn answer(self: Arc<Self>, request: net::Request) -> io::Result<net::Response> {
+        let is_tunnel = request.method() == Method::CONNECT;
+        let target = request.uri().to_string();
+        let Ok(url) = Url::parse(&if is_tunnel {
+            format!("https://{target}")
+        } else {
+            target
+        }) else {
+            let message = "this is the proxy of mcp-smoke, and takes absolute URLs";
+            return Ok(Reply::error(StatusCode::BAD_REQUEST, message).into_response());
+        };
+        match self.route(&url) {
+            Route::Refuse => Ok(self.refuse(request.method(), &url)),
+            Route::Serve(service) if !is_tunnel => {
+                self.nearest(&service, url.path()).answer(request).await
+            }
+            Route::Pass if !is_tunnel => self.pass_on(request, &url).await,
+            Route::Serve(service) => {
+                self.clone().spawn(async move {
+                    if let Ok(stream) = hyper::upgrade::on(request).await {
+                        self.speak_as(service, TokioIo::new(stream)).await;
+                    }
+                });
+                Ok(net::Response::new(net::body("")))
+            }
+            Route::Pass => {
+                let mut outward = connect(&url).await?;
+                self.spawn(async move {
+                    if let Ok(stream) = hyper::upgrade::on(request).await {
+                        let mut stream = TokioIo::new(stream);
+                        let _ = tokio::io::copy_bidirectional(&mut stream, &mut outward).await;
+                    }
+                });
+                Ok(net::Response::new(net::body("")))
+            }
+        }
+    }
+
+    fn refuse(&self, method: &Method, url: &Url) -> net::Response {
+        let host = match url.port() {
+            Some(80 | 443) | None => url.host_str().unwrap_or_default().to_owned(),
+            Some(_) => authority(url),
+        };
+        let message = format!("mcp-smoke refuses {host}, which is not a declared upstream");
+        let request = format!("{method} {}", authority(url));
+        self.owner
+            .log(request, Bytes::new(), Outcome::UndeclaredHost(host));
+        Reply::error(StatusCode::FORBIDDEN, &message).into_response()
+    }
+
+    async fn pass_on(&self, request: net::Request, url: &Url) -> io::Result<net::Response> {
+        let request = match service::read(request).await? {
+            Ok(request) => request,
+            Err(refusal) => return Ok(refusal.into_response()),
+        };
+        let relay = Relay::new(url.clone(), self.owner.limit);
+        Ok(
+            match relay
+                .send(request, Events::PassOn)
+                .await
+                .map_err(io::Error::other)?
+            {
+                Relayed::Whole(reply) => reply.into_response(),
+                Relayed::Streamed(status, headers, body) => reply::response(status, headers, body),
+            },
+        )
+    }
+
+    async fn listen_as(self: Arc<Self>, service: Arc<Service>) -> io::Result<u16> {
+        let listener = TcpListener::bind(net::ANY_LOOPBACK_PORT).await?;
+        let port = listener.local_addr()?.port();
+        self.clone().spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let _ = stream.set_nodelay(true);
+                self.spawn(self.clone().speak_as(service.clone(), stream));
+            }
+        });
+        Ok(port)
+    }
+
+    /// Serves a connection that the subject believes to lead to the origin of `service`.
+    async fn speak_as(
+        self: Arc<Self>,
+        service: Arc<Service>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) {
+        let (router, first) = (self.clone(), service.clone());
+        let handler = move |request: net::Request| {
+            router.nearest(&first, request.uri().path()).answer(request)
+        };
+        if service.upstream.url.scheme() == "http" {
+            return net::serve_connection(stream, handler).await;
+        }
+        let request = format!("CONNECT {}", authority(&service.upstream.url));
+        if service.mode == Mode::Down {
+            service.seen.store(true, Ordering::Relaxed);
+            service.log(request, Bytes::new(), Outcome::Unreachable(REFUSED.into()));
+            return;
+        }
+        // Logged beforehand, since the subject's error may reach us before its TLS alert does.
+        let entry = service.log(request, Bytes::new(), Outcome::CertificateRefused);
+        if let Ok(stream) = self.acceptor.accept(stream).await {
+            service.shared.log.withdraw(entry);
+            net::serve_connection(stream, handler).await;
+        }
+    }
+}
+
+fn authority(url: &Url) -> String {
+    let port = url.port_or_known_default().unwrap_or_default();
+    format!("{}:{port}", url.host_str().unwrap_or_default())
+}
+
+/// A connection to the host of `url`, through the machine's own proxy if it has one.
+async fn connect(url: &Url) -> io::Result<TcpStream> {
+    let target = authority(url);
+    let uri = format!("https://{target}")
+        .parse()
+        .map_err(io::Error::other)?;
+    let Some(proxy) = Matcher::from_env()
+        .intercept(&uri)
+        .filter(|_| !net::is_loopback(url))
+    else {
+        return TcpStream::connect(target).await;
+    };
+    let proxy_url = Url::parse(&proxy.uri().to_string()).map_err(io::Error::other)?;
+    if proxy_url.scheme() != "http" {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    let mut stream = TcpStream::connect(authority(&proxy_url)).await?;
+    let login = proxy.basic_auth().and_then(|value| value.to_str().ok());
+    let login = login.map_or_else(String::new, |it| format!("Proxy-Authorization: {it}\r\n"));
+    let opening = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n");
+    stream.write_all(opening.as_bytes()).await?;
+    // Byte by byte, so that nothing of the tunnel's own traffic is taken.
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") && head.len() < LONGEST_CONNECT_REPLY {
+        head.push(stream.read_u8().await?);
+    }
+    match head.split(|byte| *byte == b' ').nth(1) {
+        Some([b'2', ..]) => Ok(stream),
+        _ => Err(io::ErrorKind::ConnectionRefused.into()),
+    }
+}

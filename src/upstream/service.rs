@@ -1,0 +1,237 @@
+//! One upstream, answering in its mode.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+
+use super::fixture::Fixtures;
+use super::key::Key;
+use super::links::Links;
+use super::log::{Entry, Log};
+use super::mask::Mask;
+use super::recording::Recording;
+use super::relay::{Events, Outgoing, Relay, Relayed};
+use super::reply::{self, BODY_LIMIT, Reply};
+use super::{Exchange, Mode, Outcome, UpstreamError, Weather, locked, off_thread};
+use crate::config::Upstream;
+use crate::net;
+
+pub const REFUSED: &str = "refused by `--upstream down`";
+
+/// What the upstreams of one run have in common.
+#[derive(Default)]
+pub struct Shared {
+    pub log: Log,
+    pub weather: Mutex<Option<Weather>>,
+    /// Set once every upstream has its port.
+    pub links: OnceLock<Links>,
+    mask: Mutex<Mask>,
+}
+
+impl Shared {
+    pub fn mask(&self) -> MutexGuard<'_, Mask> {
+        locked(&self.mask)
+    }
+
+    fn links(&self) -> &Links {
+        static NONE: OnceLock<Links> = OnceLock::new();
+        self.links
+            .get()
+            .unwrap_or_else(|| NONE.get_or_init(Links::default))
+    }
+}
+
+pub struct Service {
+    pub upstream: Upstream,
+    pub mode: Mode,
+    pub shared: Arc<Shared>,
+    /// Whether any request has come.
+    pub seen: AtomicBool,
+    pub relay: Relay,
+    pub recording: Mutex<Recording>,
+    pub limit: Duration,
+    fixtures: Mutex<Fixtures>,
+}
+
+impl Service {
+    pub async fn load(
+        upstream: &Upstream,
+        mode: Option<Mode>,
+        limit: Duration,
+        shared: Arc<Shared>,
+    ) -> Result<Self, UpstreamError> {
+        let name = upstream.name.clone();
+        // A recording reads them too, so that a broken one is named before the run and not after.
+        let fixtures = match (mode, upstream.fixtures.clone()) {
+            (Some(Mode::Live | Mode::Down), _) | (None, None) => Fixtures::default(),
+            (Some(_), None) => return Err(UpstreamError::NoFixturesPath(name)),
+            (_, Some(folder)) => {
+                let (fixtures, folder) = off_thread(|| (Fixtures::load(&folder), folder)).await;
+                let fixtures = fixtures?;
+                if mode == Some(Mode::StandIn) && fixtures.is_empty() {
+                    return Err(UpstreamError::NoFixtures {
+                        upstream: name,
+                        folder,
+                    });
+                }
+                fixtures
+            }
+        };
+        let default = if fixtures.is_empty() {
+            Mode::Live
+        } else {
+            Mode::StandIn
+        };
+        Ok(Self {
+            upstream: upstream.clone(),
+            mode: mode.unwrap_or(default),
+            shared,
+            seen: AtomicBool::new(false),
+            relay: Relay::new(upstream.url.clone(), limit),
+            recording: Mutex::default(),
+            limit,
+            fixtures: Mutex::new(fixtures),
+        })
+    }
+
+    pub fn needs_proxy(&self) -> bool {
+        self.upstream.env.is_none() && self.mode != Mode::Live
+    }
+
+    pub fn rewind(&self) {
+        locked(&self.fixtures).rewind();
+        locked(&self.recording).next_pass();
+    }
+
+    pub fn log(&self, request: String, body: Bytes, outcome: Outcome) -> Entry {
+        self.shared.log.add(Exchange {
+            upstream: self.upstream.name.clone(),
+            mode: self.mode,
+            request,
+            body,
+            outcome,
+        })
+    }
+
+    /// An error drops the connection.
+    pub async fn answer(self: Arc<Self>, request: net::Request) -> io::Result<net::Response> {
+        self.seen.store(true, Ordering::Relaxed);
+        let mut request = match read(request).await? {
+            Ok(request) => request,
+            Err(refusal) => return Ok(refusal.into_response()),
+        };
+        request.query = request
+            .query
+            .map(|query| self.shared.links().restore(&query));
+        let query = request.query.as_deref();
+        let key = Key::parse(request.method.as_str(), &request.path, query);
+        let masked = {
+            let mut mask = self.shared.mask();
+            mask.learn_request(&request.headers, query, &request.body);
+            key.masked(&mask)
+        };
+        let entry = self.log(masked.to_string(), request.body.clone(), Outcome::Pending);
+        let (outcome, response) = match self.mode {
+            Mode::StandIn => {
+                let (outcome, reply) = self.stand_in(&key, &masked);
+                (outcome, reply.map(|reply| self.respond(reply)))
+            }
+            Mode::Down => (Outcome::Unreachable(REFUSED.into()), None),
+            Mode::Live | Mode::Record => match self.pass_on(request, key, entry).await {
+                Ok(response) => (
+                    Outcome::Answered(response.status().as_u16()),
+                    Some(response),
+                ),
+                Err(reason) => (Outcome::Unreachable(self.shared.mask().text(&reason)), None),
+            },
+        };
+        self.shared.log.settle(entry, outcome);
+        response.ok_or_else(|| io::ErrorKind::ConnectionAborted.into())
+    }
+
+    fn stand_in(&self, key: &Key, masked: &Key) -> (Outcome, Option<Reply>) {
+        if let Some(weather) = *locked(&self.shared.weather) {
+            return (Outcome::Weather, weather.reply());
+        }
+        match locked(&self.fixtures).answer(key, masked) {
+            Some(reply) => (Outcome::Answered(reply.status.as_u16()), Some(reply)),
+            None => {
+                let message = format!("mcp-smoke has no fixture for {masked}");
+                (
+                    Outcome::NoFixture,
+                    Some(Reply::error(StatusCode::NOT_FOUND, &message)),
+                )
+            }
+        }
+    }
+
+    async fn pass_on(
+        &self,
+        mut request: Outgoing,
+        key: Key,
+        entry: Entry,
+    ) -> Result<net::Response, String> {
+        let relayed = if self.mode == Mode::Record {
+            // A 304 is of no use to a later run, whose cache is empty.
+            request.headers.remove(header::IF_NONE_MATCH);
+            request.headers.remove(header::IF_MODIFIED_SINCE);
+            let slot = locked(&self.recording).begin(key);
+            let relayed = self.relay.send(request, Events::Collect).await?;
+            if let Relayed::Whole(reply) = &relayed {
+                self.shared.mask().learn_headers(&reply.headers);
+            }
+            locked(&self.recording).finish(slot, &relayed);
+            relayed
+        } else {
+            self.relay.send(request, Events::PassOn).await?
+        };
+        Ok(match relayed {
+            Relayed::Whole(reply) => self.respond(reply),
+            Relayed::Streamed(status, mut headers, body) => {
+                self.shared
+                    .links()
+                    .localise_headers(&self.upstream.name, &mut headers);
+                let shared = self.shared.clone();
+                let body = body.map_err(move |error| {
+                    shared
+                        .log
+                        .settle(entry, Outcome::Unreachable(error.to_string()));
+                    error
+                });
+                reply::response(status, headers, body.boxed_unsync())
+            }
+        })
+    }
+
+    fn respond(&self, reply: Reply) -> net::Response {
+        let links = self.shared.links();
+        links.localise(&self.upstream.name, reply).into_response()
+    }
+}
+
+/// The whole request, or the reply that refuses it.
+pub async fn read(request: net::Request) -> io::Result<Result<Outgoing, Reply>> {
+    let (head, body) = request.into_parts();
+    match Limited::new(body, BODY_LIMIT).collect().await {
+        Ok(body) => Ok(Ok(Outgoing {
+            method: head.method,
+            path: head.uri.path().to_owned(),
+            query: head.uri.query().map(str::to_owned),
+            headers: head.headers,
+            body: body.to_bytes(),
+        })),
+        Err(error) if error.is::<LengthLimitError>() => {
+            let message = format!(
+                "mcp-smoke takes request bodies of up to {} MiB",
+                BODY_LIMIT >> 20
+            );
+            Ok(Err(Reply::error(StatusCode::PAYLOAD_TOO_LARGE, &message)))
+        }
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
