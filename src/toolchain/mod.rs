@@ -1,19 +1,60 @@
 //! Builds a target with its own language's tools, and says how to start it.
 
+mod builder;
+mod error;
+mod job;
+mod languages;
+mod manifest;
+mod plan;
+mod record;
+mod scratch;
+mod sources;
+mod state;
+mod tools;
+mod uv;
+mod watch;
+
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::config::Lang;
+use crate::process::CommandSpec;
+
+pub use builder::Builder;
+pub use error::BuildError;
+pub use tools::{Need, examine, needs, usual_needs};
+pub use watch::{Changes, Watcher};
 
 /// The languages whose manifest is in `dir`.
 pub fn detect(dir: &Path) -> Vec<Lang> {
-    let manifests = |lang: &Lang| match lang {
-        Lang::Python => &["pyproject.toml", "requirements.txt", "setup.py"][..],
-        Lang::TypeScript => &["package.json"],
-        Lang::Rust => &["Cargo.toml"],
-        Lang::Go => &["go.mod"],
+    let present = |lang: &Lang| {
+        let mut manifests = languages::of(Some(*lang)).manifests().iter();
+        manifests.any(|name| dir.join(name).is_file())
     };
-    Lang::ALL
-        .into_iter()
-        .filter(|lang| manifests(lang).iter().any(|name| dir.join(name).is_file()))
-        .collect()
+    Lang::ALL.into_iter().filter(present).collect()
+}
+
+/// Which versions of its dependencies a target is built on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deps {
+    /// Those of the lock file, where there is one.
+    Locked,
+    /// The newest that the manifest allows, in a scratch copy.
+    Latest,
+    /// This release of the official SDK, in a scratch copy.
+    Sdk(String),
+}
+
+/// A target that is ready to start. Keep it while the command runs, since it owns any scratch copy.
+#[derive(Clone, Debug)]
+pub struct Built {
+    /// `None` for a bare `url`.
+    pub command: Option<CommandSpec>,
+    /// Whether the build was skipped as unchanged; `None` with nothing to build.
+    pub cached: Option<bool>,
+    /// Changes whenever the inputs, the command or the toolchain do.
+    pub fingerprint: String,
+    /// The SDK as really installed, such as `mcp 2.4.0`.
+    pub sdk: Option<String>,
+    _scratch: Option<Arc<tempfile::TempDir>>,
 }

@@ -1,0 +1,420 @@
+//! Rust. Cargo goes by timestamps, so local packages are cleaned wherever those could mislead it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Language, Work, after, split_flags};
+use crate::process::CommandSpec;
+use crate::toolchain::error::pattern;
+use crate::toolchain::job::{self, Job, Made, attempt, compile, download, failure};
+use crate::toolchain::manifest::{self, entries, file_name, holder, items, normalized, word};
+use crate::toolchain::plan::{Layout, Lookups, upwards};
+use crate::toolchain::sources::{Source, changed_at, digest, modified_at};
+use crate::toolchain::state::{self, blocking, user_folder};
+use crate::toolchain::tools::{Need, command};
+use crate::toolchain::{BuildError, Deps};
+
+const SDK: &str = "rmcp";
+const MANIFEST: &str = "Cargo.toml";
+const HINT: &str = "install Rust from https://rustup.rs, or run `rustup update`";
+const VALUED_FLAGS: [&str; 13] = [
+    "--bin",
+    "--example",
+    "-p",
+    "--package",
+    "-F",
+    "--features",
+    "--profile",
+    "--target",
+    "--target-dir",
+    "--manifest-path",
+    "--config",
+    "-j",
+    "--color",
+];
+/// An editor writes a file and may then rename it, which takes less than this.
+const SAVE_TIME: Duration = Duration::from_secs(1);
+
+pub struct Rust;
+
+impl Language for Rust {
+    fn manifests(&self) -> &'static [&'static str] {
+        &[MANIFEST]
+    }
+
+    fn runtimes(&self) -> &'static [&'static str] {
+        &["cargo", "rustc"]
+    }
+
+    fn survey(&self, dir: &Path, _lookups: &Lookups) -> Layout {
+        let package = holder(dir, MANIFEST).unwrap_or_else(|| dir.to_path_buf());
+        let mut sources = BTreeSet::new();
+        manifest::reachable(&package, |package| {
+            let root = workspace_root(package);
+            sources.insert(Source::Tree(package.to_path_buf()));
+            sources.insert(Source::File(root.join(MANIFEST)));
+            path_dependencies(package, &root)
+        });
+        let root = workspace_root(&package);
+        sources.insert(Source::File(root.join("Cargo.lock")));
+        let [own, shared] = [&package, &root].map(|dir| manifest::toml(&dir.join(MANIFEST)));
+        let minimum = match &own["package"]["rust-version"] {
+            Value::Object(_) => &shared["workspace"]["package"]["rust-version"],
+            version => version,
+        };
+        let names = [
+            ".cargo/config.toml",
+            ".cargo/config",
+            "rust-toolchain.toml",
+            "rust-toolchain",
+        ];
+        let mut settings = upwards(dir, &names);
+        settings.push(user_folder("CARGO_HOME", ".cargo").join("config.toml"));
+        settings.push(user_folder("RUSTUP_HOME", ".rustup").join("settings.toml"));
+        Layout {
+            homes: [root].into(),
+            sources,
+            settings,
+            variables: &[
+                "RUSTFLAGS",
+                "RUSTC*",
+                "RUSTUP_TOOLCHAIN",
+                "CARGO_BUILD_*",
+                "CARGO_ENCODED_*",
+                "CARGO_PROFILE_*",
+                "CARGO_TARGET_*",
+            ],
+            needs: vec![Need::new("cargo", minimum.as_str(), HINT)],
+            ..Layout::default()
+        }
+    }
+
+    fn options(&self, run: &[String]) -> Vec<String> {
+        if let Some(words) = after(run, "cargo", "run") {
+            return split_flags(words, &VALUED_FLAGS).0.to_vec();
+        }
+        let folder = run.first().and_then(|program| Path::new(program).parent());
+        let is_release = folder.is_some_and(|folder| folder.ends_with("release"));
+        Vec::from_iter(is_release.then(|| "--release".to_owned()))
+    }
+
+    fn makes_executables(&self) -> bool {
+        true
+    }
+
+    fn fetch<'a>(&self, job: &'a Job) -> Work<'a, ()> {
+        let words = ["fetch", "--locked", "--target", "host-tuple"];
+        Box::pin(async move { download(cargo(job, &words)).await.map(drop) })
+    }
+
+    fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
+        let too_old = [
+            "is not supported by the following",
+            "requires rustc",
+            "is not installed",
+            "linker `cc` not found",
+        ];
+        Box::pin(async move {
+            build(job)
+                .await
+                .map_err(|error| error.or_missing(&too_old, HINT))
+        })
+    }
+
+    fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
+        match after(run, "cargo", "run").map(|words| split_flags(words, &VALUED_FLAGS).1) {
+            Some(rest) if made.is_known => {
+                let arguments = rest.strip_prefix(&["--".to_owned()]).unwrap_or(rest);
+                Ok([&made.entry()?, arguments].concat())
+            }
+            _ => Ok(made.substituted(run)),
+        }
+    }
+}
+
+fn workspace_root(package: &Path) -> PathBuf {
+    let own = manifest::toml(&package.join(MANIFEST));
+    if let Some(root) = own["package"]["workspace"].as_str() {
+        return normalized(&package.join(root));
+    }
+    let root = package.ancestors().find(|root| {
+        let workspace = &manifest::toml(&root.join(MANIFEST))["workspace"];
+        let excluded = manifest::strings(&workspace["exclude"]);
+        workspace.is_object()
+            && !excluded
+                .iter()
+                .any(|dir| package.starts_with(root.join(dir)))
+    });
+    root.unwrap_or(package).to_path_buf()
+}
+
+fn path_dependencies(package: &Path, root: &Path) -> Vec<PathBuf> {
+    let [own, shared] = [package, root].map(|dir| manifest::toml(&dir.join(MANIFEST)));
+    let platforms = entries(&own["target"])
+        .map(|(_, tables)| tables)
+        .chain([&own]);
+    let kinds = ["dependencies", "build-dependencies", "dev-dependencies"];
+    let declared =
+        platforms.flat_map(|tables| kinds.iter().flat_map(|kind| entries(&tables[kind])));
+    let declared = declared.map(|(name, spec)| match spec["workspace"].as_bool() {
+        Some(true) => (root, &shared["workspace"]["dependencies"][name]),
+        _ => (package, spec),
+    });
+    let patches = entries(&shared["patch"]).flat_map(|(_, registry)| entries(registry));
+    declared
+        .chain(patches.map(|(_, spec)| (root, spec)))
+        .filter_map(|(base, spec)| Some(base.join(spec["path"].as_str()?)))
+        .collect()
+}
+
+fn cargo(job: &Job, words: &[&str]) -> CommandSpec {
+    let spec = command([&["cargo"], words].concat(), job.dir());
+    if job.is_scratch() && job.recipe.steps.is_none() {
+        // Shared between scratch copies, so that each release of a dependency compiles once.
+        return spec.with_env("CARGO_TARGET_DIR", word(&job.state.join("cargo")));
+    }
+    spec
+}
+
+/// Cargo insists on writing a lock file. In a tree that has none, ours is there only for the build.
+struct BorrowedLock {
+    in_tree: PathBuf,
+    kept: PathBuf,
+}
+
+impl Drop for BorrowedLock {
+    fn drop(&mut self) {
+        let _ = std::fs::copy(&self.in_tree, &self.kept);
+        let _ = std::fs::remove_file(&self.in_tree);
+    }
+}
+
+async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
+    let root = job.layout.homes.first().expect("a layout has a home");
+    let lock_file = root.join("Cargo.lock");
+    if job.is_scratch() {
+        change_dependencies(job, &lock_file).await?;
+    }
+    let borrowed = (!lock_file.exists()).then(|| {
+        let kept = job.folder.join("Cargo.lock");
+        let _ = std::fs::copy(&kept, &lock_file);
+        BorrowedLock {
+            in_tree: lock_file.clone(),
+            kept,
+        }
+    });
+    // A last step of `cargo build` is run by us, so that cargo says where its products are.
+    let steps = job.recipe.steps.as_deref().unwrap_or_default();
+    let (steps, flags) = match steps.split_last() {
+        None => (steps, Some(job.recipe.options.as_slice())),
+        Some((last, earlier)) => match after(last, "cargo", "build") {
+            Some(flags) => (earlier, Some(flags)),
+            None => (steps, None),
+        },
+    };
+    let mut given: Vec<_> = flags
+        .unwrap_or_default()
+        .iter()
+        .map(String::as_str)
+        .collect();
+    if borrowed.is_none() && !given.contains(&"--locked") {
+        given.push("--locked");
+    }
+    let metadata = download(cargo(job, &["metadata", "--no-deps", "--format-version=1"])).await?;
+    let metadata: Value = serde_json::from_str(&metadata).unwrap_or_default();
+    let target_folder = metadata["target_directory"].as_str().unwrap_or_default();
+    // Packages that share a target folder can overwrite each other's products.
+    let _turn = state::lock(&job.state.join("builds/locks").join(digest(target_folder))).await?;
+    if !timestamps_tell_the_truth(job) {
+        clean_local_packages(job, steps, &given).await?;
+    }
+    job.run_steps(steps, &[]).await?;
+    let mut made = Made::default();
+    if flags.is_some() {
+        let executables = cargo_build(job, &given).await?;
+        keep(job, executables, Path::new(target_folder), &mut made).await?;
+    }
+    let own = manifest::toml(&job.dir().join(MANIFEST));
+    made.default = own["package"]["default-run"].as_str().map(str::to_owned);
+    made.sdk = locked_sdk(&lock_file, &own["package"]["name"]);
+    made.variables = variables_read(job);
+    if let Ok(sysroot) = compile(command(["rustc", "--print", "sysroot"], job.dir())).await {
+        made.kept.push(Path::new(sysroot.trim()).join("bin/rustc"));
+    }
+    Ok(made)
+}
+
+fn timestamps_tell_the_truth(job: &Job) -> bool {
+    let looks_edited = |path: &PathBuf| {
+        path.metadata().map_or(true, |file| {
+            let modified = modified_at(&file);
+            Some(modified) > job.previous.finished && modified + SAVE_TIME > changed_at(&file)
+        })
+    };
+    job.changed
+        .is_some_and(|changed| changed.iter().all(looks_edited))
+}
+
+async fn clean_local_packages(
+    job: &Job<'_>,
+    steps: &[Vec<String>],
+    flags: &[&str],
+) -> Result<(), BuildError> {
+    let manifests = job
+        .files(&["toml"])
+        .filter(|file| file_name(file) == MANIFEST);
+    let names: BTreeSet<_> = manifests
+        .filter_map(|file| Some(manifest::toml(file)["package"]["name"].as_str()?.to_owned()))
+        .collect();
+    let mut words = flags.iter().copied().flat_map(|flag| flag.split('='));
+    let mut place = Vec::new();
+    while let Some(flag) = words.next() {
+        match flag {
+            "--release" | "-r" | "--locked" => place.push(flag),
+            "--profile" | "--target" | "--target-dir" => {
+                place.extend([flag].into_iter().chain(words.next()))
+            }
+            _ => {}
+        }
+    }
+    // The user's own commands may build either profile.
+    let places = if steps.is_empty() {
+        vec![place]
+    } else {
+        vec![place, vec!["--release"]]
+    };
+    for place in places {
+        // One at a time, since cargo refuses them all if one is not part of this workspace.
+        for name in &names {
+            let spec = cargo(job, &[&["clean", "--package", name], &place[..]].concat());
+            if let Err(outage @ BuildError::Unreachable { .. }) = download(spec).await {
+                return Err(outage);
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn cargo_build(job: &Job<'_>, flags: &[&str]) -> Result<Vec<PathBuf>, BuildError> {
+    let spec = cargo(job, &[&["build", "--message-format=json"], flags].concat());
+    let finished = attempt(&spec).await?;
+    let lines = finished.stdout.lines();
+    let messages = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    if finished.succeeded() {
+        return Ok(messages
+            .filter_map(|message| Some(message["executable"].as_str()?.into()))
+            .collect());
+    }
+    let errors: String = messages
+        .filter(|message| message["message"]["level"] == "error")
+        .filter_map(|message| Some(message["message"]["rendered"].as_str()?.to_owned()))
+        .collect();
+    Err(failure(&spec, &finished, &errors).or_outage())
+}
+
+async fn keep(
+    job: &Job<'_>,
+    executables: Vec<PathBuf>,
+    target_folder: &Path,
+    made: &mut Made,
+) -> Result<(), BuildError> {
+    let staging = job.staging()?;
+    let mut read = BTreeSet::new();
+    for executable in &executables {
+        read.extend(dep_info(&manifest::text(&executable.with_extension("d"))));
+        let (from, to) = (
+            executable.clone(),
+            staging.path().join(file_name(executable)),
+        );
+        blocking(move || std::fs::copy(from, to))
+            .await
+            .map_err(BuildError::io(executable))?;
+    }
+    let read = read.iter().map(|path| normalized(&job.dir().join(path)));
+    made.read = read
+        .filter(|path| !path.starts_with(normalized(target_folder)) && !job.dir().starts_with(path))
+        .collect();
+    made.kept.extend(executables);
+    job.adopt(&manifest::children(staging.path()), made)
+}
+
+/// The files after the colon of a Makefile rule.
+fn dep_info(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.replace("\\ ", "\0");
+    let files = rule.split_whitespace().filter(|word| !word.ends_with(':'));
+    files.map(|file| file.replace('\0', " ").into()).collect()
+}
+
+fn variables_read(job: &Job) -> Vec<String> {
+    let mention = pattern(r#"(?:env!\(\s*"|rerun-if-env-changed=)([A-Za-z0-9_]+)"#);
+    let mut names = BTreeSet::new();
+    for text in job.files(&["rs"]).map(manifest::text) {
+        names.extend(
+            mention
+                .captures_iter(&text)
+                .map(|found| found[1].to_owned()),
+        );
+    }
+    names.into_iter().collect()
+}
+
+fn locked_sdk(lock_file: &Path, own_name: &Value) -> Option<(String, String)> {
+    let lock = manifest::toml(lock_file);
+    let named = |name: Value| items(&lock["package"]).find(move |package| package["name"] == name);
+    // Where several versions are locked, a dependency is listed with its own.
+    let own = named(own_name.clone()).map(|own| manifest::strings(&own["dependencies"]));
+    let chosen = own
+        .into_iter()
+        .flatten()
+        .find_map(|entry| entry.strip_prefix("rmcp ")?.split(' ').next());
+    let version = chosen.or_else(|| named(SDK.into())?["version"].as_str())?;
+    Some((SDK.to_owned(), version.to_owned()))
+}
+
+async fn change_dependencies(job: &Job<'_>, lock_file: &Path) -> Result<(), BuildError> {
+    let Deps::Sdk(version) = job.deps else {
+        let _ = std::fs::remove_file(lock_file);
+        return download(cargo(job, &["generate-lockfile"])).await.map(drop);
+    };
+    let root = lock_file.with_file_name("");
+    let others = manifest::members(&root, &["**".to_owned()], MANIFEST);
+    let own = job
+        .files(&["toml"])
+        .filter(|file| file_name(file) == MANIFEST);
+    for file in own.chain(others.iter().map(PathBuf::as_path)) {
+        if let Ok(mut table) = manifest::text(file).parse::<toml::Table>()
+            && job.may_edit(file)
+        {
+            pin_sdk(&mut table, &format!("={}", version.trim_start_matches('v')));
+            job::write(file, table.to_string())?;
+        }
+    }
+    download(cargo(job, &["update", "--workspace"]))
+        .await
+        .map(drop)
+}
+
+fn pin_sdk(table: &mut toml::Table, requirement: &str) {
+    for (key, value) in table.iter_mut() {
+        let toml::Value::Table(inner) = value else {
+            continue;
+        };
+        if !key.ends_with("dependencies") {
+            pin_sdk(inner, requirement);
+            continue;
+        }
+        for (name, spec) in inner.iter_mut() {
+            let package = spec.get("package").and_then(toml::Value::as_str);
+            if package.unwrap_or(name) != SDK || spec.get("workspace").is_some() {
+                continue;
+            }
+            let mut pinned = spec.as_table().cloned().unwrap_or_default();
+            pinned.retain(|key, _| !["git", "branch", "tag", "rev", "path"].contains(&key));
+            pinned.insert("version".to_owned(), requirement.into());
+            *spec = pinned.into();
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! TypeScript and JavaScript, with npm, pnpm or yarn.
+
+mod install;
+mod package;
+mod tsconfig;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Language, Work};
+use crate::toolchain::BuildError;
+use crate::toolchain::error::pattern;
+use crate::toolchain::job::{Job, Made, compile};
+use crate::toolchain::manifest::{self, entries, extension, normalized, word};
+use crate::toolchain::plan::{Layout, Lookups, upwards};
+use crate::toolchain::sources::Source;
+use crate::toolchain::tools::{self, Need};
+use package::{MANIFEST, Package};
+use tsconfig::Tsconfig;
+
+const MINIMUM: &str = "20";
+const HINT: &str = "install Node.js from https://nodejs.org";
+const SDKS: [&str; 3] = [
+    "@modelcontextprotocol/server",
+    "@modelcontextprotocol/client",
+    "@modelcontextprotocol/sdk",
+];
+const SCRIPT_KINDS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+
+pub struct TypeScript;
+
+impl Language for TypeScript {
+    fn manifests(&self) -> &'static [&'static str] {
+        &[MANIFEST]
+    }
+
+    fn runtimes(&self) -> &'static [&'static str] {
+        &["node"]
+    }
+
+    fn survey(&self, dir: &Path, lookups: &Lookups) -> Layout {
+        let mut layout = Layout {
+            settings: upwards(
+                dir,
+                &[
+                    ".npmrc",
+                    ".yarnrc",
+                    ".yarnrc.yml",
+                    ".nvmrc",
+                    ".node-version",
+                ],
+            ),
+            variables: &["NODE_ENV", "NODE_OPTIONS"],
+            needs: vec![Need::new("node", Some(MINIMUM), HINT)],
+            ..Layout::default()
+        };
+        for package in Package::with_local_dependencies(dir, lookups) {
+            let tsconfig = Tsconfig::of(&package.dir);
+            layout.outputs.extend(tsconfig.outputs);
+            let trees = tsconfig.reads.into_iter().chain(package.archives());
+            layout
+                .sources
+                .extend(trees.chain([package.dir.clone()]).map(Source::Tree));
+            if package.root != package.dir {
+                layout
+                    .sources
+                    .insert(Source::Workspace(package.root.clone(), MANIFEST));
+            }
+            let manager = package.manager().need();
+            if !layout.needs.contains(&manager) {
+                layout.needs.push(manager);
+            }
+            layout.homes.insert(package.root);
+        }
+        layout
+    }
+
+    fn writes_among_sources(&self) -> bool {
+        true
+    }
+
+    fn fetch<'a>(&self, job: &'a Job) -> Work<'a, ()> {
+        Box::pin(async {
+            // A copy of a local package can be installed only once that is built.
+            let packages = Package::with_local_dependencies(job.dir(), job.lookups);
+            match packages.last() {
+                Some(own) if job.layout.homes.len() == 1 => {
+                    install::install(job, own).await.map(drop)
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
+        Box::pin(build(job))
+    }
+
+    fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
+        Ok(match run {
+            // These would print the script's name on stdout, which belongs to the protocol.
+            [manager, rest @ ..] if manager == "npm" || manager == "pnpm" => {
+                [&[manager.clone(), "--silent".to_owned()], rest].concat()
+            }
+            [program, ..] if !program.contains('/') && made.default.is_none() => {
+                made.substituted(run)
+            }
+            _ => run.to_vec(),
+        })
+    }
+}
+
+async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
+    let packages = Package::with_local_dependencies(job.dir(), job.lookups);
+    let own = packages
+        .last()
+        .expect("a package is among its own dependencies");
+    if job.is_scratch() {
+        install::change_dependencies(job, &packages)?;
+    }
+    let mut made = Made {
+        outputs: job.layout.outputs.clone(),
+        path: own.bin_folders(),
+        ..Made::default()
+    };
+    if let Some(steps) = &job.recipe.steps {
+        if job.is_scratch() {
+            install::install(job, own).await?;
+        }
+        packages
+            .iter()
+            .for_each(|package| forget_last_compile(job, package));
+        job.run_steps(steps, &made.path).await?;
+    } else {
+        // Another target may be running on a dependency, so that is not rebuilt without cause.
+        let only_own_changed = job.changed.is_some_and(|changed| {
+            let is_others = |file: &PathBuf| {
+                packages
+                    .iter()
+                    .any(|package| package.dir != own.dir && file.starts_with(&package.dir))
+            };
+            changed
+                .iter()
+                .all(|file| file.starts_with(&own.dir) && !is_others(file))
+        });
+        for package in &packages {
+            let installed = install::install(job, package).await?;
+            let step = format!("build {}", package.dir.display());
+            let is_current = only_own_changed && !installed && package.dir != own.dir;
+            if !is_current && job.done.known(&step).is_none() {
+                compile_package(job, package).await?;
+                job.done.get(step, || ());
+            }
+        }
+        made.is_known = true;
+    }
+    for package in &packages {
+        made.kept.extend(package.installed());
+    }
+    let node = compile(tools::command(
+        ["node", "-p", "process.execPath"],
+        job.dir(),
+    ))
+    .await;
+    made.kept.extend(node.ok().map(|path| path.trim().into()));
+    made.read = imports_from_outside(job);
+    made.sdk = installed_sdk(&packages);
+    made.env = subject_variables(own);
+    name_entry_points(own, &mut made);
+    Ok(made)
+}
+
+/// tsc goes by timestamps when it has its notes, and never removes what it no longer emits.
+fn forget_last_compile(job: &Job, package: &Package) {
+    let notes = job
+        .files(&["tsbuildinfo"])
+        .filter(|file| file.starts_with(&package.dir));
+    let notes = notes
+        .map(Path::to_path_buf)
+        .chain(Tsconfig::of(&package.dir).notes);
+    let previous = job.previous;
+    let was_edited = !previous.changed(job.sources).is_empty();
+    let emitted = previous.written.iter().map(PathBuf::from).filter(|file| {
+        was_edited
+            && file.starts_with(&package.dir)
+            && SCRIPT_KINDS[..3].contains(&extension(file))
+            && previous
+                .made
+                .outputs
+                .iter()
+                .any(|dir| file.starts_with(dir))
+    });
+    for file in notes.chain(emitted) {
+        let _ = std::fs::remove_file(file);
+    }
+}
+
+async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildError> {
+    let script = ["build", "prepare"]
+        .into_iter()
+        .find(|name| package.script(name).is_some());
+    let spec = match script {
+        Some(name) => package.run(name),
+        None => {
+            let spec = tools::first_on_path(
+                tools::command(["tsc"], &package.dir),
+                &package.bin_folders(),
+            );
+            let has_tsc = package
+                .bin_folders()
+                .iter()
+                .any(|folder| folder.join("tsc").exists());
+            if !has_tsc || Tsconfig::of(&package.dir).outputs.is_empty() {
+                return Ok(());
+            }
+            spec
+        }
+    };
+    forget_last_compile(job, package);
+    compile(spec).await.map(drop)
+}
+
+/// Files beyond the known sources that relative imports lead to.
+fn imports_from_outside(job: &Job) -> Vec<PathBuf> {
+    let import = pattern(r#"(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']"#);
+    let is_known = |path: &Path| {
+        job.layout
+            .sources
+            .iter()
+            .any(|source| matches!(source, Source::Tree(tree) if path.starts_with(tree)))
+    };
+    let mut found = manifest::reachable(job.dir(), |file| {
+        if file == job.dir() {
+            return job
+                .files(&SCRIPT_KINDS)
+                .filter(|file| is_known(file))
+                .map(Path::to_path_buf)
+                .collect();
+        }
+        let text = manifest::text(file);
+        let named = import
+            .captures_iter(&text)
+            .map(|found| normalized(&file.with_file_name("").join(&found[1])));
+        let candidates = named.filter(|path| !is_known(path)).flat_map(|path| {
+            let forms = |kind| {
+                [
+                    path.with_extension(kind),
+                    format!("{}.{kind}", word(&path)).into(),
+                    path.join(format!("index.{kind}")),
+                ]
+            };
+            [SCRIPT_KINDS.map(forms).concat(), vec![path]].concat()
+        });
+        candidates.filter(|path| path.is_file()).collect()
+    });
+    found.retain(|path| !is_known(path));
+    found
+}
+
+fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
+    let declared = packages.iter().rev().flat_map(|package| {
+        let names = SDKS
+            .into_iter()
+            .filter(|name| package.dependencies().any(|(other, _)| other == name));
+        names.map(move |name| (package, name))
+    });
+    let indirect = packages
+        .last()
+        .into_iter()
+        .flat_map(|own| SDKS.map(|name| (own, name)));
+    declared.chain(indirect).find_map(|(package, name)| {
+        let file = format!("node_modules/{name}/{MANIFEST}");
+        let installed = manifest::json(&manifest::holder(&package.dir, &file)?.join(file));
+        Some((name.to_owned(), installed["version"].as_str()?.to_owned()))
+    })
+}
+
+fn subject_variables(own: &Package) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    if own.manager() == install::Manager::Yarn {
+        variables.insert("YARN_SILENT".to_owned(), "1".to_owned());
+    }
+    variables
+}
+
+/// By `bin`, or else the `start` script, or else `main`.
+fn name_entry_points(own: &Package, made: &mut Made) {
+    let has_loader = own.root.join(".pnp.cjs").is_file();
+    let node = |file: &Path| {
+        let words = ["yarn".to_owned(), "node".to_owned(), word(file)];
+        words[usize::from(!has_loader)..].to_vec()
+    };
+    let name = own.manifest["name"].as_str().unwrap_or_default();
+    let name = name.rsplit('/').next().unwrap_or_default().to_owned();
+    let bin = &own.manifest["bin"];
+    for (name, file) in entries(bin).chain([(&name, bin)]) {
+        if let Some(file) = file.as_str() {
+            made.programs
+                .insert(name.clone(), node(&normalized(&own.dir.join(file))));
+        }
+    }
+    if !made.programs.is_empty() {
+        return;
+    }
+    let start = own.script("start").map(|script| {
+        let is_plain = !script.contains(|c| "&|;<>$`*=".contains(c))
+            && own.script("prestart").is_none()
+            && !has_loader;
+        let through_manager =
+            [own.manager().program(), "run", "--silent", "start"].map(str::to_owned);
+        shlex::split(script)
+            .filter(|_| is_plain)
+            .unwrap_or_else(|| through_manager.to_vec())
+    });
+    let main = own.manifest["main"].as_str().and_then(|main| {
+        let bases = [vec![own.dir.clone()], Tsconfig::of(&own.dir).outputs].concat();
+        bases
+            .iter()
+            .map(|base| normalized(&base.join(main)))
+            .find(|file| file.is_file())
+    });
+    if let Some(command) = start.or_else(|| main.as_deref().map(node)) {
+        made.programs.insert("start".to_owned(), command);
+        made.default = Some("start".to_owned());
+    }
+}

@@ -1,0 +1,120 @@
+//! Finding and reading manifests. A broken one reads as empty, and its own tool says what is wrong.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+pub fn text(path: &Path) -> String {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    text.trim_start_matches('\u{feff}').to_owned()
+}
+
+pub fn toml(path: &Path) -> Value {
+    toml::from_str(&text(path)).unwrap_or_default()
+}
+
+/// JSON, with comments allowed.
+pub fn json(path: &Path) -> Value {
+    jsonc_parser::parse_to_serde_value(&text(path), &Default::default()).unwrap_or_default()
+}
+
+/// A string, or the strings in an array or among an object's values.
+pub fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(map) => map.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The nearest folder, from `dir` upwards, that holds the file `name`.
+pub fn holder(dir: &Path, name: &str) -> Option<PathBuf> {
+    let found = dir.ancestors().find(|dir| dir.join(name).is_file());
+    found.map(Path::to_path_buf)
+}
+
+/// `path` without `.` and `..`, whether or not it exists.
+pub fn normalized(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(result.pop()),
+            _ => result.push(part),
+        }
+    }
+    result
+}
+
+pub fn word(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+pub fn file_name(path: &Path) -> &str {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.unwrap_or_default()
+}
+
+pub fn extension(path: &Path) -> &str {
+    let extension = path.extension().and_then(|name| name.to_str());
+    extension.unwrap_or_default()
+}
+
+pub fn children(dir: &Path) -> Vec<PathBuf> {
+    let listing = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The `manifest` files of a workspace's members, given globs of folders in which `!` excludes.
+pub fn members(root: &Path, globs: &[String], manifest: &str) -> Vec<PathBuf> {
+    let mut wanted = ignore::overrides::OverrideBuilder::new(root);
+    let mut depth = Some(0);
+    for glob in globs {
+        let (sign, folder) = glob.split_at(usize::from(glob.starts_with('!')));
+        let file = word(&normalized(&Path::new(folder).join(manifest)));
+        let _ = wanted.add(&format!("{sign}/{file}"));
+        depth = depth
+            .filter(|_| !glob.contains("**"))
+            .map(|depth| file.split('/').count().max(depth));
+    }
+    let Ok(wanted) = wanted.build() else {
+        return Vec::new();
+    };
+    ignore::WalkBuilder::new(root)
+        .standard_filters(false)
+        .max_depth(depth)
+        .filter_entry(|entry| !super::sources::is_tool_folder(entry.path()))
+        .build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| wanted.matched(path, false).is_whitelist())
+        .collect()
+}
+
+/// `start` and all that it leads to, each after those that it leads to.
+pub fn reachable(start: &Path, mut next: impl FnMut(&Path) -> Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::BTreeSet::new();
+    let mut order = Vec::new();
+    let mut stack = vec![(start.to_path_buf(), false)];
+    while let Some((path, explored)) = stack.pop() {
+        if explored {
+            order.push(path);
+        } else if seen.insert(path.clone()) {
+            let further = next(&path);
+            stack.push((path, true));
+            stack.extend(further.iter().map(|path| (normalized(path), false)));
+        }
+    }
+    order
+}

@@ -1,0 +1,165 @@
+//! What the last build read and made, from which we tell whether another is needed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::job::Made;
+use super::manifest::{extension, word};
+use super::plan::Layout;
+use super::sources::{File, Scan, changed_at, stamp};
+use super::{BuildError, tools};
+
+const FILE_NAME: &str = "record.json";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// False from the start of a build until it has succeeded on sources that held still.
+    pub reusable: bool,
+    pub finished: Option<SystemTime>,
+    pub toolchain: String,
+    /// The digest of each input, and of each file in `written`.
+    files: BTreeMap<String, String>,
+    /// The files among the sources that the build wrote.
+    pub written: BTreeSet<String>,
+    stamps: BTreeMap<String, Option<String>>,
+    variables: String,
+    pub made: Made,
+}
+
+/// The sources on either side of a build.
+pub struct Observed<'a> {
+    pub before: &'a Scan,
+    pub after: &'a Scan,
+    pub started: SystemTime,
+    /// Whether the build runs the user's scripts, which may write among the sources.
+    pub scripted: bool,
+    /// Files that the target's command names.
+    pub started_files: &'a [PathBuf],
+}
+
+impl Record {
+    /// A record that is absent or damaged reads as one that knows nothing.
+    pub fn read(folder: &Path) -> Self {
+        let content = std::fs::read(folder.join(FILE_NAME)).unwrap_or_default();
+        serde_json::from_slice(&content).unwrap_or_default()
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<(), BuildError> {
+        let write = || {
+            let draft = tempfile::NamedTempFile::new_in(folder)?;
+            std::fs::write(&draft, serde_json::to_vec(self)?)?;
+            draft.persist(folder.join(FILE_NAME))?;
+            Ok(())
+        };
+        write().map_err(BuildError::io(folder))
+    }
+
+    fn counts(&self, name: &str, file: &File) -> bool {
+        file.is_input() || self.written.contains(name)
+    }
+
+    /// The files that were edited, added or deleted since the build.
+    pub fn changed(&self, now: &Scan) -> Vec<PathBuf> {
+        let edited = now.files.iter().filter(|(name, file)| {
+            self.counts(name, file) && self.files.get(*name) != Some(&file.digest)
+        });
+        let deleted = self
+            .files
+            .keys()
+            .filter(|name| !now.files.contains_key(*name));
+        let edited = edited.map(|(_, file)| file.path.clone());
+        edited.chain(deleted.map(PathBuf::from)).collect()
+    }
+
+    /// Whether all but the sources is as a successful build left it.
+    pub fn is_intact(&self, toolchain: &str) -> bool {
+        let mut stamps = self.stamps.iter();
+        self.reusable
+            && self.toolchain == toolchain
+            && self.variables == tools::variables(&self.made.variables)
+            && stamps.all(|(path, recorded)| stamp(Path::new(path)) == *recorded)
+    }
+
+    /// Takes in a build, which failed unless it `made` something.
+    pub fn update(&mut self, layout: &Layout, seen: &Observed, made: Option<Made>) {
+        let is_fresh = |name: &str, file: &File| match seen.before.files.get(name) {
+            Some(old) => changed_at(&old.metadata) != changed_at(&file.metadata),
+            None => changed_at(&file.metadata) >= seen.started,
+        };
+        let kinds: BTreeSet<_> = seen
+            .before
+            .files
+            .values()
+            .map(|file| extension(&file.path))
+            .collect();
+        // A new file of a kind that the sources have may be the user's, saved during the build.
+        let is_product = |name: &str, file: &File| {
+            let is_new = !seen.before.files.contains_key(name);
+            file.ignored
+                || self.written.contains(name)
+                || layout.outputs.iter().any(|dir| file.path.starts_with(dir))
+                || (is_new && seen.started_files.contains(&file.path))
+                || (is_new && !kinds.contains(extension(&file.path)))
+        };
+        let mut written = BTreeSet::new();
+        let mut held_still = true;
+        let mut wrote_any = false;
+        for (name, file) in &seen.after.files {
+            if !is_fresh(name, file) {
+                if self.written.contains(name) && self.files.get(name) == Some(&file.digest) {
+                    written.insert(name.clone());
+                }
+            } else if seen.scripted && is_product(name, file) {
+                written.insert(name.clone());
+            } else if file.is_input() {
+                let old = seen.before.files.get(name);
+                held_still &= seen.scripted && old.is_some_and(|old| old.digest == file.digest);
+                wrote_any = true;
+            }
+        }
+        let was_read = |path: &PathBuf| self.made.read.iter().any(|read| path.starts_with(read));
+        held_still &= seen.before.files.iter().all(|(name, file)| {
+            let is_gone = !seen.after.files.contains_key(name);
+            !is_gone || !file.is_input() || is_product(name, file) || was_read(&file.path)
+        });
+        self.written = written;
+        let Some(made) = made else {
+            // The old digests still tell the next attempt what was edited.
+            let products = self
+                .written
+                .iter()
+                .map(|name| (name.clone(), seen.after.files[name].digest.clone()));
+            self.files.extend(products);
+            return;
+        };
+        let counted = seen
+            .after
+            .files
+            .iter()
+            .filter(|(name, file)| self.counts(name, file));
+        // An edit during the build must look like one to the next build too.
+        let digest = |name: &str, file: &File| {
+            let is_doubtful = !held_still && is_fresh(name, file) && !self.written.contains(name);
+            if is_doubtful {
+                String::new()
+            } else {
+                file.digest.clone()
+            }
+        };
+        self.files = counted
+            .map(|(name, file)| (name.clone(), digest(name, file)))
+            .collect();
+        self.reusable = held_still && (made.is_known || wrote_any || !self.written.is_empty());
+        self.finished = Some(SystemTime::now());
+        self.stamps = made
+            .kept
+            .iter()
+            .map(|path| (word(path), stamp(path)))
+            .collect();
+        self.variables = tools::variables(&made.variables);
+        self.made = made;
+    }
+}
