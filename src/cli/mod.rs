@@ -1,5 +1,9 @@
 //! Flags into calls, outcomes into exit statuses.
 
+mod explain;
+mod output;
+mod report;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -28,13 +32,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Version,
+    Explain(explain::Args),
+    Report(report::Args),
 }
 
 impl Command {
     async fn run(self) -> CommandResult {
         match self {
-            Self::Version => Ok(Outcome::Success),
+            Self::Explain(args) => explain::run(args).await,
+            Self::Report(args) => report::run(args).await,
         }
     }
 }

@@ -1,5 +1,25 @@
 //! One result model, redacted once, into each format.
 
+pub mod github;
+pub mod html;
+pub mod json;
+pub mod junit;
+mod markdown;
+pub mod merge;
 mod model;
+mod overview;
+mod plain;
+mod progress;
+mod redact;
+#[cfg(test)]
+mod sample;
+mod shard;
+mod terminal;
+mod verdict;
 
 pub use model::*;
+pub use overview::Overview;
+pub use progress::Progress;
+pub use redact::Redactor;
+pub use shard::Shard;
+pub use terminal::Terminal;

@@ -2,10 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::shard::ShardPlan;
+
 pub const FORMAT: u32 = 1;
 
 /// Ordered so that the worst is the greatest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     #[default]
@@ -13,6 +17,17 @@ pub enum Status {
     Skip,
     Warn,
     Fail,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Skip => "skip",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,14 +40,25 @@ pub enum Kind {
     Parity,
 }
 
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Client => "client",
+            Self::Pair => "pair",
+            Self::Parity => "parity",
+        }
+    }
+}
+
 /// A line of a file, with the path absolute or relative to where we run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
     pub line: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
     /// A tool, method or scenario; empty for the target as a whole.
@@ -90,6 +116,15 @@ pub enum Phase {
     Test,
 }
 
+impl Phase {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Build => "build",
+            Self::Test => "test",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pair {
     pub client: String,
@@ -97,7 +132,6 @@ pub struct Pair {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct TargetReport {
     pub name: String,
     pub kind: Kind,
@@ -105,8 +139,11 @@ pub struct TargetReport {
     pub status: Status,
     /// The revision negotiated first.
     pub protocol: Option<String>,
+    #[serde(default)]
     pub seconds: f64,
+    #[serde(default)]
     pub tools_verified: usize,
+    #[serde(default)]
     pub checks: Vec<Finding>,
     /// The SDK package and version that were really installed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,14 +157,15 @@ pub struct TargetReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
     /// The command that runs just this target again.
+    #[serde(default)]
     pub rerun: String,
     /// Ids of checks that fired and were silenced by `ignore`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignored: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Span>,
     /// One shortened message or event a line.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub transcript: Vec<String>,
 }
 
@@ -145,6 +183,9 @@ pub struct Report {
     pub format: u32,
     pub summary: Summary,
     pub targets: Vec<TargetReport>,
+    /// Present when this is one part of a run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<ShardPlan>,
 }
 
 /// What the runner tells those who show progress.

@@ -29,4 +29,9 @@ checks! {
         basis: "Green means verified.",
         fix: "Give a tool an `outputSchema` or configured arguments, or stop ignoring the check that failed.",
     }
+    MISSING = "run.missing" {
+        meaning: "When `report` merges shards, every shard is there and holds every run that was planned for it.",
+        basis: "A job that was cancelled, or died before it wrote its report, verified nothing.",
+        fix: "Read the log of that shard's job and run it again. Check that each shard uploads its report under a name of its own, even when it fails.",
+    }
 }

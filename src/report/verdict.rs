@@ -1,0 +1,149 @@
+//! Findings into the status of a target, and targets into the verdict of a run.
+
+use std::collections::HashSet;
+
+use super::{FORMAT, Finding, Report, Status, Summary, TargetReport};
+use crate::checks::catalogue::{build, upstream};
+
+impl TargetReport {
+    /// Silences the checks in `ignore`, drops repeats and sets the status.
+    pub fn conclude(&mut self, ignore: &[String]) {
+        let mut seen = HashSet::new();
+        for finding in std::mem::take(&mut self.checks) {
+            if finding.status != Status::Pass && ignore.contains(&finding.id) {
+                if !self.ignored.contains(&finding.id) {
+                    self.ignored.push(finding.id);
+                }
+            } else if seen.insert(finding.clone()) {
+                self.checks.push(finding);
+            }
+        }
+        // A build that succeeded says nothing of whether the program works.
+        let only_built = |it: &Finding| it.status == Status::Pass && it.id.starts_with("build.");
+        if self.checks.iter().all(only_built) {
+            self.checks
+                .push(build::VERIFIED.skip(if self.ignored.is_empty() {
+                    "nothing was verified: no check applied to this target"
+                } else {
+                    "nothing was verified: every check that ran is silenced by `ignore`"
+                }));
+        }
+        self.status = self.worst_check();
+    }
+
+    pub(super) fn worst_check(&self) -> Status {
+        let statuses = self.checks.iter().map(|finding| finding.status);
+        statuses.max().unwrap_or_default()
+    }
+
+    /// Whether `--strict` rejects it: it did not pass, and not merely for an outage.
+    pub(super) fn fails_strictly(&self) -> bool {
+        self.status > self.worst_check() || self.checks.iter().any(Finding::fails_strictly)
+    }
+}
+
+impl Finding {
+    pub(super) fn fails_strictly(&self) -> bool {
+        match self.status {
+            Status::Pass => false,
+            Status::Skip | Status::Warn => self.id != upstream::OUTAGE.id,
+            Status::Fail => true,
+        }
+    }
+}
+
+impl Report {
+    pub fn new(targets: Vec<TargetReport>) -> Self {
+        let with = |status| targets.iter().filter(|it| it.status == status).count();
+        let verified = targets.iter().map(|target| target.tools_verified);
+        Self {
+            format: FORMAT,
+            summary: Summary {
+                pass: with(Status::Pass),
+                warn: with(Status::Warn),
+                skip: with(Status::Skip),
+                fail: with(Status::Fail),
+                tools_verified: verified.fold(0, usize::saturating_add),
+            },
+            targets,
+            shard: None,
+        }
+    }
+
+    pub fn failed(&self, strict: bool) -> bool {
+        let mut targets = self.targets.iter();
+        targets.any(|target| target.status == Status::Fail || strict && target.fails_strictly())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::catalogue::wire::{FRAMING, ID};
+    use crate::report::sample::target;
+
+    fn ignoring(id: &str, checks: Vec<Finding>) -> TargetReport {
+        let mut target = TargetReport {
+            checks,
+            ..TargetReport::default()
+        };
+        target.conclude(&[id.to_owned()]);
+        target
+    }
+
+    #[test]
+    fn the_worst_check_decides() {
+        let mut checks = vec![];
+        for status in [Status::Pass, Status::Skip, Status::Warn, Status::Fail] {
+            checks.insert(0, ID.finding(status, "x"));
+            assert_eq!(target("a", checks.clone()).status, status);
+        }
+    }
+
+    #[test]
+    fn only_exact_repeats_are_dropped() {
+        let checks = vec![ID.fail("x"), ID.fail("x").about("t"), ID.fail("x")];
+        assert_eq!(target("a", checks.clone()).checks, checks[..2]);
+    }
+
+    #[test]
+    fn ignoring_silences_what_fired_and_says_so() {
+        let silenced = ignoring(ID.id, vec![ID.fail("x"), ID.warn("y"), FRAMING.pass("z")]);
+        assert_eq!(
+            (silenced.status, silenced.ignored),
+            (Status::Pass, vec![ID.id.to_owned()])
+        );
+        let quiet = ignoring(ID.id, vec![ID.pass("x")]);
+        assert_eq!((quiet.checks.len(), quiet.ignored.len()), (1, 0));
+    }
+
+    #[test]
+    fn nothing_verified_is_a_skip() {
+        let built = build::BUILD.pass("built");
+        for checks in [vec![], vec![ID.fail("x")], vec![built, ID.fail("x")]] {
+            let target = ignoring(ID.id, checks);
+            assert_eq!(target.status, Status::Skip);
+            assert_eq!(target.checks.last().unwrap().id, build::VERIFIED.id);
+        }
+    }
+
+    #[test]
+    fn strict_lets_only_a_declared_outage_through() {
+        let outage = || upstream::OUTAGE.skip("503");
+        for (checks, lenient, strict) in [
+            (vec![ID.pass("")], false, false),
+            (vec![outage()], false, false),
+            (vec![outage(), ID.skip("")], false, true),
+            (vec![upstream::UNDECLARED.skip("")], false, true),
+            (vec![ID.warn("")], false, true),
+            (vec![ID.fail("")], true, true),
+        ] {
+            let report = Report::new(vec![target("a", checks)]);
+            assert_eq!(
+                (report.failed(false), report.failed(true)),
+                (lenient, strict),
+                "{report:?}"
+            );
+        }
+    }
+}
