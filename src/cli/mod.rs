@@ -1,9 +1,14 @@
 //! Flags into calls, outcomes into exit statuses.
 
+mod completions;
 mod explain;
+mod list;
 mod output;
 mod report;
+mod schema;
+mod selection;
 
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -34,6 +39,12 @@ struct Cli {
 enum Command {
     Explain(explain::Args),
     Report(report::Args),
+    /// List the targets of smoke.toml
+    List(list::Args),
+    /// Print the JSON Schema of smoke.toml, for editors
+    Schema(schema::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -41,7 +52,18 @@ impl Command {
         match self {
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
+            Self::List(args) => list::run(args).await,
+            Self::Schema(args) => schema::run(args).await,
+            Self::Completions(args) => completions::run(args).await,
         }
+    }
+}
+
+/// Writes a command's whole output. A reader that stops early, as `head` does, is no error.
+fn print(output: impl AsRef<[u8]>) -> CommandResult {
+    match std::io::stdout().write_all(output.as_ref()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Outcome::Success),
     }
 }
 

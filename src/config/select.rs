@@ -1,0 +1,49 @@
+//! Choosing targets by name and language.
+
+use std::collections::HashSet;
+
+use super::{Config, Lang, Target};
+use crate::text::did_you_mean;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectError {
+    #[error("no target is named `{name}`{advice}")]
+    UnknownName { name: String, advice: String },
+    #[error("no {}target is written in {langs}", if *.named { "named " } else { "" })]
+    NothingMatched { named: bool, langs: String },
+}
+
+impl Config {
+    /// In the order of the file. An empty list leaves nothing out.
+    pub fn select(&self, names: &[String], langs: &[Lang]) -> Result<Vec<&Target>, SelectError> {
+        let all_names = || self.targets.iter().map(|target| target.name.as_str());
+        let known: HashSet<_> = all_names().collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(name.as_str())) {
+            let advice = match name.parse::<Lang>() {
+                Ok(lang) => format!("; did you mean `--lang {}`?", lang.as_str()),
+                Err(_) => Some(did_you_mean(name, all_names()))
+                    .filter(|suggestion| !suggestion.is_empty())
+                    .unwrap_or_else(|| "; `mcp-smoke list` shows the names".into()),
+            };
+            let name = name.clone();
+            return Err(SelectError::UnknownName { name, advice });
+        }
+        let wanted: HashSet<_> = names.iter().collect();
+        let selected: Vec<_> = self
+            .targets
+            .iter()
+            .filter(|target| wanted.is_empty() || wanted.contains(&target.name))
+            .filter(|target| {
+                langs.is_empty() || target.lang.is_some_and(|lang| langs.contains(&lang))
+            })
+            .collect();
+        if selected.is_empty() {
+            let langs: Vec<_> = langs.iter().map(|lang| lang.as_str()).collect();
+            return Err(SelectError::NothingMatched {
+                named: !names.is_empty(),
+                langs: langs.join(" or "),
+            });
+        }
+        Ok(selected)
+    }
+}
