@@ -9,6 +9,7 @@ mod mcp;
 mod net;
 mod process;
 mod report;
+mod schema;
 mod text;
 mod toolchain;
 mod upstream;

@@ -1,0 +1,67 @@
+//! JSON Schema: validation within limits, and arguments built from a schema. No I/O.
+
+mod budget;
+mod dialect;
+mod document;
+mod expansion;
+mod inspect;
+mod json;
+mod lower;
+mod pattern;
+mod violation;
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use budget::{Budget, Keeps};
+use document::Document;
+pub use inspect::{header_problems, host_problems, root_types};
+pub use json::json_type;
+pub use violation::Violation;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SchemaError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    UnresolvedRef(String),
+    #[error("{0}")]
+    UnknownDialect(String),
+    #[error("{0}")]
+    TooCostly(String),
+}
+
+/// A schema that is valid in its dialect, and whose references all resolve.
+#[derive(Debug)]
+pub struct Schema {
+    validator: Validator,
+}
+
+impl Schema {
+    pub fn compile(schema: &Value) -> Result<Schema, SchemaError> {
+        let document = Document::read(schema)?;
+        if let Some(fault) = document.fault {
+            return Err(fault);
+        }
+        expansion::check(&document)?;
+        lower::whole(&document).map(|validator| Schema { validator })
+    }
+
+    /// The first few ways in which `value` breaks the schema. An error means a limit was reached.
+    pub fn violations(&self, value: &Value) -> Result<Vec<Violation>, SchemaError> {
+        let size = json::measure(value, "the value")?;
+        if Budget::new(size, Keeps::Nothing).run(|| self.validator.is_valid(value))? {
+            return Ok(Vec::new());
+        }
+        // The verdict stands from here on; only its explanation can prove too costly.
+        let all = || violation::explain(value, self.validator.iter_errors(value));
+        let first = || violation::explain(value, self.validator.validate(value).err());
+        let explained = Budget::new(0, Keeps::EveryError)
+            .run(all)
+            .or_else(|_| Budget::new(size, Keeps::FirstError).run(first));
+        Ok(explained
+            .ok()
+            .filter(|found| !found.is_empty())
+            .unwrap_or_else(|| vec![Violation::unlocated()]))
+    }
+}
