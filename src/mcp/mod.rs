@@ -3,6 +3,7 @@
 pub mod definitions;
 pub mod framing;
 pub mod headers;
+pub mod observation;
 pub mod revision;
 
 pub use revision::{Era, EraChoice, Revision};
