@@ -1,6 +1,7 @@
 //! Flags into calls, outcomes into exit statuses.
 
 mod completions;
+mod doctor;
 mod explain;
 mod list;
 mod output;
@@ -39,6 +40,8 @@ struct Cli {
 enum Command {
     Explain(explain::Args),
     Report(report::Args),
+    /// Show the toolchains that the targets need, and whether they are installed
+    Doctor(doctor::Args),
     /// List the targets of smoke.toml
     List(list::Args),
     /// Print the JSON Schema of smoke.toml, for editors
@@ -52,6 +55,7 @@ impl Command {
         match self {
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
+            Self::Doctor(args) => doctor::run(args).await,
             Self::List(args) => list::run(args).await,
             Self::Schema(args) => schema::run(args).await,
             Self::Completions(args) => completions::run(args).await,

@@ -125,7 +125,7 @@ impl Builder {
         }
         let build = self.shared(target);
         if let Deps::Sdk(version) = deps
-            && (target.lang.is_none() || !build.recipe.builds())
+            && (build.recipe.lang.is_none() || !build.recipe.builds())
         {
             let message = format!("SDK {version} cannot be installed, since no manifest is built");
             return Err(BuildError::failed(message));
@@ -178,7 +178,7 @@ impl Builder {
         };
         reject_broken_script(&argv, &target.dir, made)?;
         let mut path = made.path.clone();
-        if uv::is_called_by(&argv[..argv.len().min(1)]) {
+        if uv::is_called_by(&argv) {
             path.extend(uv::provide().await?);
         }
         let mut command = tools::command(argv, &target.dir);
@@ -296,7 +296,7 @@ impl Builder {
         // Another run may have built it while we waited.
         let mut record = Record::read(&build.folder);
         let started = SystemTime::now() - CLOCK_LAG;
-        let before = scan(&record.made).await;
+        let mut before = scan(&record.made).await;
         let changed = record.changed(&before);
         let is_intact = self.use_cache && record.is_intact(&survey.toolchain);
         if is_intact && changed.is_empty() {
@@ -304,6 +304,10 @@ impl Builder {
         }
         record.reusable = false;
         record.write(&build.folder)?;
+        if recipe.steps.is_some() {
+            record.correct_timestamps(&before);
+            before = scan(&record.made).await;
+        }
         before.drop_stale_bytecode();
         let job = Job {
             changed: is_intact.then_some(&changed),

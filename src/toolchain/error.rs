@@ -92,7 +92,13 @@ impl BuildError {
 
     /// The same failure, or a missing toolchain if a line of the output has one of `signs`.
     pub(super) fn or_missing(self, signs: &[&str], hint: &str) -> Self {
-        let (Self::Failed { output, .. } | Self::Unreachable { output, .. }) = &self else {
+        let (Self::Failed {
+            output,
+            place: None,
+            ..
+        }
+        | Self::Unreachable { output, .. }) = &self
+        else {
             return self;
         };
         let mut lines = output.lines();

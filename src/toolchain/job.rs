@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::{extension, file_name, word};
 use super::plan::{Layout, Lookups, Recipe};
 use super::record::Record;
-use super::sources::{Scan, Source, modified_at};
+use super::sources::{Scan, Source};
 use super::state::Memo;
 use super::{BuildError, Deps, tools, uv};
 use crate::process::{self, CommandSpec, Finished, SpawnError};
@@ -123,44 +123,22 @@ impl Job<'_> {
         steps: &[Vec<String>],
         path: &[PathBuf],
     ) -> Result<(), BuildError> {
-        self.freshen_backdated_edits();
         let mut path = path.to_vec();
         if steps.iter().any(|step| uv::is_called_by(step)) {
             path.extend(uv::provide().await?);
         }
         for step in steps {
             let spec = tools::first_on_path(tools::command(step, self.dir()), &path);
-            let is_manager = step
-                .first()
-                .is_some_and(|name| PACKAGE_MANAGERS.contains(&name.as_str()));
-            if is_manager && !step.iter().any(|word| word == "run") {
+            if tools::programs(step)
+                .iter()
+                .any(|name| PACKAGE_MANAGERS.contains(name))
+            {
                 download(spec).await?;
             } else {
                 compile(spec).await?;
             }
         }
         Ok(())
-    }
-
-    /// Tools such as make pass over an edited file that does not look newer than their product.
-    fn freshen_backdated_edits(&self) {
-        let Some(built) = self.previous.finished else {
-            return;
-        };
-        for path in self.previous.changed(self.sources) {
-            let name = word(&path);
-            let Some(file) = self.sources.files.get(&name) else {
-                continue;
-            };
-            let time = if self.previous.written.contains(&name) {
-                std::time::UNIX_EPOCH
-            } else if modified_at(&file.metadata) <= built {
-                std::time::SystemTime::now()
-            } else {
-                continue;
-            };
-            let _ = std::fs::File::open(path).and_then(|file| file.set_modified(time));
-        }
     }
 
     /// Moves finished executables into this build's `bin`, where no other build replaces them.

@@ -1,6 +1,7 @@
 //! Builds a target with its own language's tools, and says how to start it.
 
 mod builder;
+mod checkup;
 mod error;
 mod job;
 mod languages;
@@ -21,8 +22,9 @@ use crate::config::Lang;
 use crate::process::CommandSpec;
 
 pub use builder::Builder;
+pub use checkup::{Checkup, check_languages, check_targets};
 pub use error::BuildError;
-pub use tools::{Need, examine, needs, usual_needs};
+
 pub use watch::{Changes, Watcher};
 
 /// The languages whose manifest is in `dir`.

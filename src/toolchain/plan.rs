@@ -67,7 +67,10 @@ impl Recipe {
     pub fn of(target: &Target) -> Self {
         let dir = normalized(&target.dir);
         let run = target.run.as_deref().unwrap_or_default();
-        let language = languages::of(target.lang);
+        let lang = target
+            .lang
+            .filter(|lang| languages::of(Some(*lang)).has_project(&dir));
+        let language = languages::of(lang);
         let listed = target.inputs.iter().map(|path| normalized(path));
         let mut inputs: Vec<_> = listed.map(Source::Listed).collect();
         if target.build.is_some() || !language.makes_executables() {
@@ -81,7 +84,7 @@ impl Recipe {
         Self {
             options: language.options(run),
             dir,
-            lang: target.lang,
+            lang,
             steps: target.build.clone(),
             inputs,
         }
@@ -94,9 +97,7 @@ impl Recipe {
     pub fn builds(&self) -> bool {
         match &self.steps {
             Some(steps) => !steps.is_empty(),
-            None => self
-                .lang
-                .is_some_and(|_| self.language().has_project(&self.dir)),
+            None => self.lang.is_some(),
         }
     }
 
@@ -117,19 +118,10 @@ impl Recipe {
             layout.homes.insert(self.dir.clone());
         }
         if let Some(steps) = &self.steps {
-            let programs = steps.iter().filter_map(|step| step.first());
-            let usual = std::mem::take(&mut layout.needs);
-            // A program given by path may be one that an earlier step makes.
-            for program in programs.filter(|program| !program.contains('/')) {
-                let known = usual.iter().find(|need| need.program == *program).cloned();
-                let need = known.unwrap_or_else(|| match program.as_str() {
-                    "uv" | "uvx" => super::uv::need(),
-                    _ => Need::new(program, None, tools::OTHER_HINT),
-                });
-                layout.needs.push(need);
-            }
-        } else if !self.builds() {
-            layout.needs.clear();
+            layout.needs = steps
+                .iter()
+                .flat_map(|step| tools::needs_of(step, &layout.needs))
+                .collect();
         }
         layout
     }

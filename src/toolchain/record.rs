@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::job::Made;
 use super::manifest::{extension, word};
 use super::plan::Layout;
-use super::sources::{File, Scan, changed_at, stamp};
+use super::sources::{File, Scan, changed_at, modified_at, stamp};
 use super::{BuildError, tools};
 
 const FILE_NAME: &str = "record.json";
@@ -24,6 +24,8 @@ pub struct Record {
     files: BTreeMap<String, String>,
     /// The files among the sources that the build wrote.
     pub written: BTreeSet<String>,
+    /// Other files that were written during the build, by it or by the user.
+    doubtful: BTreeSet<String>,
     stamps: BTreeMap<String, Option<String>>,
     variables: String,
     pub made: Made,
@@ -74,6 +76,21 @@ impl Record {
         edited.chain(deleted.map(PathBuf::from)).collect()
     }
 
+    /// Corrects timestamps that would make a tool such as make pass over a changed file.
+    pub fn correct_timestamps(&self, now: &Scan) {
+        for path in self.finished.iter().flat_map(|_| self.changed(now)) {
+            let name = word(&path);
+            let time = match now.files.get(&name) {
+                Some(_) if self.written.contains(&name) => SystemTime::UNIX_EPOCH,
+                Some(file) if Some(modified_at(&file.metadata)) <= self.finished => {
+                    SystemTime::now()
+                }
+                _ => continue,
+            };
+            let _ = std::fs::File::open(path).and_then(|file| file.set_modified(time));
+        }
+    }
+
     /// Whether all but the sources is as a successful build left it.
     pub fn is_intact(&self, toolchain: &str) -> bool {
         let mut stamps = self.stamps.iter();
@@ -106,7 +123,7 @@ impl Record {
         };
         let mut written = BTreeSet::new();
         let mut held_still = true;
-        let mut wrote_any = false;
+        let mut doubtful = BTreeSet::new();
         for (name, file) in &seen.after.files {
             if !is_fresh(name, file) {
                 if self.written.contains(name) && self.files.get(name) == Some(&file.digest) {
@@ -116,8 +133,10 @@ impl Record {
                 written.insert(name.clone());
             } else if file.is_input() {
                 let old = seen.before.files.get(name);
-                held_still &= seen.scripted && old.is_some_and(|old| old.digest == file.digest);
-                wrote_any = true;
+                // Once may be an edit and its undoing. The same content every time is the build's.
+                held_still &= self.doubtful.contains(name)
+                    && old.is_some_and(|old| old.digest == file.digest);
+                doubtful.insert(name.clone());
             }
         }
         let was_read = |path: &PathBuf| self.made.read.iter().any(|read| path.starts_with(read));
@@ -126,6 +145,7 @@ impl Record {
             !is_gone || !file.is_input() || is_product(name, file) || was_read(&file.path)
         });
         self.written = written;
+        self.doubtful = doubtful;
         let Some(made) = made else {
             // The old digests still tell the next attempt what was edited.
             let products = self
@@ -142,7 +162,7 @@ impl Record {
             .filter(|(name, file)| self.counts(name, file));
         // An edit during the build must look like one to the next build too.
         let digest = |name: &str, file: &File| {
-            let is_doubtful = !held_still && is_fresh(name, file) && !self.written.contains(name);
+            let is_doubtful = !held_still && self.doubtful.contains(name);
             if is_doubtful {
                 String::new()
             } else {
@@ -152,7 +172,8 @@ impl Record {
         self.files = counted
             .map(|(name, file)| (name.clone(), digest(name, file)))
             .collect();
-        self.reusable = held_still && (made.is_known || wrote_any || !self.written.is_empty());
+        let has_products = made.is_known || !self.written.is_empty() || !self.doubtful.is_empty();
+        self.reusable = held_still && has_products;
         self.finished = Some(SystemTime::now());
         self.stamps = made
             .kept

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::error::{first_complaint, pattern};
 use super::manifest::word;
-use super::plan::{Lookups, Recipe};
-use super::{BuildError, languages, sources};
-use crate::config::{Lang, Target};
+
+use super::{BuildError, sources};
+
 use crate::process::{self, CommandSpec};
 
 pub const OTHER_HINT: &str = "install it, or put its folder on PATH";
@@ -52,17 +52,6 @@ impl Need {
     }
 }
 
-/// What the build of `target` needs.
-pub fn needs(target: &Target) -> Vec<Need> {
-    Recipe::of(target).layout(&Lookups::default()).needs
-}
-
-/// What a project of this language in `dir` would need.
-pub fn usual_needs(lang: Lang, dir: &Path) -> Vec<Need> {
-    let layout = languages::of(Some(lang)).survey(dir, &Lookups::default());
-    layout.needs
-}
-
 /// The version that runs in `dir`, empty if it is unknown, or why the program cannot be used.
 pub async fn examine(need: &Need, dir: &Path) -> Result<String, String> {
     let name = need.program.as_str();
@@ -91,6 +80,34 @@ fn numbers(version: &str) -> [u32; 3] {
         digits.and_then(|digits| digits.parse().ok())
     });
     [(); 3].map(|()| parts.next().flatten().unwrap_or(0))
+}
+
+/// What a command of the user's needs, given what its language usually does.
+pub(super) fn needs_of(command: &[String], usual: &[Need]) -> Vec<Need> {
+    let programs = programs(command);
+    let mut needs = usual.to_vec();
+    needs.retain(|need| programs.contains(&need.program.as_str()) && need.fallback.is_none());
+    if super::uv::is_called_by(command) {
+        needs.push(super::uv::need());
+    }
+    // A program given by path may be one that the build makes.
+    if let Some(program) = command
+        .first()
+        .filter(|name| needs.is_empty() && !name.contains('/'))
+    {
+        needs.push(Need::new(program, None, OTHER_HINT));
+    }
+    needs
+}
+
+/// The program that `command` starts or, for a shell's script, every word that could be one.
+pub(super) fn programs(command: &[String]) -> Vec<&str> {
+    match command {
+        [shell, flag, script, ..] if shell.ends_with("sh") && flag == "-c" => script
+            .split(|c: char| c.is_whitespace() || ";&|(".contains(c))
+            .collect(),
+        _ => command.iter().take(1).map(String::as_str).collect(),
+    }
 }
 
 pub(super) fn locate(program: &str, dir: &Path) -> Option<PathBuf> {

@@ -21,8 +21,9 @@ pub fn need() -> Need {
 }
 
 pub fn is_called_by(command: &[String]) -> bool {
-    let mut words = command.iter().flat_map(|word| word.split_whitespace());
-    words.any(|word| word == "uv" || word == "uvx")
+    tools::programs(command)
+        .iter()
+        .any(|name| ["uv", "uvx"].contains(name))
 }
 
 fn folder() -> PathBuf {

@@ -3,4 +3,5 @@
 #![allow(dead_code)]
 
 mod config;
+mod doctor;
 mod support;

@@ -162,6 +162,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
                 words = vec!["build", "./..."];
             }
             go(job, &words).await?;
+            made.read = embedded(job, &selection).await?;
             job.adopt(&children(staging.path()), &mut made)?;
         }
     }
@@ -204,6 +205,20 @@ async fn selection(job: &Job<'_>) -> Result<Vec<String>, BuildError> {
             .map(|(import, _)| (*import).to_owned())
             .collect(),
     })
+}
+
+/// Embedded files, which git may ignore, or their folders.
+async fn embedded(job: &Job<'_>, selection: &[String]) -> Result<Vec<PathBuf>, BuildError> {
+    let format = "{{if not (or .Standard (and .Module .Module.Version (not .Module.Replace)))}}\
+        {{range .EmbedFiles}}{{$.Dir}}\t{{.}}\n{{end}}{{end}}";
+    let mut words = vec!["list", "-e", "-deps", "-f", format];
+    words.extend(selection.iter().map(String::as_str));
+    let listing = go(job, &words).await?;
+    let files = listing.lines().filter_map(|line| line.split_once('\t'));
+    let tops = files.filter_map(|(dir, file)| Some(Path::new(dir).join(file.split('/').next()?)));
+    Ok(Vec::from_iter(
+        tops.collect::<std::collections::BTreeSet<_>>(),
+    ))
 }
 
 async fn change_dependencies(job: &Job<'_>) -> Result<(), BuildError> {

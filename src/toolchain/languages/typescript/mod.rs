@@ -4,7 +4,6 @@ mod install;
 mod package;
 mod tsconfig;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Language, Work};
@@ -13,7 +12,7 @@ use crate::toolchain::error::pattern;
 use crate::toolchain::job::{Job, Made, compile};
 use crate::toolchain::manifest::{self, entries, extension, normalized, word};
 use crate::toolchain::plan::{Layout, Lookups, upwards};
-use crate::toolchain::sources::Source;
+use crate::toolchain::sources::{Source, digest};
 use crate::toolchain::tools::{self, Need};
 use package::{MANIFEST, Package};
 use tsconfig::Tsconfig;
@@ -56,6 +55,11 @@ impl Language for TypeScript {
         };
         for package in Package::with_local_dependencies(dir, lookups) {
             let tsconfig = Tsconfig::of(&package.dir);
+            let beyond = tsconfig
+                .outputs
+                .iter()
+                .filter(|dir| !dir.starts_with(&package.dir));
+            layout.sources.extend(beyond.cloned().map(Source::Tree));
             layout.outputs.extend(tsconfig.outputs);
             let trees = tsconfig.reads.into_iter().chain(package.archives());
             layout
@@ -145,7 +149,11 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         });
         for package in &packages {
             let installed = install::install(job, package).await?;
-            let step = format!("build {}", package.dir.display());
+            let step = format!(
+                "build {} {}",
+                package.dir.display(),
+                inputs_of(job, package)
+            );
             let is_current = only_own_changed && !installed && package.dir != own.dir;
             if !is_current && job.done.known(&step).is_none() {
                 compile_package(job, package).await?;
@@ -165,9 +173,36 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     made.kept.extend(node.ok().map(|path| path.trim().into()));
     made.read = imports_from_outside(job);
     made.sdk = installed_sdk(&packages);
-    made.env = subject_variables(own);
+    if own.manager() == install::Manager::Yarn {
+        // Or it would print the script's name on stdout.
+        made.env.insert("YARN_SILENT".to_owned(), "1".to_owned());
+    }
     name_entry_points(own, &mut made);
     Ok(made)
+}
+
+/// A digest of what `package` is compiled from, the same for every target that depends on it.
+fn inputs_of(job: &Job, package: &Package) -> String {
+    let needed = Package::with_local_dependencies(&package.dir, job.lookups);
+    let inputs = job.sources.files.values().filter(|file| {
+        let is_output = file.ignored
+            || job
+                .layout
+                .outputs
+                .iter()
+                .any(|dir| file.path.starts_with(dir));
+        let is_shared = file.path.parent() == Some(&package.root);
+        !is_output
+            && (is_shared
+                || needed
+                    .iter()
+                    .any(|package| file.path.starts_with(&package.dir)))
+    });
+    digest(
+        inputs
+            .map(|file| format!("{:?}{}", file.path, file.digest))
+            .collect::<String>(),
+    )
 }
 
 /// tsc goes by timestamps when it has its notes, and never removes what it no longer emits.
@@ -273,14 +308,6 @@ fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
         let installed = manifest::json(&manifest::holder(&package.dir, &file)?.join(file));
         Some((name.to_owned(), installed["version"].as_str()?.to_owned()))
     })
-}
-
-fn subject_variables(own: &Package) -> BTreeMap<String, String> {
-    let mut variables = BTreeMap::new();
-    if own.manager() == install::Manager::Yarn {
-        variables.insert("YARN_SILENT".to_owned(), "1".to_owned());
-    }
-    variables
 }
 
 /// By `bin`, or else the `start` script, or else `main`.
