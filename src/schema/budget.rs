@@ -116,7 +116,7 @@ fn stop(why: String) -> ! {
 }
 
 /// Matches on the running validation's clock.
-fn matches(source: &str, text: &str) -> bool {
+pub fn matches(source: &str, text: &str) -> bool {
     let mut budget = ACTIVE.get();
     let outcome = pattern::matches(source, text, &mut budget.pattern_time);
     ACTIVE.set(budget);

@@ -4,6 +4,7 @@ mod budget;
 mod dialect;
 mod document;
 mod expansion;
+mod generate;
 mod inspect;
 mod json;
 mod lower;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 use budget::{Budget, Keeps};
 use document::Document;
+pub use generate::{Hints, arguments, invalid_arguments};
 pub use inspect::{header_problems, host_problems, root_types};
 pub use json::json_type;
 pub use violation::Violation;

@@ -1,0 +1,223 @@
+//! Arguments for a tool: plausible values are proposed, and the validator picks among them.
+
+mod containers;
+mod invalid;
+mod names;
+mod numbers;
+mod safety;
+mod shape;
+mod strings;
+mod witness;
+
+use std::path::Path;
+
+use jsonschema::Validator;
+use serde_json::{Value, json};
+
+use super::budget::{self, Budget, Keeps};
+use super::document::{Document, Id, ROOT};
+use super::{Schema, json, lower};
+pub use invalid::invalid_arguments;
+use names::Slot;
+use shape::Shape;
+
+/// The values that may be tried for one tool, in [`json::size`].
+const EFFORT: usize = 100_000;
+const MAX_NESTING: usize = 100;
+
+pub struct Hints<'a> {
+    pub tool_name: &'a str,
+    pub description: &'a str,
+    pub read_only: bool,
+    /// An empty folder, for the paths of a tool that may write.
+    pub scratch: &'a Path,
+}
+
+/// Valid arguments, the same on every run, or why there are none.
+pub fn arguments(input_schema: &Value, compiled: &Schema, hints: &Hints) -> Result<Value, String> {
+    let violations = |value: &Value| {
+        compiled
+            .violations(value)
+            .map_err(|error| error.to_string())
+    };
+    if violations(&json!({}))?.is_empty() {
+        return Ok(json!({}));
+    }
+    let document = Document::read(input_schema).map_err(|error| error.to_string())?;
+    let search = || Search::new(&document, hints)?.root();
+    let built = budget::on_roomy_stack(search).map_err(|error| error.to_string())??;
+    match violations(&built)?.first() {
+        Some(violation) => Err(violation.to_string()),
+        None => Ok(built),
+    }
+}
+
+/// Values that fit. An error ends the whole search; an empty list only this branch of it.
+type Found = Result<Vec<Value>, String>;
+
+struct Search<'a> {
+    document: &'a Document<'a>,
+    hints: &'a Hints<'a>,
+    parts: Validator,
+    budget: Budget,
+    effort: usize,
+    /// The shapes being built, outermost first.
+    open: Vec<Vec<Id>>,
+    /// The innermost reason why the latest value could not be built.
+    obstacle: Option<String>,
+}
+
+impl<'a> Search<'a> {
+    fn new(document: &'a Document<'a>, hints: &'a Hints<'a>) -> Result<Self, String> {
+        Ok(Search {
+            document,
+            hints,
+            parts: lower::parts(document).map_err(|error| error.to_string())?,
+            budget: Budget::new(0, Keeps::Nothing),
+            effort: EFFORT,
+            open: Vec::new(),
+            obstacle: None,
+        })
+    }
+
+    fn root(mut self) -> Result<Value, String> {
+        let found = self.values(&[ROOT], &Slot::root(), 1)?.pop();
+        found.ok_or_else(|| self.obstacle.unwrap_or_default())
+    }
+
+    /// Up to `wanted` different values, best first, that satisfy all of `schemas`.
+    fn values(&mut self, schemas: &[Id], slot: &Slot, wanted: usize) -> Found {
+        let mut found = Vec::new();
+        self.obstacle = None;
+        for shape in Shape::alternatives(self.document, schemas) {
+            self.spend(shape.ids.len())?;
+            if self.open.contains(&shape.ids) || self.open.len() == MAX_NESTING {
+                self.blame(slot, "its schema requires itself without end");
+                continue;
+            }
+            self.open.push(shape.ids.clone());
+            let goal = Goal {
+                schemas,
+                slot: &slot.described(&shape),
+                wanted,
+            };
+            self.propose(&shape, &goal, &mut found)?;
+            self.open.pop();
+            if found.len() == wanted {
+                break;
+            }
+        }
+        if found.is_empty() {
+            self.blame(slot, "no value was found that meets its schema");
+        }
+        Ok(found)
+    }
+
+    fn propose(
+        &mut self,
+        shape: &Shape,
+        goal: &Goal,
+        found: &mut Vec<Value>,
+    ) -> Result<(), String> {
+        // A null says nothing to a tool, and the root's examples would hold optional properties.
+        let suggested = (shape.all("default"))
+            .chain(shape.all("examples").flat_map(json::members))
+            .chain(shape.all("example"))
+            .filter(|value| !value.is_null() && !goal.slot.is_root());
+        let authored = shape.all("const").chain(suggested).chain(shape.options());
+        self.offer(authored.cloned(), goal, found)?;
+        if shape.is_closed() {
+            return Ok(());
+        }
+        let types = if goal.slot.is_root() {
+            vec!["object"]
+        } else {
+            shape.types()
+        };
+        for kind in types {
+            if found.len() == goal.wanted {
+                break;
+            }
+            match kind {
+                "object" => self.objects(shape, goal, found)?,
+                "array" => self.arrays(shape, goal, found)?,
+                "string" => match strings::candidates(shape, goal.slot, self.hints, goal.wanted) {
+                    Ok(texts) => self.offer(texts.map(Value::from), goal, found)?,
+                    Err(why) => self.blame(goal.slot, &why),
+                },
+                "boolean" => self.offer([json!(false), json!(true)], goal, found)?,
+                "null" => self.offer([Value::Null], goal, found)?,
+                _ => self.offer(
+                    numbers::candidates(shape, goal.slot, goal.wanted),
+                    goal,
+                    found,
+                )?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the candidates that are valid, harmless and new, until there are enough.
+    fn offer(
+        &mut self,
+        candidates: impl IntoIterator<Item = Value>,
+        goal: &Goal,
+        found: &mut Vec<Value>,
+    ) -> Result<(), String> {
+        let hints = self.hints;
+        self.keep(candidates, goal, found, |value| {
+            safety::objection(value, goal.slot, hints)
+        })
+    }
+
+    fn keep(
+        &mut self,
+        candidates: impl IntoIterator<Item = Value>,
+        goal: &Goal,
+        found: &mut Vec<Value>,
+        objection: impl Fn(&Value) -> Option<&'static str>,
+    ) -> Result<(), String> {
+        let mut candidates = candidates.into_iter();
+        while found.len() < goal.wanted
+            && let Some(candidate) = candidates.next()
+        {
+            self.spend(json::size(&candidate).unwrap_or(EFFORT))?;
+            if found.contains(&candidate) || !self.accepts(goal.schemas, &candidate)? {
+                continue;
+            }
+            match objection(&candidate) {
+                Some(why) => self.blame(goal.slot, why),
+                None => found.push(candidate),
+            }
+        }
+        Ok(())
+    }
+
+    fn accepts(&mut self, schemas: &[Id], value: &Value) -> Result<bool, String> {
+        let probe: Value = schemas
+            .iter()
+            .map(|id| (id.to_string(), value.clone()))
+            .collect();
+        let parts = &self.parts;
+        self.budget
+            .run(|| parts.is_valid(&probe))
+            .map_err(|error| error.to_string())
+    }
+
+    fn spend(&mut self, effort: usize) -> Result<(), String> {
+        self.effort = (self.effort.checked_sub(effort))
+            .ok_or_else(|| format!("the schema calls for more than {EFFORT} values to be tried"))?;
+        Ok(())
+    }
+
+    fn blame(&mut self, slot: &Slot, why: &str) {
+        self.obstacle
+            .get_or_insert_with(|| format!("{}: {why}", slot.path));
+    }
+}
+
+struct Goal<'a> {
+    schemas: &'a [Id],
+    slot: &'a Slot,
+    wanted: usize,
+}
