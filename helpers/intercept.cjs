@@ -10,7 +10,8 @@ const LOOPBACK = "127.0.0.1";
 const settings = JSON.parse(process.env.MCP_SMOKE_INTERCEPT ?? "{}");
 
 /** @type {(host: string, port: string | number) => string} */
-const authorityOf = (host, port) => `${net.isIPv6(host) ? `[${host}]` : host}:${port}`.toLowerCase();
+const authorityOf = (host, port) =>
+  `${net.isIPv6(host) ? `[${host}]` : host}:${port}`.toLowerCase();
 
 /** @type {(authority: string) => boolean} */
 const isLoopback = (authority) =>

@@ -1,0 +1,27 @@
+// Prints one line for each URL: its body, or `error`. The first argument chooses the client.
+
+import http from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+
+const get = (url, options) =>
+  new Promise((resolve, reject) => {
+    const client = url.startsWith("https:") ? https : http;
+    client.get(url, options, (response) => resolve(text(response))).on("error", reject);
+  });
+
+const clients = {
+  fetch: async (url) => (await fetch(url)).text(),
+  https: (url) => get(url, {}),
+  "own-roots": (url) => get(url, { ca: [] }),
+};
+
+const [client, ...urls] = process.argv.slice(2);
+for (const url of urls) {
+  try {
+    console.log(await clients[client](url));
+  } catch (error) {
+    console.error(error);
+    console.log("error");
+  }
+}

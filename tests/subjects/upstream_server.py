@@ -1,0 +1,91 @@
+"""Servers whose one tool reads `/forecast` from an API, each bent in one way."""
+
+import json
+import os
+import ssl
+import time
+import urllib.request
+
+from scripted import Server, main, obj, refusal, structured, tool
+
+BASE = os.environ.get("API_BASE", "https://api.example.test")
+
+
+class Careful(Server):
+    def tools(self):
+        return [tool("get_forecast", obj(), obj(days={"type": "array"}))]
+
+    def open(self, url):
+        return urllib.request.urlopen(url)
+
+    def fetch(self):
+        key = os.environ.get("API_KEY")
+        return json.load(self.open(f"{BASE}/forecast" + (f"?key={key}" if key else "")))
+
+    def recover(self, error):
+        # No cause is given, so that only the traffic can tell an outage from a bug.
+        return refusal("No forecast")
+
+    def forecast(self, arguments):
+        try:
+            return structured({"days": self.fetch()["days"]})
+        except Exception as error:
+            return self.recover(error)
+
+
+class Buggy(Careful):
+    def fetch(self):
+        return super().fetch()["no such field"]
+
+
+class BrokenBeforeItAsks(Careful):
+    def fetch(self):
+        return {}["no such field"]
+
+    def recover(self, error):
+        return refusal(repr(error))
+
+
+class Stalls(Careful):
+    def fetch(self):
+        super().fetch()
+        open("fetched", "w").close()
+        time.sleep(600)
+
+
+class Crashes(Careful):
+    def recover(self, error):
+        raise error
+
+
+class Hangs(Careful):
+    def recover(self, error):
+        time.sleep(600)
+
+
+class Pretends(Careful):
+    def recover(self, error):
+        return structured({"days": []})
+
+
+class AsksElsewhere(Careful):
+    def fetch(self):
+        self.open("https://other.example.test/forecast").read()
+        return super().fetch()
+
+
+class OwnRoots(Careful):
+    def open(self, url):
+        return urllib.request.urlopen(url, context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
+class NoProxy(Careful):
+    def open(self, url):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
+
+    def recover(self, error):
+        return refusal(str(error))
+
+
+if __name__ == "__main__":
+    main(globals())
