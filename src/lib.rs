@@ -5,6 +5,7 @@
 mod checks;
 mod cli;
 mod config;
+mod init;
 mod mcp;
 mod net;
 mod process;

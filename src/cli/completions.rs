@@ -18,5 +18,5 @@ pub struct Args {
 pub async fn run(args: Args) -> CommandResult {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "mcp-smoke", &mut script);
-    print(script)
+    print(String::from_utf8(script)?)
 }

@@ -3,13 +3,13 @@
 mod completions;
 mod doctor;
 mod explain;
+mod init;
 mod list;
 mod output;
 mod report;
 mod schema;
 mod selection;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -42,6 +42,7 @@ enum Command {
     Report(report::Args),
     /// Show the toolchains that the targets need, and whether they are installed
     Doctor(doctor::Args),
+    Init(init::Args),
     /// List the targets of smoke.toml
     List(list::Args),
     /// Print the JSON Schema of smoke.toml, for editors
@@ -56,6 +57,7 @@ impl Command {
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
+            Self::Init(args) => init::run(args).await,
             Self::List(args) => list::run(args).await,
             Self::Schema(args) => schema::run(args).await,
             Self::Completions(args) => completions::run(args).await,
@@ -63,12 +65,10 @@ impl Command {
     }
 }
 
-/// Writes a command's whole output. A reader that stops early, as `head` does, is no error.
-fn print(output: impl AsRef<[u8]>) -> CommandResult {
-    match std::io::stdout().write_all(output.as_ref()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Outcome::Success),
-    }
+/// Ends a command whose whole result is `text`.
+fn print(text: impl AsRef<str>) -> CommandResult {
+    output::print(text.as_ref())?;
+    Ok(Outcome::Success)
 }
 
 /// Runs the command line of this process.

@@ -5,7 +5,7 @@ mod checkup;
 mod error;
 mod job;
 mod languages;
-mod manifest;
+pub mod manifest;
 mod plan;
 mod record;
 mod scratch;
@@ -25,6 +25,7 @@ pub use builder::Builder;
 pub use checkup::{Checkup, check_languages, check_targets};
 pub use error::BuildError;
 
+pub use sources::is_tool_folder;
 pub use watch::{Changes, Watcher};
 
 /// The languages whose manifest is in `dir`.

@@ -1,0 +1,110 @@
+//! `init`: writes a first `smoke.toml`, and a workflow if asked.
+
+use std::path::{Path, PathBuf};
+
+use super::{CommandResult, print};
+use crate::config::FILE_NAME;
+use crate::init::{self, Proposal};
+use crate::text::count;
+
+const WORKFLOW_FILE: &str = ".github/workflows/mcp-smoke.yml";
+const WORKFLOW: &str = include_str!("../../helpers/templates/workflow.yml");
+
+/// Find the servers and clients in this folder, and write a smoke.toml for them
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcp-smoke init
+  mcp-smoke init --github
+  mcp-smoke init --from .vscode/mcp.json")]
+pub struct Args {
+    /// Import the servers of a host's config (`mcpServers` or `servers`) instead
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+
+    /// Also write a GitHub Actions workflow; only that, if there is a smoke.toml
+    #[arg(long)]
+    github: bool,
+
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    let exists = |file: &str| Path::new(file).symlink_metadata().is_ok();
+    let keeps_config = args.github && args.from.is_none() && !args.force && exists(FILE_NAME);
+    let wanted = [(FILE_NAME, !keeps_config), (WORKFLOW_FILE, args.github)];
+    for (file, is_wanted) in wanted {
+        if is_wanted && exists(file) && !args.force {
+            return Err(
+                format!("{file} exists, so nothing was written; --force replaces it").into(),
+            );
+        }
+    }
+
+    let root = dunce::canonicalize(".")?;
+    let mut said = format!("Kept {FILE_NAME}.\n");
+    if !keeps_config {
+        let folder = root.clone();
+        let proposal = match args.from {
+            Some(file) => init::import(&file, &root)?,
+            None => tokio::task::spawn_blocking(move || init::discover(&folder)).await?,
+        };
+        if proposal.targets.is_empty() {
+            return Err(format!(
+                "found no MCP server or client that runs as it is, so nothing was written\n{}\n\
+                 A {FILE_NAME} can be this short:\n  [[server]]\n  name = \"mine\"\n  run = \"./my-server\"",
+                left_out(&proposal)
+            )
+            .into());
+        }
+        write(FILE_NAME, &proposal.render())?;
+        said = summary(&proposal);
+    }
+    if args.github {
+        write(WORKFLOW_FILE, WORKFLOW)?;
+        said += &format!("\nWrote {WORKFLOW_FILE}.\n");
+        if WORKFLOW.contains("OWNER/") {
+            said += "In it, replace OWNER with the account that hosts mcp-smoke.\n";
+        }
+        if !exists(".git") && root.ancestors().any(|dir| dir.join(".git").exists()) {
+            said += "GitHub reads workflows only at the repository's root: move it there, and point it at this smoke.toml.\n";
+        }
+    }
+    print(format!("{said}\nNext: mcp-smoke smoke\n"))
+}
+
+fn write(file: &str, text: &str) -> Result<(), String> {
+    std::fs::create_dir_all(Path::new(file).with_file_name(""))
+        .and_then(|()| std::fs::write(file, text))
+        .map_err(|error| format!("cannot write {file}: {error}"))
+}
+
+fn summary(proposal: &Proposal) -> String {
+    let mut text = format!(
+        "Wrote {FILE_NAME} with {}:\n",
+        count(proposal.targets.len(), "target")
+    );
+    for target in &proposal.targets {
+        text += &format!("  {}  {}\n", target.kind, target.name);
+    }
+    if !proposal.variables.is_empty() {
+        text += "\nSecrets were not copied. Set these variables:\n";
+        for (name, purpose) in &proposal.variables {
+            text += &format!("  {name}: {}\n", purpose.replace(char::is_control, " "));
+        }
+    }
+    text + &left_out(proposal)
+}
+
+fn left_out(proposal: &Proposal) -> String {
+    let lines = proposal
+        .left_out
+        .iter()
+        .map(|(what, why)| format!("  {what}: {why}\n"));
+    let heading = proposal
+        .left_out
+        .first()
+        .map(|_| "\nLeft out:\n".to_owned());
+    heading.into_iter().chain(lines).collect()
+}

@@ -1,0 +1,448 @@
+//! `init` on small synthetic repositories and host configs.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, repo, run};
+
+const PYTHON_SERVER: &str =
+    "from mcp.server import MCPServer\nif __name__ == '__main__':\n    app.run()\n";
+const NODE_SERVER: &str = "import { Server } from '@modelcontextprotocol/sdk/server/stdio.js';\n";
+const GO_SERVER: &str =
+    "package main\nfunc main() { mcp.NewServer().Run(&mcp.StdioTransport{}) }\n";
+const RUST_CLIENT: &str = "fn main() { TokioChildProcess::new(std::env::args()); }\n";
+
+fn project(files: &[(&str, &str)]) -> Project {
+    let project = Project::new();
+    for (name, content) in files {
+        project.write(name, content);
+    }
+    project
+}
+
+/// The config that was written, which must load, and what was said.
+#[track_caller]
+fn init(project: &Project, args: &[&str]) -> (Value, String) {
+    let said = project.run(&[&["init"], args].concat());
+    assert_eq!(said.code, 0, "{said:#?}");
+    assert_eq!(project.run(&["list"]).stderr, "");
+    (
+        toml::from_str(&project.read("smoke.toml")).unwrap(),
+        said.stdout,
+    )
+}
+
+#[track_caller]
+fn config_for(files: &[(&str, &str)]) -> Value {
+    init(&project(files), &[]).0
+}
+
+#[test]
+fn python_programs_are_judged_by_what_they_import() {
+    let config = config_for(&[
+        (
+            "packaged/pyproject.toml",
+            "[project.scripts]\nserve = 'notes:main'",
+        ),
+        ("packaged/src/notes/__init__.py", "from .app import main"),
+        ("packaged/src/notes/app.py", PYTHON_SERVER),
+        ("both/requirements.txt", "mcp"),
+        ("both/my server.py", PYTHON_SERVER),
+        (
+            "both/chat.py",
+            "from mcp import (\n  ClientSession,\n)\nif __name__ == '__main__': sys.argv[1].endswith('.py')",
+        ),
+        (
+            "both/release.py",
+            "from aiohttp import ClientSession\n# from mcp.server import x\nif __name__ == '__main__': go()",
+        ),
+        ("both/tests/test_it.py", PYTHON_SERVER),
+        ("module/pyproject.toml", ""),
+        ("module/tools/__init__.py", ""),
+        ("module/tools/__main__.py", "from . import app"),
+        ("module/tools/app.py", PYTHON_SERVER),
+    ]);
+    let expected = json!({
+        "client": [{"name": "both-chat", "dir": "both", "run": "python chat.py {server.py}"}],
+        "server": [
+            {"name": "both-my-server", "dir": "both", "run": ["python", "my server.py"]},
+            {"name": "module", "dir": "module", "run": "python -m tools"},
+            {"name": "packaged", "dir": "packaged"},
+        ],
+    });
+    assert_eq!(config, expected);
+}
+
+#[test]
+fn a_workspace_yields_its_programs_and_not_its_libraries() {
+    let project = project(&[
+        ("package.json", r#"{"workspaces": ["p/*"]}"#),
+        (".gitignore", "ignored/"),
+        ("ignored/package.json", r#"{"bin": "a.js"}"#),
+        ("ignored/a.js", NODE_SERVER),
+        ("node_modules/x/package.json", r#"{"bin": "a.js"}"#),
+        ("node_modules/x/a.js", NODE_SERVER),
+        (
+            "p/core/package.json",
+            r#"{"name": "@x/core", "main": "dist/index.js"}"#,
+        ),
+        (
+            "p/core/tsconfig.json",
+            r#"{"compilerOptions": {"outDir": "dist"}}"#,
+        ),
+        (
+            "p/core/src/index.ts",
+            "export { McpServer } from '@modelcontextprotocol/server';",
+        ),
+        (
+            "p/app/package.json",
+            r#"{"bin": {"app": "./dist/cli.js", "lint": "dist/lint.js"}}"#,
+        ),
+        (
+            "p/app/src/cli.ts",
+            "import '@x/core'; serveStdio(); program.command('mcp')",
+        ),
+        ("p/app/src/lint.ts", ""),
+        ("p/chat/package.json", r#"{"main": "index.js"}"#),
+        (
+            "p/chat/tsconfig.json",
+            "{\"compilerOptions\": {\"outDir\": \"./out\"}} // note",
+        ),
+        (
+            "p/chat/index.ts",
+            "import { C } from '@modelcontextprotocol/client/stdio'; process.argv[2].endsWith('.js')",
+        ),
+        (
+            "p/web/package.json",
+            r#"{"scripts": {"start": "node web.mjs"}}"#,
+        ),
+        (
+            "p/web/web.mjs",
+            "import { StreamableHTTP } from '@modelcontextprotocol/server'; process.env.PORT",
+        ),
+    ]);
+    let (config, said) = init(&project, &[]);
+    let expected = json!({
+        "client": [{"name": "chat", "dir": "p/chat", "run": "node out/index.js {server.js}"}],
+        "server": [
+            {"name": "app", "dir": "p/app", "run": "node dist/cli.js mcp"},
+            {"name": "web", "dir": "p/web", "run": "npm start", "url": "http://127.0.0.1:{port}/mcp", "env": {"PORT": "{port}"}},
+        ],
+    });
+    assert_eq!(config, expected);
+    assert!(!said.contains("Left out"), "{said}");
+}
+
+#[test]
+fn compiled_projects_name_a_program_only_where_they_have_several() {
+    let config = config_for(&[
+        ("go/go.mod", "module example.com/m\n"),
+        (
+            "go/cmd/serve/main.go",
+            "package main\nimport (\n\t\"example.com/m/app\"\n)\nfunc main() {}",
+        ),
+        ("go/cmd/migrate/main.go", "package main\nfunc main() {}"),
+        ("go/app/app.go", "package app\nvar s = mcp.NewServer(Stdio)"),
+        ("nested/go/go.mod", "module other"),
+        ("nested/go/package.json", "{}"),
+        ("nested/go/main.go", GO_SERVER),
+        (
+            "rs/Cargo.toml",
+            "[package]\nname = 'my-rs'\n[[bin]]\nname = 'ask'\nrequired-features = ['cli']",
+        ),
+        ("rs/src/main.rs", "fn main() { my_rs::serve(stdio()) }"),
+        ("rs/src/lib.rs", "mod tools;"),
+        ("rs/src/tools.rs", "impl ServerHandler for Tools {}"),
+        ("rs/src/bin/ask.rs", RUST_CLIENT),
+    ]);
+    let expected = json!({
+        "client": [{"name": "rs-ask", "dir": "rs", "run": "cargo run --bin ask --features cli -- {server}"}],
+        "server": [
+            {"name": "go", "dir": "go", "run": "go run ./cmd/serve"},
+            {"name": "go-2", "dir": "nested/go", "lang": "go"},
+            {"name": "rs-my-rs", "dir": "rs", "run": "cargo run --bin my-rs"},
+        ],
+    });
+    assert_eq!(config, expected);
+}
+
+#[test]
+fn a_key_is_unset_only_for_a_client_that_takes_an_empty_one_as_set() {
+    let client = |test: &str| {
+        let code = format!("{RUST_CLIENT}{test}");
+        config_for(&[
+            ("Cargo.toml", "[package]\nname = 'a'"),
+            ("src/main.rs", &code),
+        ])["client"][0]
+            .clone()
+    };
+    let asks_presence = client("if env::var(\"MODEL_KEY\").is_err() {}");
+    assert_eq!(
+        (&asks_presence["unset"], asks_presence.get("env")),
+        (&json!(["MODEL_KEY"]), None)
+    );
+    let asks_value = client("let key = env::var(\"MODEL_KEY\");\nif key.is_empty() {}");
+    assert_eq!(
+        (&asks_value["env"], asks_value.get("unset")),
+        (&json!({"MODEL_KEY": ""}), None)
+    );
+}
+
+#[test]
+fn a_client_is_given_its_server_in_the_form_that_it_takes() {
+    for (code, run, env) in [
+        (
+            "stdio_client(command=sys.argv[1])",
+            "python c.py {server}",
+            json!(null),
+        ),
+        (
+            "stdio_client(command='node', args=sys.argv[1:])",
+            "python c.py {server.js}",
+            json!(null),
+        ),
+        (
+            "streamable_http_client(sys.argv[1])",
+            "python c.py {url}",
+            json!(null),
+        ),
+        (
+            "Client(os.environ['MCP_URL'])",
+            "python c.py",
+            json!({"MCP_URL": "{url}"}),
+        ),
+    ] {
+        let code = format!("from mcp import Client\nif __name__ == '__main__':\n    {code}");
+        let client = &config_for(&[("requirements.txt", ""), ("c.py", &code)])["client"][0];
+        assert_eq!((&client["run"], &client["env"]), (&json!(run), &env));
+    }
+}
+
+#[test]
+fn apis_become_upstreams_and_other_links_do_not() {
+    let code = format!(
+        "BASE = os.getenv('TIDES_BASE', 'https://api.tides.org/v2')\n\
+         get = client.get(f'https://maps.charts.net/tiles/{{x}}')\n\
+         HOME = 'https://tides.org'\n\
+         API_DOCS = 'see https://api.other.org/docs'\n\
+         # API = 'https://api.old.org'\n{PYTHON_SERVER}"
+    );
+    let config = config_for(&[
+        ("a/setup.py", ""),
+        ("a/s.py", &code),
+        ("b/setup.py", ""),
+        ("b/s.py", &code),
+    ]);
+    let expected = json!({
+        "tides": {"url": "https://api.tides.org/v2", "env": "TIDES_BASE"},
+        "maps": {"url": "https://maps.charts.net"},
+    });
+    assert_eq!(config["upstream"], expected);
+    assert_eq!(config["server"][1]["upstream"], json!(["tides", "maps"]));
+}
+
+#[test]
+fn what_cannot_be_placed_is_listed_with_the_reason() {
+    let project = project(&[
+        ("ruby/Gemfile", "gem 'mcp'"),
+        ("site/Gemfile", "gem 'jekyll'"),
+        ("loose.py", PYTHON_SERVER),
+        ("lib/go.mod", "module lib"),
+        ("lib/lib.go", "var s = mcp.NewServer()"),
+        ("http/go.mod", "module http"),
+        ("http/main.go", "func main() { mcp.NewServer(Streamable) }"),
+        ("fixed/go.mod", "module fixed"),
+        ("fixed/main.go", "func main() { mcp.CommandTransport }"),
+        ("tests/mock/go.mod", "module mock"),
+        ("tests/mock/main.go", GO_SERVER),
+    ]);
+    let refused = project.run(&["init", "--github"]);
+    assert!(
+        refused.code == 2
+            && !project.path("smoke.toml").exists()
+            && !project.path(".github").exists()
+    );
+    project
+        .write("ok/go.mod", "module ok")
+        .write("ok/main.go", GO_SERVER);
+    let (config, said) = init(&project, &[]);
+    assert_eq!(config, json!({"server": [{"name": "ok", "dir": "ok"}]}));
+    for text in [refused.stderr, said, project.read("smoke.toml")] {
+        for reason in [
+            "ruby: Ruby needs `build` and `run`",
+            "loose.py: no manifest",
+            "lib: lib.go uses MCP, but no entry point",
+            "http: it serves HTTP only",
+            "fixed: this client chooses its own server",
+            "tests/mock: it looks like part of a test suite",
+        ] {
+            assert!(
+                text.contains(reason) && !text.contains("site"),
+                "no {reason} in {text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_examples_get_the_settings_of_the_repositorys_own_config() {
+    let project = Project::new();
+    let files = ignore::Walk::new(repo("examples"))
+        .flatten()
+        .filter(|entry| entry.path().is_file());
+    for file in files {
+        let name = file
+            .path()
+            .strip_prefix(repo(""))
+            .unwrap()
+            .to_str()
+            .unwrap();
+        project.write(name, std::fs::read(file.path()).unwrap());
+    }
+    let (config, said) = init(&project, &[]);
+    assert!(
+        said.contains("8 targets") && !said.contains("Left out"),
+        "{said}"
+    );
+    let upstream = json!({"weather": {"url": "https://api.weather.gov", "env": "NWS_API_BASE"}});
+    assert_eq!(config["upstream"], upstream);
+    for (kind, name) in [("server", "weather-server"), ("client", "client")] {
+        for (index, lang) in ["go", "python", "rust", "typescript"].iter().enumerate() {
+            assert_eq!(config[kind][index]["name"], format!("{name}-{lang}"));
+        }
+    }
+}
+
+#[test]
+fn no_file_is_replaced_unasked() {
+    const WORKFLOW: &str = ".github/workflows/mcp-smoke.yml";
+    let project = project(&[
+        ("go.mod", "module a"),
+        ("main.go", GO_SERVER),
+        (WORKFLOW, "mine"),
+    ]);
+    assert_eq!(project.run(&["init", "--github"]).code, 2);
+    assert!(!project.path("smoke.toml").exists() && project.read(WORKFLOW) == "mine");
+
+    project.write("smoke.toml", "mine");
+    assert!(project.run(&["init"]).stderr.contains("--force"));
+    std::fs::remove_file(project.path(WORKFLOW)).unwrap();
+    assert_eq!(project.run(&["init", "--github"]).code, 0);
+    assert_eq!(project.read("smoke.toml"), "mine");
+    assert!(project.read(WORKFLOW).contains("runs-on"));
+
+    assert!(init(&project, &["--force", "--github"]).0["server"].is_array());
+}
+
+fn import(text: &str) -> (Value, String) {
+    let project = project(&[("host.json", text), ("Cargo.toml", ""), ("sub/x", "")]);
+    let (config, said) = init(&project, &["--from", "host.json"]);
+    let listed = run(&mut project.command(&["list", "--format=json"])).report();
+    assert!(
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|target| target["lang"].is_null())
+    );
+    (config, said + &project.read("smoke.toml"))
+}
+
+#[test]
+fn a_hosts_servers_are_imported_read_only_and_unbuilt() {
+    let (config, said) = import(
+        "\u{feff}{\r\n// mine\r\n\"servers\": {
+          \"My Files\": {\"command\": \"npx\", \"args\": [\"-y\", \"@x/files@1.2.3\", \"${workspaceFolder}/a b\", \"a && b\", 3],
+                       \"env\": {\"PORT\": 80, \"TOKEN\": \"${input:gh-token}\", \"A\": \"${env:B}\", \"C\": null},},
+          \"line\": {\"command\": \"uvx tool '${odd.one}'\", \"cwd\": \"${workspaceFolder}/sub\"},
+          \"remote\": {\"type\": \"http\", \"url\": \"https://a.test/mcp\", \"headers\": {\"Authorization\": \"Bearer ${env:T}\"}},
+          \"off\": {\"command\": \"a\", \"disabled\": true},
+          \"lost\": {\"command\": \"a\", \"cwd\": \"gone\"},
+          \"odd\": 3,
+        }}",
+    );
+    let expected = json!([
+        {"name": "My-Files", "build": [], "run": ["npx", "-y", "@x/files@1.2.3", "./a b", "a && b", "3"],
+         "env": {"PORT": "80", "TOKEN": "${GH_TOKEN}", "A": "${B}"}, "call": "read-only"},
+        {"name": "line", "dir": "sub", "build": [], "run": ["uvx", "tool", "$${odd.one}"], "call": "read-only"},
+        {"name": "remote", "url": "https://a.test/mcp", "headers": {"Authorization": "Bearer ${T}"}, "call": "read-only"},
+    ]);
+    assert_eq!(config["server"], expected);
+    for reason in [
+        "off: it is disabled",
+        "lost: `gone` does not exist",
+        "odd: it has neither",
+    ] {
+        assert!(said.contains(reason), "{said}");
+    }
+}
+
+#[test]
+fn no_secret_is_copied_wherever_it_stands() {
+    let random = "q7Zk2Lm9Xw4Rt8Yb1Nc5";
+    let host = json!({"mcpServers": {
+        "a": {"command": "a", "env": {
+            "API_KEY": "hush1", "DB": "postgres://me:hush@db/x", "CONN": "Server=x;Pwd=hush",
+            "HEADERS": "{\"X\": \"hush\"}", "OPAQUE": random, "MY_TOKEN": "${UNSET:-hush}", "LEVEL": "debug",
+        }},
+        "b": {"command": "b", "env": {"API_KEY": "hush2"}, "args": [
+            "--api-key", "hush3", "--token=hush", "-e", "PASSWORD=hush", "--header", "X-Id: hush",
+            "redis://:hush@h", "{\"apiKey\":\"hush\"}", "tool --secret hush", "sk-hush", random,
+            format!("{random}=="), "--no-auth", "--verbose", "-e", "GITHUB_TOKEN",
+        ]},
+        "c": {"url": "https://a.test/mcp?api_key=hush", "headers": {"Authorization": "Bearer hush", "X-Id": "hush"}},
+        "d": {"serverUrl": format!("https://a.test/s/{random}/mcp")},
+        "e": {"command": "e --password hush"},
+    }});
+    let (config, everything) = import(&host.to_string());
+    assert!(!everything.to_lowercase().contains("hush"), "{everything}");
+    assert!(
+        !everything.to_lowercase().contains(&random.to_lowercase()),
+        "{everything}"
+    );
+    let [a, b, c, _, _] = config["server"].as_array().unwrap().as_slice() else {
+        panic!("{everything}")
+    };
+    assert_eq!(
+        [
+            &a["env"]["API_KEY"],
+            &b["env"]["API_KEY"],
+            &a["env"]["LEVEL"]
+        ],
+        ["${API_KEY}", "${API_KEY_2}", "debug"]
+    );
+    assert_eq!(
+        [&a["env"]["CONN"], &a["env"]["DB"]],
+        ["${CONN_SECRET}", "${DB}"]
+    );
+    let run = b["run"].as_array().unwrap();
+    assert_eq!(
+        run[1..4],
+        ["--api-key", "${B_API_KEY}", "--token=${B_TOKEN}"]
+    );
+    assert_eq!(
+        run[run.len() - 4..],
+        ["--no-auth", "--verbose", "-e", "GITHUB_TOKEN"]
+    );
+    assert_eq!(c["headers"]["Authorization"], "Bearer ${C_TOKEN}");
+    assert!(
+        everything.contains("C_TOKEN: header Authorization of c, after `Bearer`"),
+        "{everything}"
+    );
+}
+
+#[test]
+fn a_file_that_is_no_hosts_config_is_refused() {
+    for (text, cause) in [
+        ("{\n\"mcpServers\": {\"a\": \"hush", "line 2"),
+        ("[]", "no servers"),
+        ("", "no servers"),
+    ] {
+        let project = project(&[("host.json", text)]);
+        let refused = project.run(&["init", "--from", "host.json"]);
+        assert!(
+            refused.code == 2 && refused.stderr.contains(cause) && !refused.stderr.contains("hush"),
+            "{refused:#?}"
+        );
+        assert!(!project.path("smoke.toml").exists());
+    }
+}
