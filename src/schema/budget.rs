@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{SchemaError, json, pattern};
 
-const BASE_STEPS: usize = 1_000_000;
+const BASE_STEPS: usize = 400_000;
 const STEPS_PER_VALUE: usize = 256;
 /// Errors, and the values that are copied into them.
 const MAX_KEPT: usize = 200_000;
@@ -145,7 +145,9 @@ impl Meter {
         }
         let keys = value.as_object().into_iter().flat_map(|map| map.keys());
         let members = value.as_array().map_or(keys.size_hint().0, Vec::len);
-        let steps = self.steps + members * self.member_steps;
+        // Each comparison may read the whole of a string.
+        let reading = value.as_str().and_then(|_| json::size(value)).unwrap_or(1);
+        let steps = self.steps * reading + members * self.member_steps;
         let kept = self.kept(value, steps, budget.keeps);
         let left = budget
             .steps

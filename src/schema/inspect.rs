@@ -69,7 +69,7 @@ fn own_types(schema: &Value) -> u8 {
         schema.get("const").map(|only| bit(json_type(only))),
         schema
             .get("enum")
-            .map(|options| union(members(options).map(|option| json_type(option)))),
+            .map(|options| union(members(options).map(json_type))),
         (schema == false).then_some(0),
     ];
     limits

@@ -9,6 +9,8 @@ mod inspect;
 mod json;
 mod lower;
 mod pattern;
+#[cfg(test)]
+mod tests;
 mod violation;
 
 use jsonschema::Validator;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::json::{json_type, members, pointer_path, quote, show};
 use crate::text::count;
@@ -97,6 +97,7 @@ fn wanted(error: &ValidationError) -> Option<Vec<String>> {
         Kind::Constant { expected_value } => Some(vec![show(expected_value)]),
         Kind::Enum { options } => Some(members(options).take(MAX_LISTED + 1).map(show).collect()),
         Kind::FalseSchema => Some(Vec::new()),
+        Kind::Not { schema } if *schema == json!({}) => Some(Vec::new()),
         _ => {
             let mut all = Vec::new();
             for branch in branches(error)? {
@@ -192,7 +193,9 @@ fn message(error: &ValidationError, value: &Value) -> String {
         Kind::MinContains { limit } => expected(format!("at least {limit} to match `contains`")),
         Kind::MaxContains { limit } => expected(format!("at most {limit} to match `contains`")),
         Kind::UnevaluatedItems { .. } => expected("no items beyond the declared ones".to_owned()),
-        Kind::Not { .. } => expected("a value that `not` does not rule out".to_owned()),
+        Kind::Not { .. } if wanted(error).is_none() => {
+            expected("a value that `not` does not rule out".to_owned())
+        }
         Kind::PropertyNames { error } => {
             format!(
                 "a property name is not allowed: {}",

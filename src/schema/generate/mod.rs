@@ -89,7 +89,13 @@ impl<'a> Search<'a> {
     fn values(&mut self, schemas: &[Id], slot: &Slot, wanted: usize) -> Found {
         let mut found = Vec::new();
         self.obstacle = None;
-        for shape in Shape::alternatives(self.document, schemas) {
+        let shapes = Shape::alternatives(self.document, schemas);
+        // Each shape gets its likeliest type before any gets another.
+        let likeliest = shapes.iter().map(|shape| (shape, true));
+        let others = shapes
+            .iter()
+            .filter(|shape| !slot.is_root() && shape.types().len() > 1);
+        for (shape, likeliest) in likeliest.chain(others.map(|shape| (shape, false))) {
             self.spend(shape.ids.len())?;
             if self.open.contains(&shape.ids) || self.open.len() == MAX_NESTING {
                 self.blame(slot, "its schema requires itself without end");
@@ -98,10 +104,23 @@ impl<'a> Search<'a> {
             self.open.push(shape.ids.clone());
             let goal = Goal {
                 schemas,
-                slot: &slot.described(&shape),
+                slot: &slot.described(shape),
                 wanted,
             };
-            self.propose(&shape, &goal, &mut found)?;
+            let mut types = if slot.is_root() {
+                vec!["object"]
+            } else {
+                shape.types()
+            };
+            if likeliest {
+                self.offer(authored(shape, slot), &goal, &mut found)?;
+                types.truncate(1);
+            } else {
+                types.remove(0);
+            }
+            if !shape.is_closed() {
+                self.invent(shape, &types, &goal, &mut found)?;
+            }
             self.open.pop();
             if found.len() == wanted {
                 break;
@@ -113,28 +132,14 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
-    fn propose(
+    fn invent(
         &mut self,
         shape: &Shape,
+        types: &[&str],
         goal: &Goal,
         found: &mut Vec<Value>,
     ) -> Result<(), String> {
-        // A null says nothing to a tool, and the root's examples would hold optional properties.
-        let suggested = (shape.all("default"))
-            .chain(shape.all("examples").flat_map(json::members))
-            .chain(shape.all("example"))
-            .filter(|value| !value.is_null() && !goal.slot.is_root());
-        let authored = shape.all("const").chain(suggested).chain(shape.options());
-        self.offer(authored.cloned(), goal, found)?;
-        if shape.is_closed() {
-            return Ok(());
-        }
-        let types = if goal.slot.is_root() {
-            vec!["object"]
-        } else {
-            shape.types()
-        };
-        for kind in types {
+        for &kind in types {
             if found.len() == goal.wanted {
                 break;
             }
@@ -220,4 +225,18 @@ struct Goal<'a> {
     schemas: &'a [Id],
     slot: &'a Slot,
     wanted: usize,
+}
+
+/// The values that the schema itself names.
+fn authored(shape: &Shape, slot: &Slot) -> impl Iterator<Item = Value> {
+    // A null says nothing to a tool, and the root's examples would hold optional properties.
+    let suggested = (shape.all("default"))
+        .chain(shape.all("examples").flat_map(json::members))
+        .chain(shape.all("example"))
+        .filter(|value| !value.is_null() && !slot.is_root());
+    shape
+        .all("const")
+        .chain(suggested)
+        .chain(shape.options())
+        .cloned()
 }

@@ -13,6 +13,9 @@ const PATH_WORDS: &str = "path pathname";
 /// Paths only where the tool speaks of files.
 const PLACE_WORDS: &str = "source src destination dest dst target output out root location \
                            from to workspace repo repository";
+const BROWSING_WORDS: &str = "list search find tree info stat";
+/// Names of a choice, whose options a description tends to quote.
+const CHOICE_WORDS: &str = "type kind mode format unit method action operation order";
 const OTHER_PATHS: &str = "json url api key field property http endpoint request";
 const EXAMPLE_CUES: [&str; 6] = ["e.g", "eg.", "example", "such as", "like ", "one of"];
 
@@ -107,6 +110,21 @@ fn mentions(words: &[String], list: &str) -> bool {
     words.iter().any(|word| among(list, word))
 }
 
+/// What the text mentions first. "A file or directory" is a folder, since one always exists.
+fn kind_in(words: &[String]) -> Option<PathKind> {
+    let is_folder =
+        |word: &String| among(FOLDER_WORDS, word) || among("repo repository root", word);
+    let first = words
+        .iter()
+        .position(|word| is_folder(word) || among(FILE_WORDS, word))?;
+    let folder = words[first..].iter().take(3).any(is_folder);
+    Some(if folder {
+        PathKind::Folder
+    } else {
+        PathKind::File
+    })
+}
+
 impl Slot {
     pub fn root() -> Self {
         Slot {
@@ -188,18 +206,14 @@ impl Slot {
             return None;
         }
         // The nearest text that speaks of files or folders decides which it is.
-        let texts = [
-            &self.words,
-            &words(&self.format),
-            &described,
-            &tool,
-            &words(hints.description),
-        ];
-        let kind = texts.into_iter().find_map(|words| {
-            let folder = mentions(words, FOLDER_WORDS) || mentions(words, "repo repository root");
-            let file = mentions(words, FILE_WORDS).then_some(PathKind::File);
-            folder.then_some(PathKind::Folder).or(file)
-        });
+        let browses = mentions(&tool, BROWSING_WORDS).then_some(PathKind::Folder);
+        let kind = (kind_in(std::slice::from_ref(head)))
+            .or_else(|| kind_in(&self.words))
+            .or_else(|| kind_in(&words(&self.format)))
+            .or_else(|| kind_in(&described))
+            .or(browses)
+            .or_else(|| kind_in(&tool))
+            .or_else(|| kind_in(&words(hints.description)));
         Some(kind.unwrap_or(if hints.read_only {
             PathKind::Folder
         } else {
@@ -246,7 +260,15 @@ impl Slot {
         let ends = EXAMPLE_CUES
             .iter()
             .filter_map(|cue| Some(lower.find(cue)? + cue.len()));
-        let Some(start) = ends.min() else {
+        let is_choice = self
+            .words
+            .last()
+            .is_some_and(|word| among(CHOICE_WORDS, word));
+        let quotes = [" '", "('", " \"", "(\"", " `", "(`"]
+            .iter()
+            .filter(|_| is_choice);
+        let quotes = quotes.filter_map(|opening| Some(lower.find(opening)? + 1));
+        let Some(start) = ends.chain(quotes).min() else {
             return Vec::new();
         };
         let rest = self.description[start..].trim_start_matches(['s', '.', ',', ':']);

@@ -1,0 +1,44 @@
+//! The module is tested through its interface, one topic a file.
+
+mod compiling;
+mod generating;
+mod inspecting;
+mod limits;
+mod random;
+mod wording;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::*;
+
+const DRAFT_07: &str = "http://json-schema.org/draft-07/schema#";
+
+fn compiled(schema: &Value) -> Schema {
+    Schema::compile(schema).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn said(schema: &Value, value: &Value) -> Vec<String> {
+    let violations = compiled(schema).violations(value).unwrap();
+    violations.iter().map(ToString::to_string).collect()
+}
+
+#[track_caller]
+fn separates(schema: Value, good: Value, bad: Value) {
+    assert_eq!(said(&schema, &good), [""; 0], "{schema}");
+    assert!(!said(&schema, &bad).is_empty(), "{schema} accepts {bad}");
+}
+
+fn hints(tool_name: &str, read_only: bool) -> Hints<'_> {
+    Hints {
+        tool_name,
+        description: "",
+        read_only,
+        scratch: Path::new("/scratch"),
+    }
+}
+
+fn requiring(name: &str, property: Value) -> Value {
+    json!({"type": "object", "properties": {name: property}, "required": [name]})
+}
