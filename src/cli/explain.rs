@@ -2,14 +2,12 @@
 
 use console::style;
 
-use super::output::print;
-use super::{CommandResult, Outcome};
+use super::{CommandResult, print};
 use crate::checks::catalogue::{self, Check, SECTIONS};
 use crate::text::{did_you_mean, excerpt};
 
 const WIDTH: usize = 100;
 
-/// Describe a check: what it means, its basis and how to fix it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcp-smoke explain wire.framing
@@ -27,12 +25,10 @@ struct UnknownCheck {
 }
 
 pub async fn run(args: Args) -> CommandResult {
-    let text = match args.id {
+    print(match args.id {
         Some(id) => describe(find(id)?),
         None => list(),
-    };
-    print(&text)?;
-    Ok(Outcome::Success)
+    })
 }
 
 fn find(id: String) -> Result<&'static Check, UnknownCheck> {

@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::process;
+use crate::report::Destination;
 
 /// How a command that could run ended. An `Err` beside it is bad usage or config.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +39,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Describe a check: what it means, its basis and how to fix it
     Explain(explain::Args),
+    /// Merge the JSON reports of shards and render them
     Report(report::Args),
     /// Show the toolchains that the targets need, and whether they are installed
     Doctor(doctor::Args),
@@ -67,7 +70,7 @@ impl Command {
 
 /// Ends a command whose whole result is `text`.
 fn print(text: impl AsRef<str>) -> CommandResult {
-    output::print(text.as_ref())?;
+    Destination::Stdout.write(text.as_ref())?;
     Ok(Outcome::Success)
 }
 

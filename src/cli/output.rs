@@ -1,14 +1,15 @@
 //! Where a run's progress and reports go, for every command that tests.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use console::Term;
-use tempfile::NamedTempFile;
 
 use super::{CommandResult, Outcome};
-use crate::report::{Event, Overview, Progress, Report, Terminal, github, html, json, junit};
+use crate::report::{
+    Destination, Event, Overview, Progress, Report, Terminal, github, html, json, junit,
+};
 
 /// Of a pipe or a CI log.
 const ASSUMED_WIDTH: usize = 120;
@@ -175,86 +176,4 @@ fn append_step_summary(overview: &Overview) -> io::Result<()> {
     };
     let mut file = fs::File::options().create(true).append(true).open(path)?;
     file.write_all(github::step_summary(overview).as_bytes())
-}
-
-/// Writes to stdout. A reader that has gone is no error.
-pub fn print(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Destination {
-    Stdout,
-    /// A device or a named pipe, which must not be replaced.
-    Special(PathBuf),
-    File(PathBuf),
-}
-
-impl std::fmt::Display for Destination {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Stdout => f.write_str("stdout"),
-            Self::Special(path) | Self::File(path) => path.display().fmt(f),
-        }
-    }
-}
-
-impl Destination {
-    fn new(path: &Path) -> Self {
-        if path == Path::new("-") || path == Path::new("/dev/stdout") {
-            Self::Stdout
-        } else if path
-            .metadata()
-            .is_ok_and(|it| !it.is_file() && !it.is_dir())
-        {
-            Self::Special(path.to_owned())
-        } else {
-            Self::File(path.to_owned())
-        }
-    }
-
-    /// The same place with links followed, once it has proved writable.
-    fn prepared(&self) -> io::Result<Self> {
-        let Self::File(path) = self else {
-            return Ok(self.clone());
-        };
-        let names_a_folder =
-            path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-        let Some(name) = path.file_name().filter(|_| !names_a_folder) else {
-            return Err(io::Error::other("it is a folder; name a file"));
-        };
-        let path = dunce::canonicalize(path).or_else(|_| {
-            let draft = draft_beside(&std::path::absolute(path)?)?;
-            dunce::canonicalize(draft.path()).map(|draft| draft.with_file_name(name))
-        })?;
-        draft_beside(&path)?;
-        Ok(Self::File(path))
-    }
-
-    fn write(&self, text: &str) -> io::Result<()> {
-        match self {
-            Self::Stdout => print(text),
-            Self::Special(path) => fs::write(path, text),
-            Self::File(path) => {
-                let mut draft = draft_beside(path)?;
-                draft.write_all(text.as_bytes())?;
-                draft.persist(path)?;
-                Ok(())
-            }
-        }
-    }
-}
-
-/// A file to rename over the absolute `path`, with the permissions of any new file.
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
 }

@@ -8,7 +8,6 @@ use super::output::OutputArgs;
 use crate::report::json;
 use crate::report::merge::{Part, merge};
 
-/// Merge the JSON reports of shards and render them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcp-smoke report shard-*.json --strict

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::shard::InvalidShard;
-use super::{FORMAT, Report, plain};
+use super::{FORMAT, Report, Status, plain};
+use crate::checks::catalogue::build::VERIFIED;
 
 /// The report with nothing lost. What a terminal or a CI runner would obey is a `\u` escape.
 pub fn render(report: &Report) -> String {
@@ -29,6 +30,8 @@ pub enum Error {
         "has report format {0}, but this mcp-smoke reads format {FORMAT}; use the version that wrote it, or a newer one"
     )]
     Format(u32),
+    #[error("counts more failures in `summary` than it lists in `targets`")]
+    Incomplete,
     #[error("has an impossible `shard`: {0}")]
     Shard(#[from] InvalidShard),
 }
@@ -53,7 +56,17 @@ pub fn parse(text: &str) -> Result<Report, Error> {
         plan.shard.checked()?;
     }
     for target in &mut report.targets {
-        target.status = target.status.max(target.worst_check());
+        // Formats that go by findings, such as JUnit, must come to the same verdict.
+        if target.status > target.worst_check() {
+            target
+                .checks
+                .push(VERIFIED.finding(target.status, "the report gives no reason"));
+        }
+        target.status = target.worst_check();
+    }
+    let failures = report.targets.iter().filter(|it| it.status == Status::Fail);
+    if failures.count() < report.summary.fail {
+        return Err(Error::Incomplete);
     }
     Ok(report)
 }

@@ -1,5 +1,6 @@
 //! One result model, redacted once, into each format.
 
+mod destination;
 pub mod github;
 pub mod html;
 pub mod json;
@@ -17,6 +18,7 @@ mod shard;
 mod terminal;
 mod verdict;
 
+pub use destination::Destination;
 pub use model::*;
 pub use overview::Overview;
 pub use progress::Progress;

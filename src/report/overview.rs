@@ -189,7 +189,7 @@ impl Overview {
             let ids = target.ignored.join(", ");
             notes.push((
                 Status::Skip,
-                format!("Silenced by `ignore` in {}: {ids}.", target.name),
+                format!("Silenced by the config in {}: {ids}.", target.name),
             ));
         }
         if self.has_servers() && self.summary.tools_verified == 0 {

@@ -38,7 +38,7 @@ impl TargetReport {
 
     /// Whether `--strict` rejects it: it did not pass, and not merely for an outage.
     pub(super) fn fails_strictly(&self) -> bool {
-        self.status > self.worst_check() || self.checks.iter().any(Finding::fails_strictly)
+        self.checks.iter().any(Finding::fails_strictly)
     }
 }
 

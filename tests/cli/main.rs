@@ -2,7 +2,11 @@
 
 #![allow(dead_code)]
 
+mod action;
 mod config;
 mod doctor;
+mod explain;
+mod formats;
 mod init;
+mod merge;
 mod support;

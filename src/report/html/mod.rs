@@ -74,7 +74,7 @@ impl Page<'_> {
     }
 
     fn axis(&self) -> Vec<String> {
-        (0..=AXIS_STEPS)
+        (0..AXIS_STEPS)
             .map(|step| time(self.seconds * f64::from(step) / f64::from(AXIS_STEPS)))
             .collect()
     }
