@@ -12,13 +12,14 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::reply::has_type;
+use crate::config;
 
 /// A plain word, so that a link which holds it can still be followed.
 pub const MASK: &str = "REDACTED";
 /// Anything shorter turns up in ordinary data by chance.
 const SHORTEST: usize = 6;
-/// Cookies and the machine's variables hold many settings that are no secret.
-const SHORTEST_GUESS: usize = 8;
+/// Cookies hold many settings that are no secret.
+const SHORTEST_COOKIE: usize = 8;
 const LONGEST: usize = 16 << 10;
 
 fn letters(name: &str) -> String {
@@ -60,27 +61,23 @@ impl Mask {
         }
     }
 
-    fn learn_guess(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST_GUESS {
-            self.learn(secret);
-        }
-    }
-
     /// The target's own secrets, and those that it inherits from our environment.
     pub fn learn_configured(&mut self, secrets: &[String]) {
-        for secret in secrets {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        for secret in secrets.iter().chain(&config::secrets_in(variables)) {
             self.learn(secret);
-        }
-        for (name, value) in std::env::vars_os() {
-            let name = name.to_string_lossy().to_ascii_uppercase();
-            if is_secret_field(&name) || name.ends_with("_KEY") || name.ends_with("_TOKEN") {
-                self.learn_guess(&value.to_string_lossy());
-            }
         }
     }
 
     pub fn learn_request(&mut self, headers: &HeaderMap, query: Option<&str>, body: &[u8]) {
         self.learn_headers(headers);
+        // Such names are ordinary in a query or a response, but not in a request's headers.
+        for (name, value) in headers {
+            if name.as_str().ends_with("-key") || name.as_str().ends_with("-auth") {
+                self.learn(&String::from_utf8_lossy(value.as_bytes()));
+            }
+        }
         self.learn_form(query.unwrap_or_default().as_bytes());
         if has_type(headers, "x-www-form-urlencoded") {
             self.learn_form(body);
@@ -98,7 +95,9 @@ impl Mask {
                     .split(';')
                     .take(if name == COOKIE { usize::MAX } else { 1 });
                 for (_, cookie) in pairs.filter_map(|pair| pair.split_once('=')) {
-                    self.learn_guess(cookie.trim_matches('"'));
+                    if cookie.len() >= SHORTEST_COOKIE {
+                        self.learn(cookie.trim_matches('"'));
+                    }
                 }
             } else if name == AUTHORIZATION {
                 self.learn_authorization(&value);
@@ -299,7 +298,7 @@ mod tests {
         let basic = format!("Basic {}", BASE64_STANDARD.encode("someone:from-basic"));
         let headers = [
             ("authorization", basic.as_str()),
-            ("x-api-key", "from-header"),
+            ("x-weather-key", "from-header"),
             ("cookie", "theme=dark; sid=from-cookie"),
             ("accept", "text/plain"),
         ];

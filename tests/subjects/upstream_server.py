@@ -5,6 +5,7 @@ import os
 import ssl
 import time
 import urllib.request
+from http.client import HTTPException
 
 from scripted import Server, main, obj, refusal, structured, tool
 
@@ -29,7 +30,7 @@ class Careful(Server):
     def forecast(self, arguments):
         try:
             return structured({"days": self.fetch()["days"]})
-        except Exception as error:
+        except (OSError, KeyError, ValueError, HTTPException) as error:
             return self.recover(error)
 
 
