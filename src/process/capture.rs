@@ -55,6 +55,10 @@ impl Drop for AbortOnDrop {
 }
 
 impl Capture {
+    pub fn ends_of(stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
+        Self::drain(stream, KEPT_AT_EACH_END)
+    }
+
     pub fn drain(mut stream: impl AsyncRead + Send + Unpin + 'static, each_end: usize) -> Self {
         let (writer, kept) = watch::channel(Kept::default());
         let reader = tokio::spawn(async move {

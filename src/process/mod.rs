@@ -120,3 +120,16 @@ pub fn describe_exit(status: ExitStatus) -> String {
         None => format!("was killed by {status}"),
     }
 }
+
+/// Whether a fault ended the process, rather than its own choice or a request to stop.
+pub fn is_crash(status: ExitStatus) -> bool {
+    #[cfg(unix)]
+    {
+        use rustix::process::Signal;
+        let faults = [Signal::SEGV, Signal::ABORT, Signal::BUS, Signal::ILL, Signal::FPE];
+        let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+        faults.iter().any(|fault| Some(fault.as_raw()) == signal)
+    }
+    #[cfg(not(unix))]
+    status.code().is_some_and(|code| code < 0)
+}

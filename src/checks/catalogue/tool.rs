@@ -1,1 +1,47 @@
-checks! {}
+checks! {
+    EXPECTED = "tool.expected" {
+        meaning: "Every tool named in `expect_tools`, or given arguments, is listed.",
+        basis: "A renamed or unregistered tool would otherwise go untested.",
+        fix: "Register the tool, or correct its name in the config.",
+    }
+    NAME = "tool.name" {
+        meaning: "Tool names are unique, and 1 to 128 letters, digits, `_`, `-` or `.`. Others are warnings.",
+        basis: "Tools, Tool Names (SHOULD). Some model APIs refuse the whole list otherwise.",
+        fix: "Rename the tool, and put the readable name in `title`.",
+    }
+    SCHEMA = "tool.schema" {
+        meaning: "Each tool's schemas are valid in their dialect, their references resolve, and they can be evaluated within limits. An unknown dialect is a skip.",
+        basis: "Base protocol, JSON Schema Usage: schemas MUST be valid, and references MUST NOT be fetched.",
+        fix: "Correct the keyword at the path shown, and ship the `$defs` that references point to.",
+    }
+    HOSTS = "tool.hosts" {
+        meaning: "An input schema avoids what hosts refuse: an array without `items`, and `oneOf`, `anyOf` or `allOf` at the root. These are warnings.",
+        basis: "Valid JSON Schema, but several hosts and model APIs reject the tool or the whole list.",
+        fix: "Add `items`, and move alternatives under a property.",
+    }
+    HEADER = "tool.header" {
+        meaning: "Each `x-mcp-header` is a unique token on a string, integer or boolean property. A breach fails over HTTP and is a warning on stdio.",
+        basis: "Transports, Streamable HTTP: clients MUST drop a tool whose annotation is invalid.",
+        fix: "Correct or remove the annotation.",
+    }
+    NOT_CALLED = "tool.not-called" {
+        meaning: "A tool was left alone because it may change something, or because no arguments could be built. It is a skip.",
+        basis: "A test must not delete or send on a guess.",
+        fix: "Give it arguments that you vouch for, or annotate it with `readOnlyHint: true` or `destructiveHint: false`.",
+    }
+    CALL = "tool.call" {
+        meaning: "A call ends in a successful result. A crash or a hang fails, and so does an error, unless the arguments were generated or the call needs a capability, user input or credentials; those are skips.",
+        basis: "With arguments that you vouch for, or with none, an error is the tool's own.",
+        fix: "Read the error and stderr in the evidence. For a skip, add the line of config that it shows.",
+    }
+    OUTPUT = "tool.output" {
+        meaning: "The result has `structuredContent` that conforms to the `outputSchema`, formats included. An error from the server's own output validation fails too.",
+        basis: "Tools, Output Schema: servers MUST provide structured results that conform.",
+        fix: "Change the value or the schema at the path shown. An array root is returned bare in 2026-07-28, and wrapped in an object, in both, for legacy clients.",
+    }
+    TEXT = "tool.text" {
+        meaning: "Structured content has a text block beside it. Without one it is a warning.",
+        basis: "Tools, Structured Content: a tool SHOULD also return it as text, which is all that older clients show.",
+        fix: "Add a text block with the serialized JSON.",
+    }
+}

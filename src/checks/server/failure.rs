@@ -1,0 +1,94 @@
+//! Findings for a server that would not open, or a request that got no result.
+
+use humantime::format_duration;
+
+use super::ServerRun;
+use crate::checks::catalogue::{Check, build, server, wire};
+use crate::config::is_secret_name;
+use crate::mcp::Revision;
+use crate::mcp::client::{Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief};
+use crate::process::describe_exit;
+use crate::report::Finding;
+use crate::text::excerpt;
+
+/// The first line that says something, short enough for a message.
+pub fn headline(text: &str) -> String {
+    excerpt(text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default(), 200)
+}
+
+/// `request` reads as in "did not answer …".
+pub fn of_request(run: &ServerRun, check: &Check, request: &str, failure: &Failure) -> Finding {
+    match failure {
+        Failure::Error(error) => check
+            .fail(format!("the server answered {request} with error {}: {}", error.code, headline(&error.message)))
+            .detail(error.to_string()),
+        Failure::TimedOut => {
+            check.fail(format!("the server did not answer {request} in time ({})", format_duration(run.timeout)))
+        }
+        Failure::Exited(Some(status)) => {
+            check.fail(format!("the server {} before it answered {request}", describe_exit(*status)))
+        }
+        Failure::Exited(None) => check.fail(format!("the server closed its stdout before it answered {request}")),
+        Failure::Spoiled => check.skip(format!("not verified: no readable reply to {request} came; fix the fault on the wire first")),
+        Failure::Http(failure) => of_http(run, request, failure),
+    }
+}
+
+fn of_http(run: &ServerRun, request: &str, failure: &HttpFailure) -> Finding {
+    let sent_credentials = matches!(&run.endpoint, Endpoint::Http(http) if http.headers.iter().any(|(name, _)| {
+        ["authorization", "cookie"].contains(&name.to_ascii_lowercase().as_str()) || is_secret_name(name)
+    }));
+    let finding = match failure {
+        _ if failure.wants_credentials() && sent_credentials => {
+            wire::AUTH.fail(format!("valid credentials are needed: {failure} to {request}, refusing those given"))
+        }
+        _ if failure.wants_credentials() => wire::AUTH.skip(format!(
+            "credentials are needed: {failure} to {request}; pass --header 'Authorization: Bearer ${{TOKEN}}' or set `headers`"
+        )),
+        HttpFailure::Status { status, .. } if matches!(status.as_u16(), 404 | 405) => {
+            wire::HTTP.fail(format!("{failure} to {request}; is this the MCP endpoint's path, usually /mcp?"))
+        }
+        HttpFailure::Status { .. } => wire::HTTP.fail(format!("{failure} to {request}")),
+        _ => wire::HTTP.fail(format!("{request} got no answer, since {failure}")),
+    };
+    match failure {
+        HttpFailure::Status { evidence, .. } => finding.detail(evidence),
+        _ => finding,
+    }
+}
+
+pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
+    match error {
+        OpenError::Start(StartError::NeverListened { url, status, stdout, stderr }) => {
+            let message = match status {
+                Some(status) => format!("the server {} before it listened at {url}", describe_exit(status)),
+                None => format!("the server did not listen at {url} in time ({})", format_duration(run.timeout)),
+            };
+            server::OPEN.fail(message).output("stdout", &stdout).output("stderr", &stderr)
+        }
+        OpenError::Start(error) => build::START.fail(error.to_string()),
+        OpenError::Failed { method, failure, stderr } => {
+            let mut finding = of_request(run, &server::OPEN, method, &failure);
+            if let (Failure::Exited(_), Some(cause)) = (&failure, super::signs::last_words(&stderr)) {
+                finding.message += &format!(": {}", headline(cause));
+            }
+            finding.output("stderr", &stderr)
+        }
+        OpenError::NoKnownRevision(named) => {
+            let known = Revision::ALL.map(Revision::as_str).join(", ");
+            let message = format!("the server names the revision {}, which is unknown or not of the era in use", brief(&named));
+            server::OPEN.fail(message).detail(format!("known revisions: {known}; the last has no handshake"))
+        }
+        OpenError::DeprecatedSse => wire::DEPRECATED_SSE
+            .skip("not tested: this endpoint speaks the deprecated HTTP+SSE transport of 2024-11-05; serve Streamable HTTP, or give its URL"),
+    }
+}
+
+pub fn of_probe(trouble: ProbeTrouble) -> Finding {
+    let (message, stderr) = match trouble {
+        ProbeTrouble::Exited { stderr } => ("the server exits on the server/discover probe that newer clients send first", stderr),
+        ProbeTrouble::Stuck { stderr } => ("after the server/discover probe that newer clients send first, initialize no longer works", stderr),
+        ProbeTrouble::ClaimedSuccess => ("the server answers the server/discover probe, which it does not know, with a result", String::new()),
+    };
+    server::DISCOVERY.warn(message).output("stderr", &stderr)
+}

@@ -1,0 +1,158 @@
+//! What an error's text, or the stderr beside it, gives away.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+use serde_json::Value;
+
+fn pattern(source: &str) -> Regex {
+    let builder = RegexBuilder::new(source).case_insensitive(true).ignore_whitespace(true).unicode(false).build();
+    builder.expect("the pattern is valid")
+}
+
+static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|TIMEDOUT|HOSTUNREACH|NETUNREACH)\b | UND_ERR_(?:CONNECT_TIMEOUT|SOCKET)
+        | fetch\ failed | socket\ hang\ up | getaddrinfo | all\ connection\ attempts\ failed | max\ retries\ exceeded
+        | connection\ (?:refused|reset|timed\ out|aborted) | (?:read|connect|request|operation)\ timed\ out | i/o\ timeout
+        | \b(?:ConnectError|ConnectTimeout|ReadTimeout|ConnectionRefusedError|APIConnectionError|ClientConnectorError)\b
+        | name\ or\ service\ not\ known | name\ resolution | nodename\ nor\ servname | no\ such\ host | dns\ error
+        | could\ not\ resolve\ host | failed\ to\ lookup\ address | network\ is\ unreachable | no\ route\ to\ host
+        | error\ sending\ request | dial\ tcp | Client\.Timeout\ exceeded | aborted\ due\ to\ timeout
+        | (?:\bHTTP(?:/[\d.]+)?(?:\ ?error)?|\bstatus(?:[\ _]?code)?|\breturned|\bresponded\ with|\bserver\ error|\bAPI\ error)\W{1,4}(?:5\d\d|429)\b
+        | \b500\ internal\ server | service\ (?:temporarily\ )?unavailable | bad\ gateway | gateway\ time-?out
+        | too\ many\ requests | rate[\ -]limit(?:ed|\ exceeded|\ reached)",
+    )
+});
+
+static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"unauthori[sz]ed | unauthenticated | not\ (?:authenticated|logged\ in) | authentication\ (?:is\ )?(?:required|failed)
+        | bad\ credentials | (?:\bHTTP(?:\ error)?|\bstatus(?:\ code)?)\W{1,4}401\b
+        | \b(?:missing|invalid|expired|no|requires?|needs?|set|provide)\b[\ \w:'`]{0,30}(?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)\ token|[a-z]_token)\b
+        | (?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)\ token|[a-z]_token)\b[\ \w'`]{0,30}(?:required|missing|not\ (?:set|configured|found|provided)|invalid|expired)",
+    )
+});
+
+static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported")
+});
+
+/// The lines that report something, as opposed to the source code that a traceback quotes.
+fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let is_quoted_source = |line: &str| line.contains('│') || ["except ", "raise ", "if ", "at ", "File \""].iter().any(|start| line.starts_with(start));
+    text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_quoted_source(line))
+}
+
+/// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
+pub fn outage(text: &str) -> Option<&str> {
+    reports(text).find(|line| OUTAGE.is_match(line))
+}
+
+pub fn needs_credentials(text: &str) -> bool {
+    reports(text).any(|line| CREDENTIALS.is_match(line))
+}
+
+pub fn needs_capability(text: &str) -> bool {
+    reports(text).any(|line| CAPABILITY.is_match(line))
+}
+
+/// The line of a dead process's stderr that most likely names the cause.
+pub fn last_words(stderr: &str) -> Option<&str> {
+    let names_an_error = |line: &&str| ["Error:", "Error [", "error:", "Exception:", "panic"].iter().any(|sign| line.contains(sign));
+    reports(stderr).rev().find(names_an_error).or_else(|| reports(stderr).next_back())
+}
+
+/// Whether an SDK says that it caught the tool's result breaking `output_schema`.
+pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
+    // Loggers wrap lines in mid-word, inside boxes.
+    let squash = |text: &str| -> String { text.chars().filter(char::is_ascii_graphic).map(|c| c.to_ascii_lowercase()).collect() };
+    let text = squash(text);
+    let said = ["outputvalidation", "validatingtooloutput", "invalidstructuredcontent", "nostructuredcontent", "nostructuredoutput"];
+    if said.iter().any(|sign| text.contains(sign)) {
+        return true;
+    }
+    // Pydantic validates arguments and upstream data too, so the model must be the result's.
+    let definitions = output_schema["$defs"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+    let mut models = definitions.chain(output_schema["title"].as_str()).map(squash);
+    let is_about = |model: &str| ["validationerrorfor", "validationerrorsfor"].iter().any(|lead| {
+        text.split(&format!("{lead}{model}")).skip(1).any(|rest| !rest.starts_with("arguments"))
+    });
+    !output_schema.is_null() && text.contains("validationerror") && (text.contains("inconvert_result") || models.any(|model| is_about(&model)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn outages_are_told_from_bugs() {
+        for text in [
+            "fetch failed",
+            "httpx2.ConnectError: All connection attempts failed",
+            "[Errno 111] Connection refused",
+            "Get \"http://x\": dial tcp: lookup x: no such host",
+            "HTTP error! status: 503",
+            "Request failed with status code 429",
+            "Server error '502 Bad Gateway' for url",
+            "weather API returned 500",
+        ] {
+            assert_eq!(outage(&format!("first\n  {text}")), Some(text));
+        }
+        for text in [
+            "Cannot read properties of undefined (reading 'periods')",
+            "HTTP error! status: 404",
+            "Internal server error",
+            "index 503 is out of range",
+            "    except httpx.ConnectError:",
+            "│ 12 │ on_error(ConnectError) │",
+            "KeyError: 'timeout'",
+        ] {
+            assert_eq!(outage(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn needs_are_told_from_bugs() {
+        for text in ["401 Unauthorized", "Missing API key", "GITHUB_TOKEN environment variable is not set", "Please set BRAVE_API_KEY"] {
+            assert!(needs_credentials(text), "{text}");
+        }
+        for text in ["Unexpected token < in JSON", "line 401, in call", "invalid token at 3", "name 'api_key' is not defined"] {
+            assert!(!needs_credentials(text), "{text}");
+        }
+        assert!(needs_capability("Client does not support form elicitation"));
+        assert!(!needs_capability("format not supported"));
+    }
+
+    #[test]
+    fn only_a_validation_of_the_result_counts() {
+        let schema = json!({"title": "Forecast", "$defs": {"Period": {}}});
+        for text in [
+            "Output validation error: degrees",
+            "validating tool output: type",
+            "pydantic_core.Validat\n    ionError: 2 validation errors for Fore\n  cast",
+            "ValidationError: 1 validation error for Period",
+            "line 270, in convert_result\nValidationError: 1 validation error for list[int]",
+        ] {
+            assert!(output_validation_failed(text, &schema), "{text}");
+        }
+        for text in [
+            "Input validation error: city",
+            "ValidationError: 1 validation error for forecastArguments",
+            "convert_result=True\nValidationError: 1 validation error for UpstreamReply",
+            "in convert_result\nKeyError",
+        ] {
+            assert!(!output_validation_failed(text, &schema), "{text}");
+        }
+        assert!(!output_validation_failed("in convert_result ValidationError", &Value::Null));
+    }
+
+    #[test]
+    fn last_words_prefer_an_error() {
+        assert_eq!(last_words("Error: Cannot find module 'x'\n    at load\n\nNode.js v20"), Some("Error: Cannot find module 'x'"));
+        assert_eq!(last_words("starting\nno config\n"), Some("no config"));
+        assert_eq!(last_words(" \n"), None);
+    }
+}

@@ -1,0 +1,67 @@
+//! How a server copes when its upstream misbehaves.
+
+use super::definition::name_of;
+use super::exam::Exam;
+use super::{call_error, failure, output, signs};
+use crate::checks::catalogue::upstream::WEATHER;
+use crate::mcp::client::{Endpoint, HttpEndpoint, brief};
+use crate::report::Status;
+use crate::upstream::{Outcome, Weather};
+
+impl Exam<'_> {
+    pub async fn meet_bad_weather(&mut self) {
+        let upstreams = self.run.upstreams;
+        let called = std::mem::take(&mut self.called);
+        let dependent: Vec<_> = called.iter().filter_map(|call| Some((call, call.upstream_result.as_ref()?))).collect();
+        let is_ours = !matches!(self.run.endpoint, Endpoint::Http(HttpEndpoint { command: None, .. }));
+        if !upstreams.has_stand_in() || dependent.is_empty() || !is_ours {
+            return;
+        }
+        // A fresh process has nothing in its cache.
+        self.close().await;
+        if self.live().await.is_none() {
+            return;
+        }
+        for weather in Weather::ALL {
+            for (call, healthy) in &dependent {
+                // A restart may need the upstream.
+                upstreams.set_weather(None);
+                self.live().await;
+                upstreams.set_weather(Some(weather));
+                let Some(attempt) = self.attempt(&call.tool, &call.arguments).await else { continue };
+                if !attempt.exchanges.iter().any(|exchange| exchange.outcome == Outcome::Weather) {
+                    continue;
+                }
+                let declared = &call.tool["outputSchema"];
+                let finding = match (attempt.error_text(), &attempt.reply) {
+                    (Some(text), _) => {
+                        let stderr = self.stderr_since(attempt.stderr_mark).await;
+                        if [&text, &stderr].iter().any(|text| signs::output_validation_failed(text, declared)) {
+                            let message = format!("after {weather} from its upstream, the result broke the tool's own outputSchema");
+                            WEATHER.fail(message).detail(text).output("stderr", &stderr)
+                        } else {
+                            WEATHER.pass(format!("reports {weather} from its upstream as an error"))
+                        }
+                    }
+                    (None, Err(failure)) => {
+                        let request = format!("a call that met {weather} from its upstream");
+                        let stderr = self.stderr_since(attempt.stderr_mark).await;
+                        let finding = failure::of_request(self.run, &WEATHER, &request, failure);
+                        finding.detail(call_error::traffic(&attempt.exchanges)).output("stderr", &stderr)
+                    }
+                    (None, Ok(result)) if result == *healthy => WEATHER.pass(format!("gives its usual result despite {weather}")),
+                    (None, Ok(result)) => match output::judge(declared, call.schemas.output.as_ref(), result) {
+                        broken if broken.status == Status::Fail => {
+                            WEATHER.fail(format!("after {weather} from its upstream, {}", broken.message)).detail(broken.detail)
+                        }
+                        _ => WEATHER
+                            .warn(format!("after {weather} from its upstream, the tool reports success with no data; return an error result"))
+                            .detail(format!("got {}", brief(result))),
+                    },
+                };
+                self.findings.push(finding.about(name_of(&call.tool)));
+            }
+        }
+        upstreams.set_weather(None);
+    }
+}

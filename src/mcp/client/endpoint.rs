@@ -1,0 +1,110 @@
+//! Where a server is, and how it is started and awaited.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::process::ChildStdin;
+use url::Url;
+
+use crate::net;
+use crate::process::{Capture, Child, CommandSpec, SpawnError, Stderr};
+
+const PORT: &str = "{port}";
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    Stdio(CommandSpec),
+    Http(HttpEndpoint),
+}
+
+#[derive(Clone, Debug)]
+pub struct HttpEndpoint {
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub unix_socket: Option<PathBuf>,
+    /// Starts the server; without it, the server is someone else's.
+    pub command: Option<CommandSpec>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Spawn(#[from] SpawnError),
+    #[error("{0}")]
+    Unusable(String),
+    #[error("something already listens at {0}, and would be tested in the server's place; use {{port}}")]
+    Taken(Url),
+    #[error("the server did not listen at {url}")]
+    NeverListened { url: Url, status: Option<ExitStatus>, stdout: String, stderr: String },
+}
+
+/// An HTTP server that we started.
+pub struct Hosted {
+    pub child: Child,
+    _stdin: ChildStdin,
+    stdout: Capture,
+}
+
+impl HttpEndpoint {
+    /// Whether the server is on this machine.
+    pub fn is_local(&self) -> bool {
+        let url = Url::parse(&self.url.replace(PORT, "1"));
+        self.unix_socket.is_some() || url.is_ok_and(|url| net::is_loopback(&url))
+    }
+
+    pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Hosted>), StartError> {
+        let parse = |url: &str| Url::parse(url).map_err(|error| StartError::Unusable(format!("{url}: {error}")));
+        let Some(command) = &self.command else {
+            return Ok((parse(&self.url)?, None));
+        };
+        let port = free_port().map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
+        let url = parse(&self.url.replace(PORT, &port.to_string()))?;
+        if self.accepts(&url).await {
+            return Err(StartError::Taken(url));
+        }
+        let command = command.clone().filled(PORT, &port.to_string());
+        let (child, stdin, stdout) = Child::spawn(&command, Stderr::Capture)?;
+        let mut hosted = Hosted { child, _stdin: stdin, stdout: Capture::ends_of(stdout) };
+        let listening = async {
+            while !self.accepts(&url).await {
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+        };
+        let status = tokio::select! {
+            () = listening => return Ok((url, Some(hosted))),
+            status = hosted.child.exit_within(limit) => status,
+        };
+        hosted.child.end().await;
+        let (stdout, stderr) = (hosted.stdout.text(), hosted.child.stderr().text());
+        Err(StartError::NeverListened { url, status, stdout, stderr })
+    }
+
+    async fn accepts(&self, url: &Url) -> bool {
+        #[cfg(unix)]
+        if let Some(socket) = &self.unix_socket {
+            return tokio::net::UnixStream::connect(socket).await.is_ok();
+        }
+        let addresses = url.socket_addrs(|| None).unwrap_or_default();
+        tokio::net::TcpStream::connect(&addresses[..]).await.is_ok()
+    }
+}
+
+/// A port that is free now and that no recent target was given, since it may not have bound it yet.
+fn free_port() -> io::Result<u16> {
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    let mut given = GIVEN.lock().expect("no holder panics");
+    if given.len() > 1000 {
+        given.clear();
+    }
+    loop {
+        let port = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?.local_addr()?.port();
+        if given.insert(port) {
+            return Ok(port);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The test client: reaches a server, negotiates, and notes everything odd that it is sent.
+
+mod endpoint;
+mod http;
+mod ledger;
+mod negotiate;
+mod session;
+mod sse;
+mod stdio;
+mod transcript;
+
+use std::fmt;
+use std::process::ExitStatus;
+
+use serde_json::Value;
+
+pub use endpoint::{Endpoint, HttpEndpoint, StartError};
+pub use http::HttpFailure;
+pub use ledger::Ticket;
+pub use negotiate::{OpenError, ProbeTrouble, Wanted, open};
+pub use session::{Session, Shutdown};
+pub use transcript::{Log, brief};
+
+use super::Revision;
+use super::definitions::Flaw;
+use super::framing::Garbage;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RpcError {
+    pub code: i64,
+    pub message: String,
+    pub data: Value,
+}
+
+impl fmt::Display for RpcError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error {}: {}", self.code, crate::text::excerpt(&self.message, 4000))?;
+        if !self.data.is_null() {
+            write!(f, "\ndata: {}", brief(&self.data))?;
+        }
+        Ok(())
+    }
+}
+
+/// Why a request has no result.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    Error(RpcError),
+    TimedOut,
+    /// Without a status, it closed its stdout and ran on.
+    Exited(Option<ExitStatus>),
+    Http(HttpFailure),
+    /// An [`Anomaly`] took the reply's place.
+    Spoiled,
+}
+
+pub type Reply = Result<Value, Failure>;
+
+/// Something that a sound server would not have sent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Anomaly {
+    Garbage(Garbage),
+    NotJsonRpc(String),
+    /// A line that never got its newline.
+    Unterminated(String),
+    WrongId { sent: Value, got: Option<Value> },
+    AnsweredNotification { method: String, reply: String },
+    StrayReply(String),
+    Invalid { method: String, revision: Revision, flaws: Vec<Flaw> },
+    NotificationRefused { method: String, failure: HttpFailure },
+    BadSessionId,
+}
+
+/// What a transport delivers.
+#[derive(Debug)]
+enum Incoming {
+    /// `post` is the HTTP request in whose response it came, and that response's status.
+    Message { message: Value, post: Option<(Ticket, u16)> },
+    Garbage(Garbage),
+    /// The response to an HTTP request has ended.
+    Done { ticket: Ticket, outcome: Result<(), HttpFailure> },
+    Exited(Option<ExitStatus>),
+}

@@ -1,0 +1,340 @@
+//! One connection to a server: sending, waiting and closing.
+
+mod receiving;
+
+use std::collections::BTreeMap;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+pub(super) use receiving::{is_discovery, named_legacy_revision};
+
+use super::http::HttpLink;
+use super::ledger::{Ledger, Sent};
+use super::stdio::StdioLink;
+use super::{Anomaly, Endpoint, Failure, HttpFailure, Incoming, Log, Reply, StartError, Ticket, brief};
+use crate::mcp::{Era, Revision, framing, headers, meta};
+use crate::process::Child;
+use crate::text::{excerpt, shell_line};
+
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// How long a reply is still awaited after something came that may have been it.
+const SPOILED_GRACE: Duration = Duration::from_secs(2);
+const CRASH_SKEW: Duration = Duration::from_millis(500);
+const STDERR_PAUSE: Duration = Duration::from_millis(15);
+
+enum Link {
+    Stdio(StdioLink),
+    Http(HttpLink),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Shutdown {
+    Exited(ExitStatus),
+    OutlivedStdin,
+    /// It was not ours to stop, had already failed, or takes no stdin.
+    NotObserved,
+}
+
+pub struct Session {
+    /// The revision that we write in: a guess until [`Session::settle`].
+    pub revision: Revision,
+    /// The result of `server/discover` or `initialize`.
+    pub opening: Value,
+    /// The first of each method.
+    pub notifications: Vec<Value>,
+    /// The last method, other than `ping`, that the server asked of us.
+    pub asked_of_us: Option<String>,
+    link: Link,
+    log: Log,
+    limit: Duration,
+    ledger: Ledger,
+    last_id: u64,
+    replies: BTreeMap<Ticket, Reply>,
+    /// The server's messages from before the revision was known; `None` afterwards.
+    unjudged: Option<Vec<Value>>,
+    /// Why nothing more will come.
+    ended: Option<Failure>,
+    spoiled_at: Option<Instant>,
+    gave_up: bool,
+    last_status: Option<u16>,
+}
+
+impl Session {
+    pub async fn start(endpoint: &Endpoint, limit: Duration, log: &Log) -> Result<Self, StartError> {
+        let link = match endpoint {
+            Endpoint::Stdio(command) => {
+                log.note(|| format!("start {}", shell_line(&command.argv)));
+                Link::Stdio(StdioLink::start(command)?)
+            }
+            Endpoint::Http(endpoint) => {
+                log.note(|| format!("connect {}", endpoint.url));
+                Link::Http(HttpLink::start(endpoint, limit).await?)
+            }
+        };
+        Ok(Self {
+            revision: Revision::MODERN,
+            opening: Value::Null,
+            notifications: Vec::new(),
+            asked_of_us: None,
+            link,
+            log: log.clone(),
+            limit,
+            ledger: Ledger::default(),
+            last_id: 0,
+            replies: BTreeMap::new(),
+            unjudged: Some(Vec::new()),
+            ended: None,
+            spoiled_at: None,
+            gave_up: false,
+            last_status: None,
+        })
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub fn http(&mut self) -> Option<&mut HttpLink> {
+        match &mut self.link {
+            Link::Http(link) => Some(link),
+            Link::Stdio(_) => None,
+        }
+    }
+
+    fn child(&mut self) -> Option<&mut Child> {
+        match &mut self.link {
+            Link::Stdio(link) => Some(&mut link.child),
+            Link::Http(link) => link.hosted.as_mut().map(|hosted| &mut hosted.child),
+        }
+    }
+
+    /// Whether the next request can expect a fair answer.
+    pub fn is_sound(&self) -> bool {
+        self.ended.is_none() && !self.gave_up
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child().is_some_and(|child| child.has_exited().is_some())
+    }
+
+    /// The HTTP status that came with the latest reply.
+    pub fn last_status(&self) -> Option<u16> {
+        self.last_status
+    }
+
+    pub fn stderr_mark(&mut self) -> usize {
+        self.child().map_or(0, |child| child.stderr().mark())
+    }
+
+    /// Stderr is a pipe of its own, so this waits until it pauses.
+    pub async fn stderr_since(&mut self, mark: usize) -> String {
+        let Some(child) = self.child() else { return String::new() };
+        for _ in 0..10 {
+            let before = child.stderr().mark();
+            tokio::time::sleep(STDERR_PAUSE).await;
+            if child.stderr().mark() == before {
+                break;
+            }
+        }
+        child.stderr().since(mark)
+    }
+
+    /// A request with a new id and, in the modern era, its `_meta`.
+    pub fn compose(&mut self, method: &str, mut params: Value) -> Value {
+        self.last_id += 1;
+        if self.revision.era() == Era::Modern {
+            params["_meta"][meta::PROTOCOL_VERSION] = self.revision.as_str().into();
+            params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
+            params["_meta"][meta::CLIENT_INFO] = client_info();
+        }
+        json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+    }
+
+    /// Sends a request. `input_schema` is that of the tool being called, for the HTTP headers.
+    pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
+        let method = request["method"].as_str().unwrap_or_default().to_owned();
+        self.transmit(Sent::Request { id: request["id"].clone(), method }, request, input_schema)
+    }
+
+    /// Sends requests without a pause; on stdio, in one write.
+    pub fn send_together(&mut self, requests: &[Value]) -> Vec<Ticket> {
+        // Nothing is written until the next await, and then all that is queued.
+        requests.iter().map(|request| self.send(request, None)).collect()
+    }
+
+    /// Sends a request whose era the server may read either way, so its reply is not validated.
+    pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
+        self.transmit(Sent::Request { id: request["id"].clone(), method: String::new() }, request, None)
+    }
+
+    /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
+    pub fn send_malformed(&mut self, message: &Value) -> Ticket {
+        self.transmit(Sent::Malformed { id: message.get("id").cloned() }, message, None)
+    }
+
+    fn transmit(&mut self, sent: Sent, message: &Value, input_schema: Option<&Value>) -> Ticket {
+        self.log.note(|| format!("-> {}", brief(message)));
+        let bytes = match message {
+            Value::String(line) => format!("{line}\n").into_bytes(),
+            message => framing::encode(message),
+        };
+        let is_answer = sent == Sent::Answer;
+        let ticket = self.ledger.enter(sent);
+        match &mut self.link {
+            Link::Stdio(link) => link.send(bytes),
+            Link::Http(link) => {
+                let mut extra = Vec::new();
+                if self.revision.era() == Era::Modern {
+                    let version = message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str();
+                    extra = headers::mirrored(message, input_schema);
+                    extra.iter_mut().for_each(|(_, value)| *value = headers::encode_value(value));
+                    extra.push((headers::PROTOCOL_VERSION.into(), version.unwrap_or(self.revision.as_str()).into()));
+                }
+                link.post(ticket, bytes, &extra, message["method"] == "initialize");
+            }
+        }
+        if is_answer && self.http().is_none() {
+            self.ledger.close(ticket);
+        }
+        ticket
+    }
+
+    pub async fn request(&mut self, method: &str, params: Value) -> Reply {
+        let request = self.compose(method, params);
+        let ticket = self.send(&request, None);
+        self.reply(ticket).await
+    }
+
+    /// Over HTTP this waits for the status, so that nothing overtakes the notification.
+    pub async fn notify(&mut self, method: &str, params: Option<Value>) -> Result<(), Failure> {
+        let mut message = json!({"jsonrpc": "2.0", "method": method});
+        if let Some(params) = params {
+            message["params"] = params;
+        }
+        let ticket = self.transmit(Sent::Notification { method: method.to_owned() }, &message, None);
+        if self.http().is_none() {
+            return Ok(());
+        }
+        self.reply(ticket).await.map(drop)
+    }
+
+    /// Waits up to the limit. After that the session is no longer sound.
+    pub async fn reply(&mut self, ticket: Ticket) -> Reply {
+        match self.first_reply(&[ticket], Instant::now() + self.limit).await {
+            Some((_, reply)) => reply,
+            None => Err(self.give_up()),
+        }
+    }
+
+    /// The reply to a message that need not get one. On stdio, call it after a later exchange.
+    pub async fn reply_if_any(&mut self, ticket: Ticket) -> Option<Reply> {
+        if self.http().is_some() {
+            return self.first_reply(&[ticket], Instant::now() + SPOILED_GRACE).await.map(|(_, reply)| reply);
+        }
+        self.replies.remove(&ticket)
+    }
+
+    /// The first of these to be settled, or `None` at the deadline.
+    pub async fn first_reply(&mut self, tickets: &[Ticket], deadline: Instant) -> Option<(Ticket, Reply)> {
+        self.wait(deadline, |session| tickets.iter().any(|ticket| session.replies.contains_key(ticket))).await;
+        let settled = tickets.iter().find_map(|ticket| self.replies.remove_entry(ticket));
+        let (ticket, mut reply) = settled.or_else(|| Some((tickets[0], Err(self.ended.clone()?))))?;
+        // A crash shows first as a broken connection.
+        if matches!(reply, Err(Failure::Http(HttpFailure::Connection(_))))
+            && let Some(child) = self.child()
+            && let Some(status) = child.exit_within(CRASH_SKEW).await
+        {
+            self.ended = Some(Failure::Exited(Some(status)));
+            reply = Err(Failure::Exited(Some(status)));
+        }
+        Some((ticket, reply))
+    }
+
+    /// Waits for a notification of `method`, unless the request `instead` is settled first.
+    pub async fn notification(&mut self, method: &str, instead: Ticket) -> Reply {
+        let find = |session: &Self| session.notifications.iter().find(|seen| seen["method"] == method).cloned();
+        let deadline = Instant::now() + self.limit;
+        self.wait(deadline, |session| find(session).is_some() || session.replies.contains_key(&instead)).await;
+        let settled = find(self).map(Ok).or_else(|| self.replies.remove(&instead)).or_else(|| self.ended.clone().map(Err));
+        settled.unwrap_or_else(|| Err(self.give_up()))
+    }
+
+    async fn wait(&mut self, deadline: Instant, is_done: impl Fn(&Self) -> bool) {
+        while !is_done(self) && self.ended.is_none() {
+            let deadline = self.spoiled_at.map_or(deadline, |at| deadline.min(at + SPOILED_GRACE));
+            let next = async {
+                match &mut self.link {
+                    Link::Stdio(link) => link.receive().await,
+                    Link::Http(link) => link.receive().await,
+                }
+            };
+            let Ok(incoming) = tokio::time::timeout_at(deadline, next).await else { return };
+            self.absorb(incoming);
+            // A flood is always ready, and would never meet the timer.
+            if Instant::now() > deadline + SPOILED_GRACE {
+                return;
+            }
+        }
+    }
+
+    /// Stops waiting, and says whether the silence has a better explanation than a hang.
+    pub fn give_up(&mut self) -> Failure {
+        self.gave_up = true;
+        if self.flag_unfinished_line() || self.spoiled_at.is_some() { Failure::Spoiled } else { Failure::TimedOut }
+    }
+
+    fn flag_unfinished_line(&mut self) -> bool {
+        let Link::Stdio(link) = &self.link else { return false };
+        let start = &link.unfinished()[..link.unfinished().len().min(2000)];
+        if !start.is_empty() {
+            self.log.flag(Anomaly::Unterminated(excerpt(&String::from_utf8_lossy(start), 500)));
+        }
+        !start.is_empty()
+    }
+
+    /// Fixes the revision, and validates what came before it was known.
+    pub(super) fn settle(&mut self, revision: Revision, opening: Value) {
+        (self.revision, self.opening) = (revision, opening);
+        for message in self.unjudged.take().unwrap_or_default() {
+            self.validate_call(&message);
+        }
+    }
+
+    /// Closes stdin or the HTTP session, reads to the end, and leaves no process behind.
+    pub async fn close(mut self) -> Shutdown {
+        let was_sound = self.is_sound();
+        let mut shutdown = Shutdown::NotObserved;
+        match &mut self.link {
+            Link::Stdio(link) if was_sound => {
+                link.close_stdin();
+                let deadline = Instant::now() + EXIT_GRACE;
+                self.spoiled_at = None;
+                self.wait(deadline, |_| false).await;
+                self.flag_unfinished_line();
+                if self.ended != Some(Failure::Spoiled)
+                    && let Some(child) = self.child()
+                {
+                    let status = child.exit_within(deadline.saturating_duration_since(Instant::now())).await;
+                    shutdown = status.map_or(Shutdown::OutlivedStdin, Shutdown::Exited);
+                }
+            }
+            Link::Http(link) if was_sound => {
+                link.end_session().await;
+                let pushed: Vec<Incoming> = std::iter::from_fn(|| link.already_received()).collect();
+                pushed.into_iter().for_each(|incoming| self.absorb(incoming));
+            }
+            _ => {}
+        }
+        if let Some(child) = self.child() {
+            child.end().await;
+        }
+        shutdown
+    }
+}
+
+pub(super) fn client_info() -> Value {
+    json!({"name": "mcp-smoke", "version": env!("CARGO_PKG_VERSION")})
+}

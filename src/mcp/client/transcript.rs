@@ -1,0 +1,67 @@
+//! What was said and what was odd, over all the sessions of one test.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::Anomaly;
+use crate::text::excerpt;
+
+const LINE_LIMIT: usize = 600;
+const TRANSCRIPT_LIMIT: usize = 2000;
+const ANOMALY_LIMIT: usize = 50;
+
+/// The start of a value as JSON, without the cost of writing a large one whole.
+pub fn brief(value: &Value) -> String {
+    let mut buffer = [0; 4 * LINE_LIMIT + 4];
+    let mut cursor = std::io::Cursor::new(&mut buffer[..]);
+    let _ = serde_json::to_writer(&mut cursor, value);
+    let written = cursor.position() as usize;
+    excerpt(&String::from_utf8_lossy(&buffer[..written]), LINE_LIMIT)
+}
+
+#[derive(Default)]
+struct Entries {
+    lines: Vec<String>,
+    left_out: usize,
+    anomalies: Vec<Anomaly>,
+}
+
+#[derive(Clone, Default)]
+pub struct Log(Rc<RefCell<Entries>>);
+
+impl Log {
+    pub fn note(&self, line: impl FnOnce() -> String) {
+        let mut entries = self.0.borrow_mut();
+        if entries.lines.len() < TRANSCRIPT_LIMIT {
+            entries.lines.push(line());
+        } else {
+            entries.left_out += 1;
+        }
+    }
+
+    pub fn flag(&self, anomaly: Anomaly) {
+        let anomalies = &mut self.0.borrow_mut().anomalies;
+        let kind = std::mem::discriminant(&anomaly);
+        // Bounded by kind, so that a flood of one cannot hide another.
+        let alike = anomalies.iter().filter(|seen| std::mem::discriminant(*seen) == kind);
+        if alike.count() < ANOMALY_LIMIT {
+            anomalies.push(anomaly);
+        }
+    }
+
+    pub fn take_anomalies(&self) -> Vec<Anomaly> {
+        std::mem::take(&mut self.0.borrow_mut().anomalies)
+    }
+
+    pub fn take_transcript(&self) -> Vec<String> {
+        let mut entries = self.0.borrow_mut();
+        let mut lines = std::mem::take(&mut entries.lines);
+        match std::mem::take(&mut entries.left_out) {
+            0 => {}
+            left_out => lines.push(format!("[{left_out} more lines left out]")),
+        }
+        lines
+    }
+}
