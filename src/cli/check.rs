@@ -1,0 +1,111 @@
+//! `check`: tests one server, with no config.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use url::Url;
+
+use super::depth::Depth;
+use super::output::OutputArgs;
+use super::{CommandResult, known_check, rerun};
+use crate::config::{self, Server};
+use crate::process::CommandSpec;
+use crate::report::{Event, Phase, Redactor, Report, TargetReport};
+use crate::runner;
+use crate::text::excerpt;
+
+const EXAMPLES: &str = r#"Examples:
+  mcp-smoke check -- python server.py
+  mcp-smoke check --deep --args 'get_alerts={"state":"CA"}' -- node build/index.js
+  mcp-smoke check --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  mcp-smoke check --url 'http://127.0.0.1:{port}/mcp' -- ./server --port '{port}'"#;
+
+/// Test one server, with no config
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The command that starts the server
+    #[arg(last = true, value_name = "CMD", required_unless_present_any = ["url", "unix_socket"])]
+    command: Vec<String>,
+    /// Its Streamable HTTP endpoint. With a command, {port} in both is a free port
+    #[arg(long)]
+    url: Option<String>,
+    /// An HTTP header; ${NAME} comes from the environment. Repeatable
+    #[arg(long = "header", value_name = "NAME: VALUE")]
+    headers: Vec<String>,
+    /// Reach HTTP through this socket [default URL: http://localhost/mcp]
+    #[arg(long, value_name = "PATH")]
+    unix_socket: Option<PathBuf>,
+    /// Arguments for a tool that you vouch for. Repeatable
+    #[arg(long, value_name = "TOOL=JSON", value_parser = tool_arguments)]
+    args: Vec<(String, Value)>,
+    /// Compare with the snapshot in this folder
+    #[arg(long, value_name = "DIR", required_if_eq("update_snapshots", "true"))]
+    snapshot: Option<PathBuf>,
+    /// Silence a check. Repeatable
+    #[arg(long, value_name = "ID", value_parser = known_check)]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    depth: Depth,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+fn tool_arguments(text: &str) -> Result<(String, Value), String> {
+    let (tool, json) = text.split_once('=').ok_or("expected TOOL=JSON, such as 'get_alerts={\"state\":\"CA\"}'")?;
+    match serde_json::from_str(json) {
+        Ok(arguments @ Value::Object(_)) => Ok((tool.trim().to_owned(), arguments)),
+        Ok(_) => Err("the arguments must be a JSON object".into()),
+        Err(error) => Err(format!("the arguments are not JSON ({error}); put the whole value in single quotes")),
+    }
+}
+
+impl Args {
+    fn url(&self) -> Result<Option<String>, String> {
+        let Some(url) = self.url.as_deref().or(self.unix_socket.as_ref().map(|_| "http://localhost/mcp")) else {
+            return if self.headers.is_empty() { Ok(None) } else { Err("--header needs --url".into()) };
+        };
+        if url.contains("{port}") && self.command.is_empty() {
+            return Err("{port} in --url needs a command after -- that starts the server".into());
+        }
+        match Url::parse(&url.replace("{port}", "1")) {
+            Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) => Ok(Some(url.to_owned())),
+            _ => Err("--url must be a whole http or https address, such as http://127.0.0.1:8000/mcp".into()),
+        }
+    }
+
+    /// The URL, or the command without its folders.
+    fn name(&self) -> String {
+        let short = |word: &String| Path::new(word).file_name().map_or(word.clone(), |name| name.display().to_string());
+        let words: Vec<_> = self.command.iter().map(short).collect();
+        match (&self.url, &self.unix_socket) {
+            _ if !words.is_empty() => excerpt(&words.join(" "), 60),
+            (_, Some(socket)) => socket.display().to_string(),
+            (url, None) => url.clone().unwrap_or_default(),
+        }
+    }
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    let server = Server {
+        url: args.url()?,
+        // Not by clap, whose error would repeat the value.
+        headers: args.headers.iter().map(|header| config::parse_header(header)).collect::<Result<_, _>>()?,
+        unix_socket: args.unix_socket.clone(),
+        args: args.args.iter().cloned().collect(),
+        snapshot: args.snapshot.clone(),
+        ..Server::default()
+    };
+    let of_headers = server.headers.iter().flat_map(|(_, value)| config::secrets_of_header(value));
+    let of_url = server.url.iter().flat_map(|url| config::secrets_of_url(url));
+    let redactor = Redactor::new(runner::secrets_with(of_headers.chain(of_url)));
+    let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
+    let output = args.output.open()?;
+    let mut report = TargetReport { name: redactor.text(&args.name()), rerun: rerun(&redactor), ..TargetReport::default() };
+    output.event(Event::Queued { name: &report.name });
+    output.event(Event::Entered { name: &report.name, phase: Phase::Test });
+    let options = args.depth.options(output.wants_transcripts());
+    runner::check_server(&server, command.as_ref(), &options, &args.ignore, &redactor, &mut report).await;
+    output.event(Event::Finished(&report));
+    output.finish(&Report::new(vec![report]))
+}

@@ -1,0 +1,58 @@
+//! The flags that say how hard a server is tested, shared by `smoke` and `check`.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use crate::config::CallPolicy;
+use crate::mcp::EraChoice;
+use crate::runner::Options;
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Depth {
+    /// Also test both eras, protocol probes, bad weather, client scenarios, chats, pairs and parity
+    #[arg(long)]
+    pub deep: bool,
+    /// The era to test servers in [default: auto]
+    #[arg(long, ignore_case = true)]
+    era: Option<EraChoice>,
+    /// Which tools to call [default: structured, or read-only for a remote URL]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    call: Option<CallPolicy>,
+    /// Limit on each wait for a server, and on a client's whole run [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_timeout)]
+    timeout: Option<Duration>,
+    /// Write snapshots, rather than comparing with them
+    #[arg(long)]
+    pub update_snapshots: bool,
+}
+
+/// `--name value`, where there is a value.
+pub fn flag(name: &str, value: Option<impl ValueEnum>) -> Vec<String> {
+    let value = value.and_then(|value| value.to_possible_value());
+    value.map_or_else(Vec::new, |value| vec![name.to_owned(), value.get_name().to_owned()])
+}
+
+impl Depth {
+    pub fn options(&self, keep_transcripts: bool) -> Options {
+        Options {
+            era: self.era,
+            call: self.call,
+            timeout: self.timeout,
+            deep: self.deep,
+            update_snapshots: self.update_snapshots,
+            keep_transcripts,
+            ..Options::default()
+        }
+    }
+
+    /// These flags as they would be typed again.
+    pub fn words(&self) -> Vec<String> {
+        let mut words = [flag("--era", self.era), flag("--call", self.call)].concat();
+        words.extend(self.deep.then(|| "--deep".to_owned()));
+        if let Some(timeout) = self.timeout {
+            words.extend(["--timeout".to_owned(), humantime::format_duration(timeout).to_string()]);
+        }
+        words
+    }
+}

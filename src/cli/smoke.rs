@@ -1,0 +1,135 @@
+//! `smoke`: builds and tests the targets of `smoke.toml`.
+
+use std::num::NonZeroUsize;
+
+use super::depth::{Depth, flag};
+use super::output::OutputArgs;
+use super::selection::Selection;
+use super::{CommandResult, Outcome, invocation};
+use crate::config::{Config, Target};
+use crate::report::{Report, Shard, Status};
+use crate::runner::{self, Job, Options, Runner, Settings};
+use crate::toolchain::{Deps, Watcher};
+use crate::upstream::Mode;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcp-smoke smoke                        everything in smoke.toml
+  mcp-smoke smoke weather-go -v          one target, with its transcript
+  mcp-smoke smoke --lang py,ts --watch   again after each edit
+  mcp-smoke smoke --deep --strict        all checks, and no warning or skip";
+
+/// Build and test the targets of smoke.toml
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    depth: Depth,
+    /// Where servers' API requests go [default: stand-in where there are fixtures, else live]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    upstream: Option<Mode>,
+    /// Which versions of the dependencies to build on
+    #[arg(long, default_value = "locked", ignore_case = true)]
+    deps: DepsChoice,
+    /// How many targets run at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run only part K of N; `report` merges the parts
+    #[arg(long, value_name = "K/N", conflicts_with = "watch")]
+    shard: Option<Shard>,
+    /// Keep running, and test a target again when its inputs change
+    #[arg(long)]
+    watch: bool,
+    /// Build even what has not changed
+    #[arg(long)]
+    no_cache: bool,
+    /// Build, and test nothing
+    #[arg(long, conflicts_with_all = ["deep", "update_snapshots"])]
+    build_only: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum DepsChoice {
+    /// Those of the lock files
+    Locked,
+    /// The newest that the manifests allow, in a scratch copy
+    Latest,
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    let mut config = args.selection.load()?;
+    if !args.watch {
+        return args.run_once(&config, &args.selection.targets(&config)?).await;
+    }
+    loop {
+        let chosen = args.selection.targets(&config)?;
+        let mut watcher = Watcher::new(&config, chosen.iter().copied()).await;
+        let mut due = chosen.clone();
+        config = loop {
+            if !due.is_empty() {
+                args.run_once(&config, &due).await?;
+            }
+            eprintln!("watching for changes; Ctrl-C stops");
+            let changes = watcher.changed().await;
+            due = chosen.iter().copied().filter(|target| changes.targets.contains(&target.name)).collect();
+            if changes.config_changed {
+                // A half-typed config must not end the watch.
+                match args.reload() {
+                    Ok(config) => break config,
+                    Err(error) => eprintln!("error: {error}"),
+                }
+            }
+        };
+    }
+}
+
+impl Args {
+    fn reload(&self) -> Result<Config, Box<dyn std::error::Error>> {
+        let config = self.selection.load()?;
+        self.selection.targets(&config)?;
+        Ok(config)
+    }
+
+    fn settings(&self, keep_transcripts: bool) -> Settings {
+        let is_latest = self.deps == DepsChoice::Latest;
+        let is_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+        let mut smoke_command = invocation("smoke");
+        if let Some(path) = &self.selection.config {
+            smoke_command.extend(["--config".to_owned(), path.display().to_string()]);
+        }
+        Settings {
+            options: Options { upstream: self.upstream, build_only: self.build_only, ..self.depth.options(keep_transcripts) },
+            jobs: self.jobs.map_or_else(runner::default_jobs, NonZeroUsize::get),
+            use_cache: !self.no_cache,
+            deps: if is_latest { Deps::Latest } else { Deps::Locked },
+            requires_toolchains: is_ci || !self.selection.names.is_empty() || !self.selection.langs.is_empty(),
+            smoke_command,
+            rerun_flags: [self.depth.words(), flag("--upstream", self.upstream), flag("--deps", is_latest.then_some(self.deps))].concat(),
+        }
+    }
+
+    async fn run_once(&self, config: &Config, targets: &[&Target]) -> CommandResult {
+        let output = self.output.open()?;
+        let settings = self.settings(output.wants_transcripts());
+        let planned = runner::plan(targets, self.depth.deep);
+        let names = planned.iter().map(Job::name).collect();
+        let is_ours = |(position, _): &(usize, Job)| self.shard.is_none_or(|shard| shard.holds(*position));
+        let jobs: Vec<_> = planned.into_iter().enumerate().filter(is_ours).map(|(_, job)| job).collect();
+        let mut report = Report::new(Runner::new(config, &settings, &|event| output.event(event)).run(&jobs).await);
+        if let Some(shard) = self.shard {
+            report = report.with_shard(shard, names);
+        }
+        let none_ran = report.targets.iter().all(|target| target.status == Status::Skip && !runner::was_tested(target));
+        match output.finish(&report)? {
+            // One shard may well be empty; `report` judges them together.
+            Outcome::Success if none_ran && self.shard.is_none() && !self.watch && !self.build_only => {
+                Err("no target ran; the skips above say why".into())
+            }
+            outcome => Ok(outcome),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Schedules targets, and tells what happens to them.
+
+mod build;
+mod groups;
+mod plan;
+mod server;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use tokio::sync::OnceCell;
+
+pub use plan::{Job, plan};
+pub use server::{Options, check_server};
+
+use crate::config::{self, Config, Role, Target};
+use crate::report::{Event, Finding, Phase, Place, Redactor, Span, TargetReport};
+use crate::text::shell_line;
+use crate::toolchain::{Builder, Built, Deps};
+
+const DOWNLOADS_AT_ONCE: usize = 4;
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Settings {
+    pub options: Options,
+    pub jobs: usize,
+    pub use_cache: bool,
+    pub deps: Deps,
+    /// Whether a missing toolchain fails, rather than being skipped.
+    pub requires_toolchains: bool,
+    /// The words that run `smoke` on this config, and the flags that bear on verdicts.
+    pub smoke_command: Vec<String>,
+    pub rerun_flags: Vec<String>,
+}
+
+/// Serves one run.
+pub struct Runner<'a> {
+    config: &'a Config,
+    settings: &'a Settings,
+    on_event: &'a dyn Fn(Event),
+    builder: Builder,
+    /// By target name, since pairs and parity share the targets' builds.
+    builds: HashMap<&'a str, OnceCell<Result<Built, Finding>>>,
+    redactor: Redactor,
+    started: Instant,
+}
+
+/// The secrets of our own environment, which subjects inherit, and `more`.
+pub fn secrets_with(more: impl IntoIterator<Item = String>) -> Vec<String> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let mut secrets = config::secrets_in(std::env::vars_os().map(|(name, value)| (text(name), text(value))));
+    secrets.extend(more);
+    secrets
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(config: &'a Config, settings: &'a Settings, on_event: &'a dyn Fn(Event)) -> Self {
+        Self {
+            config,
+            settings,
+            on_event,
+            builder: Builder::new(&config.root, settings.use_cache),
+            builds: config.targets.iter().map(|target| (target.name.as_str(), OnceCell::new())).collect(),
+            redactor: Redactor::new(secrets_with(config.targets.iter().flat_map(|target| target.secrets.clone()))),
+            started: Instant::now(),
+        }
+    }
+
+    /// The reports, in the order of `jobs`.
+    pub async fn run(&self, jobs: &[Job<'a>]) -> Vec<TargetReport> {
+        for job in jobs {
+            (self.on_event)(Event::Queued { name: &job.name() });
+        }
+        // A job starts its clocks only once it has a slot.
+        let working = stream::iter(jobs.iter().enumerate())
+            .map(|(position, job)| async move { (position, self.perform(job).await) })
+            .buffer_unordered(self.settings.jobs)
+            .collect::<Vec<_>>();
+        let waiting = jobs.iter().skip(self.settings.jobs).filter_map(|job| match job {
+            Job::Target { target, sdk: None } if self.settings.deps == Deps::Locked => Some(*target),
+            _ => None,
+        });
+        let downloading = async {
+            stream::iter(waiting).for_each_concurrent(DOWNLOADS_AT_ONCE, |target| self.builder.fetch(target)).await;
+            std::future::pending().await
+        };
+        let mut reports = tokio::select! {
+            biased;
+            reports = working => reports,
+            never = downloading => never,
+        };
+        reports.sort_by_key(|(position, _)| *position);
+        reports.into_iter().map(|(_, report)| report).collect()
+    }
+
+    async fn perform(&self, job: &Job<'a>) -> TargetReport {
+        let started = Instant::now();
+        let members = job.members();
+        let names: Vec<_> = members.iter().map(|target| target.name.clone()).collect();
+        let mut report = TargetReport {
+            name: job.name(),
+            kind: job.kind(),
+            place: Some(Place { file: self.config.path.display().to_string(), line: members[0].line }),
+            rerun: shell_line(&[&self.settings.smoke_command[..], &names, &self.settings.rerun_flags].concat()),
+            ..TargetReport::default()
+        };
+        match job {
+            Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
+            Job::Pair { client, server } => self.test_pair(client, server, &mut report).await,
+            Job::Parity { members, .. } => self.test_parity(members, &mut report).await,
+        }
+        report.seconds = started.elapsed().as_secs_f64();
+        let ignored: Vec<_> = members.iter().flat_map(|target| target.ignore.clone()).collect();
+        self.settings.options.conclude(&mut report, &ignored, &self.redactor);
+        (self.on_event)(Event::Finished(&report));
+        report
+    }
+
+    async fn build_and_test(&self, target: &'a Target, sdk: Option<&str>, report: &mut TargetReport) {
+        report.lang = target.lang.map(|lang| lang.as_str().to_owned());
+        let started = self.enter(report, Phase::Build);
+        let built = match sdk {
+            Some(version) => self.build(target, &Deps::Sdk(version.to_owned())).await,
+            None => self.shared_build(target).await.clone(),
+        };
+        self.leave(report, Phase::Build, started);
+        let built = match built {
+            Ok(built) => built,
+            Err(finding) => return report.checks.push(finding),
+        };
+        build::note(&built, report);
+        if self.settings.options.build_only {
+            return;
+        }
+        let started = self.enter(report, Phase::Test);
+        match &target.role {
+            Role::Server(server) => self.test_server(target, server, &built, sdk.is_none(), report).await,
+            Role::Client(client) => self.test_client(target, client, &built, report).await,
+        }
+        self.leave(report, Phase::Test, started);
+    }
+
+    fn enter(&self, report: &TargetReport, phase: Phase) -> Instant {
+        (self.on_event)(Event::Entered { name: &report.name, phase });
+        Instant::now()
+    }
+
+    fn leave(&self, report: &mut TargetReport, phase: Phase, entered: Instant) {
+        let start = (entered - self.started).as_secs_f64();
+        report.timeline.push(Span { phase, start, seconds: entered.elapsed().as_secs_f64() });
+    }
+
+    fn timeout(&self, target: &Target) -> Duration {
+        self.settings.options.timeout.or(target.timeout).unwrap_or(DEFAULT_TIMEOUT)
+    }
+}
+
+pub fn default_jobs() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Whether the job got as far as starting its subject.
+pub fn was_tested(report: &TargetReport) -> bool {
+    report.timeline.iter().any(|span| span.phase == Phase::Test)
+}

@@ -1,0 +1,75 @@
+//! The chosen targets into the jobs of a run.
+
+use std::collections::BTreeMap;
+
+use crate::config::{Role, Target};
+use crate::report::Kind;
+
+pub enum Job<'a> {
+    /// With `sdk`, on that release of the official SDK.
+    Target { target: &'a Target, sdk: Option<&'a str> },
+    Pair { client: &'a Target, server: &'a Target },
+    Parity { group: &'a str, members: Vec<&'a Target> },
+}
+
+impl<'a> Job<'a> {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Target { target, sdk: None } => target.name.clone(),
+            Self::Target { target, sdk: Some(version) } => format!("{}@{version}", target.name),
+            Self::Pair { client, server } => format!("{}+{}", client.name, server.name),
+            Self::Parity { group, .. } => format!("parity:{group}"),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Target { target, .. } if matches!(target.role, Role::Server(_)) => Kind::Server,
+            Self::Target { .. } => Kind::Client,
+            Self::Pair { .. } => Kind::Pair,
+            Self::Parity { .. } => Kind::Parity,
+        }
+    }
+
+    pub fn members(&self) -> Vec<&'a Target> {
+        match self {
+            Self::Target { target, .. } => vec![target],
+            Self::Pair { client, server } => vec![client, server],
+            Self::Parity { members, .. } => members.clone(),
+        }
+    }
+}
+
+/// In an order that depends on the config alone, so that shards agree on it.
+pub fn plan<'a>(targets: &[&'a Target], deep: bool) -> Vec<Job<'a>> {
+    let mut jobs = Vec::new();
+    for &target in targets {
+        let versions = target.sdk_versions.iter().map(|version| Some(version.as_str()));
+        jobs.extend([None].into_iter().chain(versions).map(|sdk| Job::Target { target, sdk }));
+    }
+    if !deep {
+        return jobs;
+    }
+    let on_stdio = |target: &&&Target| matches!(&target.role, Role::Server(server) if server.url.is_none());
+    let servers: Vec<_> = targets.iter().filter(on_stdio).collect();
+    for &client in targets.iter().filter(|target| starts_its_server(target)) {
+        jobs.extend(servers.iter().map(|&&server| Job::Pair { client, server }));
+    }
+    let mut groups: BTreeMap<&str, Vec<&Target>> = BTreeMap::new();
+    for &target in targets {
+        if let Role::Server(server) = &target.role
+            && let Some(group) = &server.parity
+        {
+            groups.entry(group).or_default().push(target);
+        }
+    }
+    let comparable = groups.into_iter().filter(|(_, members)| members.len() > 1);
+    jobs.extend(comparable.map(|(group, members)| Job::Parity { group, members }));
+    jobs
+}
+
+fn starts_its_server(target: &Target) -> bool {
+    let Some(words) = &target.run else { return matches!(target.role, Role::Client(_)) };
+    let mut texts = words.iter().chain(target.env.values().flatten());
+    matches!(target.role, Role::Client(_)) && texts.any(|text| text.contains("{server"))
+}
