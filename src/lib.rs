@@ -10,7 +10,10 @@ mod mcp;
 mod net;
 mod process;
 mod report;
+mod runner;
 mod schema;
+#[cfg(test)]
+mod testing;
 mod text;
 mod toolchain;
 mod upstream;

@@ -1,3 +1,4 @@
 //! Observations into findings.
 
 pub mod catalogue;
+pub mod server;

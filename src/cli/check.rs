@@ -7,7 +7,7 @@ use url::Url;
 
 use super::depth::Depth;
 use super::output::OutputArgs;
-use super::{CommandResult, known_check, rerun};
+use super::{CommandResult, invocation, known_check};
 use crate::config::{self, Server};
 use crate::process::CommandSpec;
 use crate::report::{Event, Phase, Redactor, Report, TargetReport};
@@ -52,31 +52,50 @@ pub struct Args {
 }
 
 fn tool_arguments(text: &str) -> Result<(String, Value), String> {
-    let (tool, json) = text.split_once('=').ok_or("expected TOOL=JSON, such as 'get_alerts={\"state\":\"CA\"}'")?;
+    let (tool, json) = text
+        .split_once('=')
+        .ok_or("expected TOOL=JSON, such as 'get_alerts={\"state\":\"CA\"}'")?;
     match serde_json::from_str(json) {
         Ok(arguments @ Value::Object(_)) => Ok((tool.trim().to_owned(), arguments)),
         Ok(_) => Err("the arguments must be a JSON object".into()),
-        Err(error) => Err(format!("the arguments are not JSON ({error}); put the whole value in single quotes")),
+        Err(error) => Err(format!(
+            "the arguments are not JSON ({error}); put the whole value in single quotes"
+        )),
     }
 }
 
 impl Args {
     fn url(&self) -> Result<Option<String>, String> {
-        let Some(url) = self.url.as_deref().or(self.unix_socket.as_ref().map(|_| "http://localhost/mcp")) else {
-            return if self.headers.is_empty() { Ok(None) } else { Err("--header needs --url".into()) };
+        let Some(url) = self
+            .url
+            .as_deref()
+            .or(self.unix_socket.as_ref().map(|_| "http://localhost/mcp"))
+        else {
+            return if self.headers.is_empty() {
+                Ok(None)
+            } else {
+                Err("--header needs --url".into())
+            };
         };
         if url.contains("{port}") && self.command.is_empty() {
             return Err("{port} in --url needs a command after -- that starts the server".into());
         }
         match Url::parse(&url.replace("{port}", "1")) {
             Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) => Ok(Some(url.to_owned())),
-            _ => Err("--url must be a whole http or https address, such as http://127.0.0.1:8000/mcp".into()),
+            _ => Err(
+                "--url must be a whole http or https address, such as http://127.0.0.1:8000/mcp"
+                    .into(),
+            ),
         }
     }
 
     /// The URL, or the command without its folders.
     fn name(&self) -> String {
-        let short = |word: &String| Path::new(word).file_name().map_or(word.clone(), |name| name.display().to_string());
+        let short = |word: &String| {
+            Path::new(word)
+                .file_name()
+                .map_or(word.clone(), |name| name.display().to_string())
+        };
         let words: Vec<_> = self.command.iter().map(short).collect();
         match (&self.url, &self.unix_socket) {
             _ if !words.is_empty() => excerpt(&words.join(" "), 60),
@@ -90,22 +109,47 @@ pub async fn run(args: Args) -> CommandResult {
     let server = Server {
         url: args.url()?,
         // Not by clap, whose error would repeat the value.
-        headers: args.headers.iter().map(|header| config::parse_header(header)).collect::<Result<_, _>>()?,
+        headers: args
+            .headers
+            .iter()
+            .map(|header| config::parse_header(header))
+            .collect::<Result<_, _>>()?,
         unix_socket: args.unix_socket.clone(),
         args: args.args.iter().cloned().collect(),
         snapshot: args.snapshot.clone(),
         ..Server::default()
     };
-    let of_headers = server.headers.iter().flat_map(|(_, value)| config::secrets_of_header(value));
-    let of_url = server.url.iter().flat_map(|url| config::secrets_of_url(url));
+    let of_headers = server
+        .headers
+        .iter()
+        .flat_map(|(_, value)| config::secrets_of_header(value));
+    let of_url = server
+        .url
+        .iter()
+        .flat_map(|url| config::secrets_of_url(url));
     let redactor = Redactor::new(runner::secrets_with(of_headers.chain(of_url)));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;
-    let mut report = TargetReport { name: redactor.text(&args.name()), rerun: rerun(&redactor), ..TargetReport::default() };
+    let mut report = TargetReport {
+        name: redactor.text(&args.name()),
+        rerun: invocation::whole(&redactor),
+        ..TargetReport::default()
+    };
     output.event(Event::Queued { name: &report.name });
-    output.event(Event::Entered { name: &report.name, phase: Phase::Test });
+    output.event(Event::Entered {
+        name: &report.name,
+        phase: Phase::Test,
+    });
     let options = args.depth.options(output.wants_transcripts());
-    runner::check_server(&server, command.as_ref(), &options, &args.ignore, &redactor, &mut report).await;
+    runner::check_server(
+        &server,
+        command.as_ref(),
+        &options,
+        &args.ignore,
+        &redactor,
+        &mut report,
+    )
+    .await;
     output.event(Event::Finished(&report));
     output.finish(&Report::new(vec![report]))
 }

@@ -30,7 +30,9 @@ pub struct Depth {
 /// `--name value`, where there is a value.
 pub fn flag(name: &str, value: Option<impl ValueEnum>) -> Vec<String> {
     let value = value.and_then(|value| value.to_possible_value());
-    value.map_or_else(Vec::new, |value| vec![name.to_owned(), value.get_name().to_owned()])
+    value.map_or_else(Vec::new, |value| {
+        vec![name.to_owned(), value.get_name().to_owned()]
+    })
 }
 
 impl Depth {
@@ -51,7 +53,10 @@ impl Depth {
         let mut words = [flag("--era", self.era), flag("--call", self.call)].concat();
         words.extend(self.deep.then(|| "--deep".to_owned()));
         if let Some(timeout) = self.timeout {
-            words.extend(["--timeout".to_owned(), humantime::format_duration(timeout).to_string()]);
+            words.extend([
+                "--timeout".to_owned(),
+                humantime::format_duration(timeout).to_string(),
+            ]);
         }
         words
     }

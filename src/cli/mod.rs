@@ -1,14 +1,18 @@
 //! Flags into calls, outcomes into exit statuses.
 
+mod check;
 mod completions;
+mod depth;
 mod doctor;
 mod explain;
 mod init;
+mod invocation;
 mod list;
 mod output;
 mod report;
 mod schema;
 mod selection;
+mod smoke;
 
 use std::process::ExitCode;
 
@@ -39,6 +43,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Smoke(smoke::Args),
+    Check(check::Args),
     /// Describe a check: what it means, its basis and how to fix it
     Explain(explain::Args),
     /// Merge the JSON reports of shards and render them
@@ -57,6 +63,8 @@ enum Command {
 impl Command {
     async fn run(self) -> CommandResult {
         match self {
+            Self::Smoke(args) => smoke::run(args).await,
+            Self::Check(args) => check::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
@@ -72,6 +80,18 @@ impl Command {
 fn print(text: impl AsRef<str>) -> CommandResult {
     Destination::Stdout.write(text.as_ref())?;
     Ok(Outcome::Success)
+}
+
+/// Parses the value of `--ignore`.
+fn known_check(id: &str) -> Result<String, String> {
+    let ids = || crate::checks::catalogue::all().map(|check| check.id);
+    match ids().find(|known| *known == id) {
+        Some(known) => Ok(known.to_owned()),
+        None => Err(format!(
+            "there is no such check{}",
+            crate::text::did_you_mean(id, ids())
+        )),
+    }
 }
 
 /// Runs the command line of this process.

@@ -63,7 +63,9 @@ enum DepsChoice {
 pub async fn run(args: Args) -> CommandResult {
     let mut config = args.selection.load()?;
     if !args.watch {
-        return args.run_once(&config, &args.selection.targets(&config)?).await;
+        return args
+            .run_once(&config, &args.selection.targets(&config)?)
+            .await;
     }
     loop {
         let chosen = args.selection.targets(&config)?;
@@ -75,7 +77,11 @@ pub async fn run(args: Args) -> CommandResult {
             }
             eprintln!("watching for changes; Ctrl-C stops");
             let changes = watcher.changed().await;
-            due = chosen.iter().copied().filter(|target| changes.targets.contains(&target.name)).collect();
+            due = chosen
+                .iter()
+                .copied()
+                .filter(|target| changes.targets.contains(&target.name))
+                .collect();
             if changes.config_changed {
                 // A half-typed config must not end the watch.
                 match args.reload() {
@@ -96,19 +102,38 @@ impl Args {
 
     fn settings(&self, keep_transcripts: bool) -> Settings {
         let is_latest = self.deps == DepsChoice::Latest;
-        let is_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
-        let mut smoke_command = invocation("smoke");
+        let is_ci =
+            std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+        let mut smoke_command = invocation::program();
+        smoke_command.push("smoke".into());
         if let Some(path) = &self.selection.config {
             smoke_command.extend(["--config".to_owned(), path.display().to_string()]);
         }
         Settings {
-            options: Options { upstream: self.upstream, build_only: self.build_only, ..self.depth.options(keep_transcripts) },
-            jobs: self.jobs.map_or_else(runner::default_jobs, NonZeroUsize::get),
+            options: Options {
+                upstream: self.upstream,
+                build_only: self.build_only,
+                ..self.depth.options(keep_transcripts)
+            },
+            jobs: self
+                .jobs
+                .map_or_else(runner::default_jobs, NonZeroUsize::get),
             use_cache: !self.no_cache,
-            deps: if is_latest { Deps::Latest } else { Deps::Locked },
-            requires_toolchains: is_ci || !self.selection.names.is_empty() || !self.selection.langs.is_empty(),
+            deps: if is_latest {
+                Deps::Latest
+            } else {
+                Deps::Locked
+            },
+            requires_toolchains: is_ci
+                || !self.selection.names.is_empty()
+                || !self.selection.langs.is_empty(),
             smoke_command,
-            rerun_flags: [self.depth.words(), flag("--upstream", self.upstream), flag("--deps", is_latest.then_some(self.deps))].concat(),
+            rerun_flags: [
+                self.depth.words(),
+                flag("--upstream", self.upstream),
+                flag("--deps", is_latest.then_some(self.deps)),
+            ]
+            .concat(),
         }
     }
 
@@ -117,16 +142,31 @@ impl Args {
         let settings = self.settings(output.wants_transcripts());
         let planned = runner::plan(targets, self.depth.deep);
         let names = planned.iter().map(Job::name).collect();
-        let is_ours = |(position, _): &(usize, Job)| self.shard.is_none_or(|shard| shard.holds(*position));
-        let jobs: Vec<_> = planned.into_iter().enumerate().filter(is_ours).map(|(_, job)| job).collect();
-        let mut report = Report::new(Runner::new(config, &settings, &|event| output.event(event)).run(&jobs).await);
+        let is_ours =
+            |(position, _): &(usize, Job)| self.shard.is_none_or(|shard| shard.holds(*position));
+        let jobs: Vec<_> = planned
+            .into_iter()
+            .enumerate()
+            .filter(is_ours)
+            .map(|(_, job)| job)
+            .collect();
+        let mut report = Report::new(
+            Runner::new(config, &settings, &|event| output.event(event))
+                .run(&jobs)
+                .await,
+        );
         if let Some(shard) = self.shard {
             report = report.with_shard(shard, names);
         }
-        let none_ran = report.targets.iter().all(|target| target.status == Status::Skip && !runner::was_tested(target));
+        let none_ran = report
+            .targets
+            .iter()
+            .all(|target| target.status == Status::Skip && !runner::was_tested(target));
         match output.finish(&report)? {
             // One shard may well be empty; `report` judges them together.
-            Outcome::Success if none_ran && self.shard.is_none() && !self.watch && !self.build_only => {
+            Outcome::Success
+                if none_ran && self.shard.is_none() && !self.watch && !self.build_only =>
+            {
                 Err("no target ran; the skips above say why".into())
             }
             outcome => Ok(outcome),

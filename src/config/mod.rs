@@ -26,6 +26,7 @@ pub use secrets::{is_secret_name, secrets_in, secrets_of_header, secrets_of_url}
 pub use select::SelectError;
 use target::Context;
 pub use target::usable_name;
+pub use values::parse_timeout;
 use variables::Environment;
 pub use variables::parse_header;
 

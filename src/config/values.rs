@@ -153,19 +153,24 @@ impl TryFrom<Value> for Timeout {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let text = match value {
-            Value::String(text) => text.trim().to_lowercase(),
-            other => other.to_string(),
-        };
-        let duration = match text.parse() {
-            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => humantime::parse_duration(&text).ok(),
-        };
-        duration
-            .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
-            .map(Self)
-            .ok_or(r#"expected a time above zero and within a year, such as "30s" or "2m""#)
+        match value {
+            Value::String(text) => parse_timeout(&text),
+            other => parse_timeout(&other.to_string()),
+        }
+        .map(Self)
     }
+}
+
+/// A bare number is seconds.
+pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim().to_lowercase();
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(&text).ok(),
+    };
+    duration
+        .filter(|duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT)
+        .ok_or(r#"expected a time above zero and within a year, such as "30s" or "2m""#)
 }
 
 #[derive(Deserialize, JsonSchema)]

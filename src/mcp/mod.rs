@@ -1,5 +1,6 @@
 //! Our own thin JSON-RPC, because an SDK hides and repairs the faults that we look for.
 
+pub mod client;
 pub mod definitions;
 pub mod framing;
 pub mod headers;

@@ -126,7 +126,13 @@ pub fn is_crash(status: ExitStatus) -> bool {
     #[cfg(unix)]
     {
         use rustix::process::Signal;
-        let faults = [Signal::SEGV, Signal::ABORT, Signal::BUS, Signal::ILL, Signal::FPE];
+        let faults = [
+            Signal::SEGV,
+            Signal::ABORT,
+            Signal::BUS,
+            Signal::ILL,
+            Signal::FPE,
+        ];
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
         faults.iter().any(|fault| Some(fault.as_raw()) == signal)
     }

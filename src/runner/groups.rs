@@ -1,42 +1,81 @@
 //! Clients, and the jobs that take more than one target.
 
 use super::Runner;
+use super::pending::Scenario;
+use super::pending::client::{self, ClientRun, Observed};
 use crate::checks::catalogue::build::VERIFIED;
-use crate::checks::client::{self, ClientRun, Observed};
 use crate::checks::{parity, server};
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
-use crate::mock::Scenario;
 use crate::report::{Pair, Phase, TargetReport};
 use crate::toolchain::Built;
 
 fn note(observed: Observed, report: &mut TargetReport) {
-    report.protocol = report.protocol.take().or(observed.protocol.map(|revision| revision.to_string()));
+    report.protocol = report
+        .protocol
+        .take()
+        .or(observed.protocol.map(|revision| revision.to_string()));
     report.checks.extend(observed.findings);
     report.transcript.extend(observed.transcript);
 }
 
 impl Runner<'_> {
-    pub(super) async fn test_client(&self, target: &Target, settings: &Client, built: &Built, report: &mut TargetReport) {
+    pub(super) async fn test_client(
+        &self,
+        target: &Target,
+        settings: &Client,
+        built: &Built,
+        report: &mut TargetReport,
+    ) {
         let command = built.command.clone().unwrap_or_default();
-        let run = ClientRun { command: &command, stdin: &settings.stdin, timeout: self.timeout(target) };
+        let run = ClientRun {
+            command: &command,
+            stdin: &settings.stdin,
+            timeout: self.timeout(target),
+        };
         let deep = self.settings.options.deep;
-        note(client::scenarios(&run, if deep { &Scenario::DEEP } else { &[Scenario::Basic] }).await, report);
+        note(
+            client::scenarios(
+                &run,
+                if deep {
+                    &Scenario::DEEP
+                } else {
+                    &[Scenario::Basic]
+                },
+            )
+            .await,
+            report,
+        );
         if let Some(chat) = settings.chat.as_ref().filter(|_| deep) {
             note(client::chat(&run, chat, &target.secrets).await, report);
         }
     }
 
-    pub(super) async fn test_pair(&self, client: &Target, server: &Target, report: &mut TargetReport) {
-        report.pair = Some(Pair { client: client.name.clone(), server: server.name.clone() });
-        let (Role::Client(client_settings), Role::Server(server_settings)) = (&client.role, &server.role) else { return };
+    pub(super) async fn test_pair(
+        &self,
+        client: &Target,
+        server: &Target,
+        report: &mut TargetReport,
+    ) {
+        report.pair = Some(Pair {
+            client: client.name.clone(),
+            server: server.name.clone(),
+        });
+        let (Role::Client(client_settings), Role::Server(server_settings)) =
+            (&client.role, &server.role)
+        else {
+            return;
+        };
         let mut commands = Vec::new();
         for side in [client, server] {
             match self.shared_build(side).await {
                 Ok(built) => commands.push(built.command.clone().unwrap_or_default()),
                 Err(finding) => {
-                    let message = format!("not run, since {} is not built: {}", side.name, finding.message);
+                    let message = format!(
+                        "not run, since {} is not built: {}",
+                        side.name, finding.message
+                    );
                     return report.checks.push(VERIFIED.skip(message));
                 }
             }
@@ -45,8 +84,15 @@ impl Runner<'_> {
         match self.start_upstreams(server, server_settings, false).await {
             Ok(upstreams) => {
                 let timeout = self.timeout(client).max(self.timeout(server));
-                let run = ClientRun { command: &commands[0], stdin: &client_settings.stdin, timeout };
-                note(client::pair(&run, &upstreams.apply(commands[1].clone())).await, report);
+                let run = ClientRun {
+                    command: &commands[0],
+                    stdin: &client_settings.stdin,
+                    timeout,
+                };
+                note(
+                    client::pair(&run, &upstreams.apply(commands[1].clone())).await,
+                    report,
+                );
             }
             Err(finding) => report.checks.push(finding),
         }
@@ -63,23 +109,43 @@ impl Runner<'_> {
         for member in members {
             seen.push(self.observe(member, None).await);
         }
-        let shared = seen.iter().filter_map(|observations| Some(observations.first()?.revision)).min();
+        let shared = seen
+            .iter()
+            .filter_map(|observations| Some(observations.first()?.revision))
+            .min();
         for (member, observations) in members.iter().zip(&mut seen) {
-            if observations.first().is_some_and(|newest| Some(newest.revision) != shared) {
+            if observations
+                .first()
+                .is_some_and(|newest| Some(newest.revision) != shared)
+            {
                 *observations = self.observe(member, shared).await;
             }
         }
         report.protocol = shared.map(|revision| revision.to_string());
-        let named: Vec<_> = members.iter().zip(&seen).map(|(member, seen)| (member.name.as_str(), seen.as_slice())).collect();
+        let named: Vec<_> = members
+            .iter()
+            .zip(&seen)
+            .map(|(member, seen)| (member.name.as_str(), seen.as_slice()))
+            .collect();
         report.checks.extend(parity::compare(&named));
         self.leave(report, Phase::Test, started);
     }
 
     /// Nothing for a member that cannot run; its own job says why.
     async fn observe(&self, member: &Target, also: Option<Revision>) -> Vec<Observation> {
-        let (Role::Server(settings), Ok(built)) = (&member.role, self.shared_build(member).await) else { return Vec::new() };
-        let Ok(upstreams) = self.start_upstreams(member, settings, false).await else { return Vec::new() };
-        let mut run = self.settings.options.run_of(settings, built.command.as_ref(), &upstreams, self.timeout(member));
+        let (Role::Server(settings), Ok(built)) = (&member.role, self.shared_build(member).await)
+        else {
+            return Vec::new();
+        };
+        let Ok(upstreams) = self.start_upstreams(member, settings, false).await else {
+            return Vec::new();
+        };
+        let mut run = self.settings.options.run_of(
+            settings,
+            built.command.as_ref(),
+            &upstreams,
+            self.timeout(member),
+        );
         (run.deep, run.observe, run.also) = (false, true, also);
         if run.era == EraChoice::Both {
             run.era = EraChoice::Auto;

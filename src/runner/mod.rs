@@ -2,6 +2,7 @@
 
 mod build;
 mod groups;
+mod pending;
 mod plan;
 mod server;
 
@@ -49,7 +50,8 @@ pub struct Runner<'a> {
 /// The secrets of our own environment, which subjects inherit, and `more`.
 pub fn secrets_with(more: impl IntoIterator<Item = String>) -> Vec<String> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let mut secrets = config::secrets_in(std::env::vars_os().map(|(name, value)| (text(name), text(value))));
+    let mut secrets =
+        config::secrets_in(std::env::vars_os().map(|(name, value)| (text(name), text(value))));
     secrets.extend(more);
     secrets
 }
@@ -61,8 +63,17 @@ impl<'a> Runner<'a> {
             settings,
             on_event,
             builder: Builder::new(&config.root, settings.use_cache),
-            builds: config.targets.iter().map(|target| (target.name.as_str(), OnceCell::new())).collect(),
-            redactor: Redactor::new(secrets_with(config.targets.iter().flat_map(|target| target.secrets.clone()))),
+            builds: config
+                .targets
+                .iter()
+                .map(|target| (target.name.as_str(), OnceCell::new()))
+                .collect(),
+            redactor: Redactor::new(secrets_with(
+                config
+                    .targets
+                    .iter()
+                    .flat_map(|target| target.secrets.clone()),
+            )),
             started: Instant::now(),
         }
     }
@@ -77,12 +88,19 @@ impl<'a> Runner<'a> {
             .map(|(position, job)| async move { (position, self.perform(job).await) })
             .buffer_unordered(self.settings.jobs)
             .collect::<Vec<_>>();
-        let waiting = jobs.iter().skip(self.settings.jobs).filter_map(|job| match job {
-            Job::Target { target, sdk: None } if self.settings.deps == Deps::Locked => Some(*target),
-            _ => None,
-        });
+        let waiting = jobs
+            .iter()
+            .skip(self.settings.jobs)
+            .filter_map(|job| match job {
+                Job::Target { target, sdk: None } if self.settings.deps == Deps::Locked => {
+                    Some(*target)
+                }
+                _ => None,
+            });
         let downloading = async {
-            stream::iter(waiting).for_each_concurrent(DOWNLOADS_AT_ONCE, |target| self.builder.fetch(target)).await;
+            stream::iter(waiting)
+                .for_each_concurrent(DOWNLOADS_AT_ONCE, |target| self.builder.fetch(target))
+                .await;
             std::future::pending().await
         };
         let mut reports = tokio::select! {
@@ -101,8 +119,18 @@ impl<'a> Runner<'a> {
         let mut report = TargetReport {
             name: job.name(),
             kind: job.kind(),
-            place: Some(Place { file: self.config.path.display().to_string(), line: members[0].line }),
-            rerun: shell_line(&[&self.settings.smoke_command[..], &names, &self.settings.rerun_flags].concat()),
+            place: Some(Place {
+                file: self.config.path.display().to_string(),
+                line: members[0].line,
+            }),
+            rerun: shell_line(
+                &[
+                    &self.settings.smoke_command[..],
+                    &names,
+                    &self.settings.rerun_flags,
+                ]
+                .concat(),
+            ),
             ..TargetReport::default()
         };
         match job {
@@ -111,13 +139,23 @@ impl<'a> Runner<'a> {
             Job::Parity { members, .. } => self.test_parity(members, &mut report).await,
         }
         report.seconds = started.elapsed().as_secs_f64();
-        let ignored: Vec<_> = members.iter().flat_map(|target| target.ignore.clone()).collect();
-        self.settings.options.conclude(&mut report, &ignored, &self.redactor);
+        let ignored: Vec<_> = members
+            .iter()
+            .flat_map(|target| target.ignore.clone())
+            .collect();
+        self.settings
+            .options
+            .conclude(&mut report, &ignored, &self.redactor);
         (self.on_event)(Event::Finished(&report));
         report
     }
 
-    async fn build_and_test(&self, target: &'a Target, sdk: Option<&str>, report: &mut TargetReport) {
+    async fn build_and_test(
+        &self,
+        target: &'a Target,
+        sdk: Option<&str>,
+        report: &mut TargetReport,
+    ) {
         report.lang = target.lang.map(|lang| lang.as_str().to_owned());
         let started = self.enter(report, Phase::Build);
         let built = match sdk {
@@ -135,24 +173,38 @@ impl<'a> Runner<'a> {
         }
         let started = self.enter(report, Phase::Test);
         match &target.role {
-            Role::Server(server) => self.test_server(target, server, &built, sdk.is_none(), report).await,
+            Role::Server(server) => {
+                self.test_server(target, server, &built, sdk.is_none(), report)
+                    .await
+            }
             Role::Client(client) => self.test_client(target, client, &built, report).await,
         }
         self.leave(report, Phase::Test, started);
     }
 
     fn enter(&self, report: &TargetReport, phase: Phase) -> Instant {
-        (self.on_event)(Event::Entered { name: &report.name, phase });
+        (self.on_event)(Event::Entered {
+            name: &report.name,
+            phase,
+        });
         Instant::now()
     }
 
     fn leave(&self, report: &mut TargetReport, phase: Phase, entered: Instant) {
         let start = (entered - self.started).as_secs_f64();
-        report.timeline.push(Span { phase, start, seconds: entered.elapsed().as_secs_f64() });
+        report.timeline.push(Span {
+            phase,
+            start,
+            seconds: entered.elapsed().as_secs_f64(),
+        });
     }
 
     fn timeout(&self, target: &Target) -> Duration {
-        self.settings.options.timeout.or(target.timeout).unwrap_or(DEFAULT_TIMEOUT)
+        self.settings
+            .options
+            .timeout
+            .or(target.timeout)
+            .unwrap_or(DEFAULT_TIMEOUT)
     }
 }
 

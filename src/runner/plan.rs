@@ -7,16 +7,28 @@ use crate::report::Kind;
 
 pub enum Job<'a> {
     /// With `sdk`, on that release of the official SDK.
-    Target { target: &'a Target, sdk: Option<&'a str> },
-    Pair { client: &'a Target, server: &'a Target },
-    Parity { group: &'a str, members: Vec<&'a Target> },
+    Target {
+        target: &'a Target,
+        sdk: Option<&'a str>,
+    },
+    Pair {
+        client: &'a Target,
+        server: &'a Target,
+    },
+    Parity {
+        group: &'a str,
+        members: Vec<&'a Target>,
+    },
 }
 
 impl<'a> Job<'a> {
     pub fn name(&self) -> String {
         match self {
             Self::Target { target, sdk: None } => target.name.clone(),
-            Self::Target { target, sdk: Some(version) } => format!("{}@{version}", target.name),
+            Self::Target {
+                target,
+                sdk: Some(version),
+            } => format!("{}@{version}", target.name),
             Self::Pair { client, server } => format!("{}+{}", client.name, server.name),
             Self::Parity { group, .. } => format!("parity:{group}"),
         }
@@ -44,13 +56,22 @@ impl<'a> Job<'a> {
 pub fn plan<'a>(targets: &[&'a Target], deep: bool) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for &target in targets {
-        let versions = target.sdk_versions.iter().map(|version| Some(version.as_str()));
-        jobs.extend([None].into_iter().chain(versions).map(|sdk| Job::Target { target, sdk }));
+        let versions = target
+            .sdk_versions
+            .iter()
+            .map(|version| Some(version.as_str()));
+        jobs.extend(
+            [None]
+                .into_iter()
+                .chain(versions)
+                .map(|sdk| Job::Target { target, sdk }),
+        );
     }
     if !deep {
         return jobs;
     }
-    let on_stdio = |target: &&&Target| matches!(&target.role, Role::Server(server) if server.url.is_none());
+    let on_stdio =
+        |target: &&&Target| matches!(&target.role, Role::Server(server) if server.url.is_none());
     let servers: Vec<_> = targets.iter().filter(on_stdio).collect();
     for &client in targets.iter().filter(|target| starts_its_server(target)) {
         jobs.extend(servers.iter().map(|&&server| Job::Pair { client, server }));
@@ -69,7 +90,9 @@ pub fn plan<'a>(targets: &[&'a Target], deep: bool) -> Vec<Job<'a>> {
 }
 
 fn starts_its_server(target: &Target) -> bool {
-    let Some(words) = &target.run else { return matches!(target.role, Role::Client(_)) };
+    let Some(words) = &target.run else {
+        return matches!(target.role, Role::Client(_));
+    };
     let mut texts = words.iter().chain(target.env.values().flatten());
     matches!(target.role, Role::Client(_)) && texts.any(|text| text.contains("{server"))
 }

@@ -43,13 +43,22 @@ impl Options {
         let endpoint = match server.url.clone() {
             Some(url) => {
                 let (headers, unix_socket) = (server.headers.clone(), server.unix_socket.clone());
-                Endpoint::Http(HttpEndpoint { url, headers, unix_socket, command })
+                Endpoint::Http(HttpEndpoint {
+                    url,
+                    headers,
+                    unix_socket,
+                    command,
+                })
             }
             None => Endpoint::Stdio(command.unwrap_or_default()),
         };
         // A remote server's tools touch real data.
         let is_remote = matches!(&endpoint, Endpoint::Http(http) if !http.is_local());
-        let usual = if is_remote { CallPolicy::ReadOnly } else { CallPolicy::Structured };
+        let usual = if is_remote {
+            CallPolicy::ReadOnly
+        } else {
+            CallPolicy::Structured
+        };
         ServerRun {
             endpoint,
             server,
@@ -66,7 +75,12 @@ impl Options {
         }
     }
 
-    pub(super) fn conclude(&self, report: &mut TargetReport, ignore: &[String], redactor: &Redactor) {
+    pub(super) fn conclude(
+        &self,
+        report: &mut TargetReport,
+        ignore: &[String],
+        redactor: &Redactor,
+    ) {
         if !self.keep_transcripts {
             report.transcript.clear();
         }
@@ -76,15 +90,34 @@ impl Options {
 }
 
 /// Examines the server and, where it has a snapshot, compares or writes that.
-async fn examine_pinned(mut run: ServerRun<'_>, update: bool, ignore: &[String], redactor: &Redactor) -> Examined {
-    let pinned = run.server.snapshot.as_ref().map(|dir| Pinned::open(dir, update));
+async fn examine_pinned(
+    mut run: ServerRun<'_>,
+    update: bool,
+    ignore: &[String],
+    redactor: &Redactor,
+) -> Examined {
+    let pinned = run
+        .server
+        .snapshot
+        .as_ref()
+        .map(|dir| Pinned::open(dir, update));
     if let Some(Ok(pinned)) = &pinned {
         (run.also, run.captured, run.observe) = (pinned.revision(), pinned.captured_calls(), true);
     }
     let mut examined = server::examine(&run).await;
-    let heeded = || examined.findings.iter().filter(|finding| !ignore.contains(&finding.id)).cloned();
+    let heeded = || {
+        examined
+            .findings
+            .iter()
+            .filter(|finding| !ignore.contains(&finding.id))
+            .cloned()
+    };
     let verdicts = match pinned {
-        Some(Ok(pinned)) => pinned.judge(&examined.observations, &heeded().collect::<Vec<_>>(), redactor),
+        Some(Ok(pinned)) => pinned.judge(
+            &examined.observations,
+            &heeded().collect::<Vec<_>>(),
+            redactor,
+        ),
         Some(Err(finding)) => vec![finding],
         None => Vec::new(),
     };
@@ -110,38 +143,94 @@ pub async fn check_server(
 ) {
     let started = Instant::now();
     let upstreams = Upstreams::default();
-    let run = options.run_of(server, command, &upstreams, options.timeout.unwrap_or(DEFAULT_TIMEOUT));
-    note(examine_pinned(run, options.update_snapshots, ignore, redactor).await, report);
+    let run = options.run_of(
+        server,
+        command,
+        &upstreams,
+        options.timeout.unwrap_or(DEFAULT_TIMEOUT),
+    );
+    note(
+        examine_pinned(run, options.update_snapshots, ignore, redactor).await,
+        report,
+    );
     report.kind = Kind::Server;
     report.seconds = started.elapsed().as_secs_f64();
-    report.timeline.push(Span { phase: Phase::Test, start: 0.0, seconds: report.seconds });
+    report.timeline.push(Span {
+        phase: Phase::Test,
+        start: 0.0,
+        seconds: report.seconds,
+    });
     options.conclude(report, ignore, redactor);
 }
 
 impl Runner<'_> {
-    pub(super) async fn start_upstreams(&self, target: &Target, server: &Server, may_record: bool) -> Result<Upstreams, Finding> {
-        let mode = self.settings.options.upstream.filter(|mode| may_record || *mode != Mode::Record);
-        let secrets = if server.upstreams.is_empty() { Vec::new() } else { super::secrets_with(target.secrets.clone()) };
-        let started = Upstreams::start(&server.upstreams, mode, self.timeout(target), &secrets).await;
+    pub(super) async fn start_upstreams(
+        &self,
+        target: &Target,
+        server: &Server,
+        may_record: bool,
+    ) -> Result<Upstreams, Finding> {
+        let mode = self
+            .settings
+            .options
+            .upstream
+            .filter(|mode| may_record || *mode != Mode::Record);
+        let secrets = if server.upstreams.is_empty() {
+            Vec::new()
+        } else {
+            super::secrets_with(target.secrets.clone())
+        };
+        let started =
+            Upstreams::start(&server.upstreams, mode, self.timeout(target), &secrets).await;
         started.map_err(|error| FIXTURE.fail(error.to_string()))
     }
 
     pub(super) fn smoke_command(&self, target: &Target) -> String {
-        shell_line(&[&self.settings.smoke_command[..], std::slice::from_ref(&target.name)].concat())
+        shell_line(
+            &[
+                &self.settings.smoke_command[..],
+                std::slice::from_ref(&target.name),
+            ]
+            .concat(),
+        )
     }
 
     /// Only a target's main run writes fixtures and snapshots.
-    pub(super) async fn test_server(&self, target: &Target, server: &Server, built: &Built, is_main: bool, report: &mut TargetReport) {
+    pub(super) async fn test_server(
+        &self,
+        target: &Target,
+        server: &Server,
+        built: &Built,
+        is_main: bool,
+        report: &mut TargetReport,
+    ) {
         let upstreams = match self.start_upstreams(target, server, is_main).await {
             Ok(upstreams) => upstreams,
             Err(finding) => return report.checks.push(finding),
         };
         let options = &self.settings.options;
         let smoke_command = self.smoke_command(target);
-        let mut run = options.run_of(server, built.command.as_ref(), &upstreams, self.timeout(target));
+        let mut run = options.run_of(
+            server,
+            built.command.as_ref(),
+            &upstreams,
+            self.timeout(target),
+        );
         run.smoke_command = Some(&smoke_command);
-        note(examine_pinned(run, options.update_snapshots && is_main, &target.ignore, &self.redactor).await, report);
-        let has_failed = report.checks.iter().any(|finding| finding.status == Status::Fail && !target.ignore.contains(&finding.id));
+        note(
+            examine_pinned(
+                run,
+                options.update_snapshots && is_main,
+                &target.ignore,
+                &self.redactor,
+            )
+            .await,
+            report,
+        );
+        let has_failed = report
+            .checks
+            .iter()
+            .any(|finding| finding.status == Status::Fail && !target.ignore.contains(&finding.id));
         if options.upstream == Some(Mode::Record) && !has_failed && !server.upstreams.is_empty() {
             report.checks.push(match upstreams.save_recording() {
                 Ok(files) => FIXTURE.pass(format!("recorded {}", count(files.len(), "fixture"))),

@@ -171,6 +171,10 @@ impl Upstreams {
         self.services.iter().any(|it| it.mode == Mode::StandIn)
     }
 
+    pub fn are_down_on_purpose(&self) -> bool {
+        self.services.iter().any(|it| it.mode == Mode::Down)
+    }
+
     /// What the stand-ins answer instead of their fixtures.
     pub fn set_weather(&self, weather: Option<Weather>) {
         *locked(&self.shared.weather) = weather;

@@ -9,6 +9,11 @@ checks! {
         basis: "A user who follows the project's own steps meets the same error.",
         fix: "Fix the error in the compiler's output. If the usual build for the language is the wrong one, set `build`.",
     }
+    REGISTRY = "build.registry" {
+        meaning: "The package registry could be reached for the build. Otherwise the target is skipped.",
+        basis: "Someone else's outage is not a fault of the target.",
+        fix: "Check the network and any proxy settings, and run again.",
+    }
     ENTRY = "build.entry" {
         meaning: "There is one command that starts the target.",
         basis: "Without `run`, the manifest must name exactly one entry point.",

@@ -46,7 +46,11 @@ impl Attempt {
         match &self.reply {
             Ok(result) if result["isError"] == true => {
                 let text = output::texts(result).collect::<Vec<_>>().join("\n");
-                Some(if text.trim().is_empty() { brief(result) } else { excerpt(&text, ERROR_TEXT_LIMIT) })
+                Some(if text.trim().is_empty() {
+                    brief(result)
+                } else {
+                    excerpt(&text, ERROR_TEXT_LIMIT)
+                })
             }
             Err(Failure::Error(error)) => Some(error.to_string()),
             _ => None,
@@ -58,29 +62,56 @@ impl Exam<'_> {
     pub async fn call_tools(&mut self, tools: &[Value]) {
         let run = self.run;
         let over_http = matches!(run.endpoint, Endpoint::Http(_));
-        let header_breach = self.is_modern().then_some(if over_http { Status::Fail } else { Status::Warn });
+        let header_breach = self.is_modern().then_some(if over_http {
+            Status::Fail
+        } else {
+            Status::Warn
+        });
         let mut captured: HashMap<&str, Vec<_>> = HashMap::new();
         for call in &run.captured {
-            captured.entry(&call.tool).or_default().push((Source::Captured, Some(call.arguments.clone())));
+            captured
+                .entry(&call.tool)
+                .or_default()
+                .push((Source::Captured, Some(call.arguments.clone())));
         }
         let mut seen = HashSet::new();
         for tool in tools.iter().filter(|tool| tool["name"].is_string()) {
             let name = name_of(tool);
-            let Some(schemas) = definition::compile(tool, header_breach, &mut self.findings) else { continue };
-            let is_chosen = run.only_tools.is_empty() || run.only_tools.iter().any(|chosen| chosen == name);
+            let Some(schemas) = definition::compile(tool, header_breach, &mut self.findings) else {
+                continue;
+            };
+            let is_chosen =
+                run.only_tools.is_empty() || run.only_tools.iter().any(|chosen| chosen == name);
             if !seen.insert(name) || !is_chosen {
                 continue;
             }
-            let configured = run.server.args.get(name).map(|arguments| (Source::Configured, Some(arguments.clone())));
-            let mut plans: Vec<_> = configured.into_iter().chain(captured.remove(name).unwrap_or_default()).collect();
+            let configured = run
+                .server
+                .args
+                .get(name)
+                .map(|arguments| (Source::Configured, Some(arguments.clone())));
+            let mut plans: Vec<_> = configured
+                .into_iter()
+                .chain(captured.remove(name).unwrap_or_default())
+                .collect();
             if plans.is_empty() {
                 plans.push((Source::Generated, None));
             }
-            let mut called = Called { tool: tool.clone(), schemas, arguments: Value::Null, upstream_result: None, _scratch: None };
+            let mut called = Called {
+                tool: tool.clone(),
+                schemas,
+                arguments: Value::Null,
+                upstream_result: None,
+                _scratch: None,
+            };
             for (source, arguments) in plans {
                 if let Err(reason) = self.call_if_allowed(&mut called, source, arguments).await {
                     let hint = self.vouch_hint(name, &json!({}));
-                    self.findings.push(tool::NOT_CALLED.skip(format!("not called: {reason}; {hint}")).about(name));
+                    self.findings.push(
+                        tool::NOT_CALLED
+                            .skip(format!("not called: {reason}; {hint}"))
+                            .about(name),
+                    );
                 }
             }
             if run.deep && !called.arguments.is_null() {
@@ -89,7 +120,12 @@ impl Exam<'_> {
         }
     }
 
-    async fn call_if_allowed(&mut self, called: &mut Called, source: Source, arguments: Option<Value>) -> Result<(), String> {
+    async fn call_if_allowed(
+        &mut self,
+        called: &mut Called,
+        source: Source,
+        arguments: Option<Value>,
+    ) -> Result<(), String> {
         match policy::decide(self.run.call, &called.tool, source) {
             Decision::Leave => return Ok(()),
             Decision::Skip(reason) => return Err(reason),
@@ -101,7 +137,8 @@ impl Exam<'_> {
         called.arguments = match arguments {
             Some(arguments) => arguments,
             None => {
-                let scratch = TempDir::with_prefix("mcp-smoke-").map_err(|error| format!("no scratch folder: {error}"))?;
+                let scratch = TempDir::with_prefix("mcp-smoke-")
+                    .map_err(|error| format!("no scratch folder: {error}"))?;
                 let hints = Hints {
                     tool_name: name_of(&called.tool),
                     description: called.tool["description"].as_str().unwrap_or_default(),
@@ -124,14 +161,23 @@ impl Exam<'_> {
         let session = self.live().await?;
         let (stderr_mark, traffic_mark) = (session.stderr_mark(), upstreams.mark());
         session.asked_of_us = None;
-        let mut request = session.compose("tools/call", json!({"name": tool["name"], "arguments": arguments}));
+        let mut request = session.compose(
+            "tools/call",
+            json!({"name": tool["name"], "arguments": arguments}),
+        );
         // So that progress notifications are sent, and checked.
         request["params"]["_meta"]["progressToken"] = request["id"].clone();
         let ticket = session.send(&request, Some(&tool["inputSchema"]));
         let reply = session.reply(ticket).await;
         let asked_of_us = session.asked_of_us.take();
         let is_clean = !self.note_anomalies(name_of(tool));
-        Some(Attempt { reply, exchanges: upstreams.since(traffic_mark), stderr_mark, asked_of_us, is_clean })
+        Some(Attempt {
+            reply,
+            exchanges: upstreams.since(traffic_mark),
+            stderr_mark,
+            asked_of_us,
+            is_clean,
+        })
     }
 
     async fn judge_attempt(&mut self, called: &mut Called, source: Source, attempt: Attempt) {
@@ -151,25 +197,47 @@ impl Exam<'_> {
             }
         };
         if verdict.status > Status::Pass {
-            self.findings.push(verdict.about(name).detail(format!("arguments: {}", brief(&called.arguments))));
+            self.findings.push(
+                verdict
+                    .about(name)
+                    .detail(format!("arguments: {}", brief(&called.arguments))),
+            );
             return;
         }
         self.findings.push(verdict.about(&name));
-        let (Ok(result), Some(seen), true) = (attempt.reply, &mut self.seen, attempt.is_clean) else { return };
+        let (Ok(result), Some(seen), true) = (attempt.reply, &mut self.seen, attempt.is_clean)
+        else {
+            return;
+        };
         if self.run.deep && !attempt.exchanges.is_empty() {
             called.upstream_result = Some(result.clone());
         }
         if self.run.observe {
-            seen.calls.push(Call { tool: name.clone(), arguments: called.arguments.clone(), result });
+            seen.calls.push(Call {
+                tool: name.clone(),
+                arguments: called.arguments.clone(),
+                result,
+            });
         }
         self.verified.insert(name);
     }
 
-    async fn judge_error(&mut self, called: &Called, source: Source, attempt: &Attempt, text: &str) -> Finding {
+    async fn judge_error(
+        &mut self,
+        called: &Called,
+        source: Source,
+        attempt: &Attempt,
+        text: &str,
+    ) -> Finding {
         let stderr = self.stderr_since(attempt.stderr_mark).await;
-        let unseen = if attempt.exchanges.is_empty() { self.run.upstreams.unseen().await } else { Vec::new() };
+        let unseen = if attempt.exchanges.is_empty() {
+            self.run.upstreams.unseen().await
+        } else {
+            Vec::new()
+        };
         let takes = &called.tool["inputSchema"];
-        let has_entries = |value: &Value| value.as_object().is_some_and(|fields| !fields.is_empty());
+        let has_entries =
+            |value: &Value| value.as_object().is_some_and(|fields| !fields.is_empty());
         let finding = call_error::judge(&Evidence {
             text,
             code: match &attempt.reply {
@@ -187,8 +255,16 @@ impl Exam<'_> {
             vouch_hint: &self.vouch_hint(name_of(&called.tool), &called.arguments),
             record_command: &self.record_command(),
         });
-        match called.schemas.input.violations(&called.arguments).unwrap_or_default().first() {
-            Some(violation) => finding.detail(format!("the arguments do not meet the inputSchema at {violation}")),
+        match called
+            .schemas
+            .input
+            .violations(&called.arguments)
+            .unwrap_or_default()
+            .first()
+        {
+            Some(violation) => finding.detail(format!(
+                "the arguments do not meet the inputSchema at {violation}"
+            )),
             None => finding,
         }
     }
@@ -197,28 +273,49 @@ impl Exam<'_> {
         let is_real = |mode| matches!(mode, Mode::Live | Mode::Record);
         let mut excuse = None;
         if *failure == Failure::TimedOut {
-            let may_be_unseen = attempt.exchanges.is_empty() && !self.run.upstreams.are_down_on_purpose();
-            let unseen = if may_be_unseen { self.run.upstreams.unseen().await } else { Vec::new() };
+            let may_be_unseen =
+                attempt.exchanges.is_empty() && !self.run.upstreams.are_down_on_purpose();
+            let unseen = if may_be_unseen {
+                self.run.upstreams.unseen().await
+            } else {
+                Vec::new()
+            };
             excuse = call_error::outage(&attempt.exchanges, &unseen, is_real);
         }
         let stderr = self.stderr_since(attempt.stderr_mark).await;
-        let finding = excuse.unwrap_or_else(|| failure::of_request(self.run, &tool::CALL, "the call", failure));
-        finding.detail(call_error::traffic(&attempt.exchanges)).output("stderr", &stderr)
+        let finding = excuse
+            .unwrap_or_else(|| failure::of_request(self.run, &tool::CALL, "the call", failure));
+        finding
+            .detail(call_error::traffic(&attempt.exchanges))
+            .output("stderr", &stderr)
     }
 
     fn record_command(&self) -> String {
-        format!("{} --upstream record", self.run.smoke_command.unwrap_or("mcp-smoke smoke"))
+        format!(
+            "{} --upstream record",
+            self.run.smoke_command.unwrap_or("mcp-smoke smoke")
+        )
     }
 
     /// The line of config, or the flag, that vouches for arguments like these.
     fn vouch_hint(&self, name: &str, arguments: &Value) -> String {
         let line = match self.run.smoke_command {
-            None => format!("--args {}", shell_line(&[format!("{name}={}", brief(arguments))])),
+            None => format!(
+                "--args {}",
+                shell_line(&[format!("{name}={}", brief(arguments))])
+            ),
             Some(_) => {
-                let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-                let key = if is_bare { name.to_owned() } else { Value::from(name).to_string() };
+                let is_bare = name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+                let key = if is_bare {
+                    name.to_owned()
+                } else {
+                    Value::from(name).to_string()
+                };
                 // TOML has no null, so such arguments are given as JSON text.
-                let value = toml::Value::try_from(arguments).unwrap_or_else(|_| arguments.to_string().into());
+                let value = toml::Value::try_from(arguments)
+                    .unwrap_or_else(|_| arguments.to_string().into());
                 format!("args.{key} = {}", excerpt(&value.to_string(), 600))
             }
         };

@@ -17,20 +17,48 @@ impl Exam<'_> {
         if self.run.call == CallPolicy::None {
             return;
         }
-        if let Some(uri) = self.listed("resources/list").first().and_then(|resource| resource["uri"].as_str()) {
+        if let Some(uri) = self
+            .listed("resources/list")
+            .first()
+            .and_then(|resource| resource["uri"].as_str())
+        {
             let uri = uri.to_owned();
-            self.fetch(&server::RESOURCE, "resources/read", &uri, json!({"uri": uri}), false).await;
+            self.fetch(
+                &server::RESOURCE,
+                "resources/read",
+                &uri,
+                json!({"uri": uri}),
+                false,
+            )
+            .await;
         }
-        let simplest = self.listed("prompts/list").iter().min_by_key(|prompt| required_arguments(prompt).len());
+        let simplest = self
+            .listed("prompts/list")
+            .iter()
+            .min_by_key(|prompt| required_arguments(prompt).len());
         if let Some(prompt) = simplest.cloned()
             && let Some(name) = prompt["name"].as_str()
         {
             let params = json!({"name": name, "arguments": prompt_arguments(&prompt)});
-            self.fetch(&server::PROMPT, "prompts/get", name, params, !required_arguments(&prompt).is_empty()).await;
+            self.fetch(
+                &server::PROMPT,
+                "prompts/get",
+                name,
+                params,
+                !required_arguments(&prompt).is_empty(),
+            )
+            .await;
         }
     }
 
-    async fn fetch(&mut self, check: &Check, method: &str, subject: &str, params: Value, is_guess: bool) {
+    async fn fetch(
+        &mut self,
+        check: &Check,
+        method: &str,
+        subject: &str,
+        params: Value,
+        is_guess: bool,
+    ) {
         let upstreams = self.run.upstreams;
         let mark = upstreams.mark();
         let finding = match self.ask(method, params).await {
@@ -67,7 +95,10 @@ fn required_arguments(prompt: &Value) -> Map<String, Value> {
     all.filter(|argument| argument["required"] == true)
         .filter_map(|argument| {
             let description = argument["description"].as_str().unwrap_or_default();
-            Some((argument["name"].as_str()?.to_owned(), json!({"type": "string", "description": description})))
+            Some((
+                argument["name"].as_str()?.to_owned(),
+                json!({"type": "string", "description": description}),
+            ))
         })
         .collect()
 }
@@ -75,7 +106,14 @@ fn required_arguments(prompt: &Value) -> Map<String, Value> {
 fn prompt_arguments(prompt: &Value) -> Value {
     let properties = required_arguments(prompt);
     let takes = json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties});
-    let hints = Hints { tool_name: "", description: "", read_only: true, scratch: ".".as_ref() };
-    let built = Schema::compile(&takes).ok().and_then(|compiled| schema::arguments(&takes, &compiled, &hints).ok());
+    let hints = Hints {
+        tool_name: "",
+        description: "",
+        read_only: true,
+        scratch: ".".as_ref(),
+    };
+    let built = Schema::compile(&takes)
+        .ok()
+        .and_then(|compiled| schema::arguments(&takes, &compiled, &hints).ok());
     built.unwrap_or_else(|| json!({}))
 }

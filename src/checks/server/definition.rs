@@ -35,13 +35,23 @@ pub fn judge_names(tools: &[Value]) -> Vec<Finding> {
 
 pub fn judge_expected(tools: &[Value], server: &config::Server) -> Vec<Finding> {
     let listed: BTreeSet<_> = tools.iter().map(name_of).collect();
-    let expected: BTreeSet<_> = server.expect_tools.iter().chain(server.args.keys()).collect();
-    let missing = expected.into_iter().filter(|name| !listed.contains(name.as_str()));
+    let expected: BTreeSet<_> = server
+        .expect_tools
+        .iter()
+        .chain(server.args.keys())
+        .collect();
+    let missing = expected
+        .into_iter()
+        .filter(|name| !listed.contains(name.as_str()));
     let describe = |name: &String| {
         let hint = did_you_mean(name, listed.iter().copied());
         let names = listed.iter().copied().collect::<Vec<_>>().join(", ");
-        let finding = EXPECTED.fail(format!("this tool is expected, but the server does not list it{hint}"));
-        finding.about(name).detail(format!("listed: {}", excerpt(&names, 1000)))
+        let finding = EXPECTED.fail(format!(
+            "this tool is expected, but the server does not list it{hint}"
+        ));
+        finding
+            .about(name)
+            .detail(format!("listed: {}", excerpt(&names, 1000)))
     };
     missing.map(describe).collect()
 }
@@ -53,19 +63,33 @@ pub struct Compiled {
 
 /// Judges a tool's schemas, and returns them if the tool can be called and its result judged.
 /// `header_breach` is what an invalid `x-mcp-header` deserves, in an era that has it.
-pub fn compile(tool: &Value, header_breach: Option<Status>, findings: &mut Vec<Finding>) -> Option<Compiled> {
+pub fn compile(
+    tool: &Value,
+    header_breach: Option<Status>,
+    findings: &mut Vec<Finding>,
+) -> Option<Compiled> {
     let name = name_of(tool);
     let takes = &tool["inputSchema"];
     // One that is no object has been reported as an invalid message.
     let mut compile = |field: &str| {
         let compiled = Schema::compile(tool.get(field).filter(|schema| schema.is_object())?);
-        compiled.map_err(|error| findings.push(of_schema(field, &error).about(name))).ok()
+        compiled
+            .map_err(|error| findings.push(of_schema(field, &error).about(name)))
+            .ok()
     };
     let (input, output) = (compile("inputSchema"), compile("outputSchema"));
     let input = input?;
-    findings.extend(schema::host_problems(takes).into_iter().map(|problem| HOSTS.warn(problem).about(name)));
+    findings.extend(
+        schema::host_problems(takes)
+            .into_iter()
+            .map(|problem| HOSTS.warn(problem).about(name)),
+    );
     if let Some(status) = header_breach {
-        findings.extend(schema::header_problems(takes).into_iter().map(|problem| HEADER.finding(status, problem).about(name)));
+        findings.extend(
+            schema::header_problems(takes)
+                .into_iter()
+                .map(|problem| HEADER.finding(status, problem).about(name)),
+        );
     }
     (output.is_some() || tool["outputSchema"].is_null()).then_some(Compiled { input, output })
 }
@@ -87,9 +111,15 @@ mod tests {
     fn names_are_judged_by_the_specification() {
         let judge = |names: &[&str]| -> Vec<_> {
             let tools: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
-            judge_names(&tools).into_iter().map(|finding| finding.message).collect()
+            judge_names(&tools)
+                .into_iter()
+                .map(|finding| finding.message)
+                .collect()
         };
-        assert_eq!(judge(&["a", "A", "admin.list-all_2", &"x".repeat(128)]), [""; 0]);
+        assert_eq!(
+            judge(&["a", "A", "admin.list-all_2", &"x".repeat(128)]),
+            [""; 0]
+        );
         assert!(judge(&["a", "a"])[0].contains("two tools"));
         assert!(judge(&["a/b"])[0].contains("'/'"));
         assert!(judge(&[""])[0].contains("0 characters"));
@@ -103,7 +133,10 @@ mod tests {
             args: [("get_alert".into(), json!({}))].into(),
             ..Default::default()
         };
-        let findings = judge_expected(&[json!({"name": "a"}), json!({"name": "get_alerts"})], &server);
+        let findings = judge_expected(
+            &[json!({"name": "a"}), json!({"name": "get_alerts"})],
+            &server,
+        );
         assert_eq!(findings.len(), 1);
         assert!(findings[0].message.contains("did you mean `get_alerts`"));
     }
@@ -112,13 +145,18 @@ mod tests {
     fn a_tool_is_callable_only_with_sound_schemas() {
         let judge = |gives: Value| {
             let mut findings = Vec::new();
-            let tool = json!({"name": "t", "inputSchema": {"type": "object"}, "outputSchema": gives});
-            let compiled = compile(&tool, None, &mut findings).map(|compiled| compiled.output.is_some());
+            let tool =
+                json!({"name": "t", "inputSchema": {"type": "object"}, "outputSchema": gives});
+            let compiled =
+                compile(&tool, None, &mut findings).map(|compiled| compiled.output.is_some());
             (compiled, findings.first().map(|finding| finding.status))
         };
         assert_eq!(judge(json!({"type": "object"})), (Some(true), None));
         assert_eq!(judge(Value::Null), (Some(false), None));
         assert_eq!(judge(json!({"type": "dict"})), (None, Some(Status::Fail)));
-        assert_eq!(judge(json!({"$schema": "urn:other"})), (None, Some(Status::Skip)));
+        assert_eq!(
+            judge(json!({"$schema": "urn:other"})),
+            (None, Some(Status::Skip))
+        );
     }
 }

@@ -50,20 +50,30 @@ impl<'a> Exam<'a> {
     }
 
     pub fn is_modern(&self) -> bool {
-        self.revision().is_some_and(|revision| revision.era() == Era::Modern)
+        self.revision()
+            .is_some_and(|revision| revision.era() == Era::Modern)
     }
 
     fn opening(&self) -> &Value {
-        self.seen.as_ref().map_or(&Value::Null, |seen| &seen.opening)
+        self.seen
+            .as_ref()
+            .map_or(&Value::Null, |seen| &seen.opening)
     }
 
     pub fn capability(&self, name: &str) -> Option<&Value> {
-        self.opening()["capabilities"].get(name).filter(|capability| !capability.is_null())
+        self.opening()["capabilities"]
+            .get(name)
+            .filter(|capability| !capability.is_null())
     }
 
     pub fn names_legacy_revisions(&self) -> bool {
-        let names = self.opening()["supportedVersions"].as_array().into_iter().flatten();
-        names.filter_map(|name| Revision::parse(name.as_str()?)).any(|revision| revision.era() == Era::Legacy)
+        let names = self.opening()["supportedVersions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        names
+            .filter_map(|name| Revision::parse(name.as_str()?))
+            .any(|revision| revision.era() == Era::Legacy)
     }
 
     /// Starts the server and negotiates. Returns whether there is anything to go on with.
@@ -73,7 +83,8 @@ impl<'a> Exam<'a> {
         self.note_anomalies("");
         match opened {
             Ok((session, trouble)) => {
-                self.findings.push(server::OPEN.pass(format!("speaks {}", session.revision)));
+                self.findings
+                    .push(server::OPEN.pass(format!("speaks {}", session.revision)));
                 self.findings.extend(trouble.map(failure::of_probe));
                 self.resume(session)
             }
@@ -130,7 +141,9 @@ impl<'a> Exam<'a> {
                 Err(error) => {
                     self.is_lost = true;
                     let mut finding = failure::of_opening(self.run, error);
-                    finding.message.insert_str(0, "the remaining checks did not run, since on a restart ");
+                    finding
+                        .message
+                        .insert_str(0, "the remaining checks did not run, since on a restart ");
                     self.findings.push(finding);
                 }
             }
@@ -150,7 +163,8 @@ impl<'a> Exam<'a> {
     pub fn note_anomalies(&mut self, subject: &str) -> bool {
         let anomalies = self.log.take_anomalies();
         let were_any = !anomalies.is_empty();
-        self.findings.extend(wire::judge(anomalies, &self.run.endpoint, subject));
+        self.findings
+            .extend(wire::judge(anomalies, &self.run.endpoint, subject));
         were_any
     }
 
@@ -165,7 +179,8 @@ impl<'a> Exam<'a> {
     pub async fn report(&mut self, check: &Check, subject: &str, request: &str, failure: &Failure) {
         let stderr = self.stderr_since(0).await;
         let finding = failure::of_request(self.run, check, request, failure);
-        self.findings.push(finding.about(subject).output("stderr", &stderr));
+        self.findings
+            .push(finding.about(subject).output("stderr", &stderr));
     }
 
     /// Takes the session, keeping what it has heard.
@@ -173,7 +188,11 @@ impl<'a> Exam<'a> {
         let mut session = self.session.take()?;
         if let Some(seen) = &mut self.seen {
             for notification in session.notifications.drain(..) {
-                if seen.notifications.iter().all(|kept| kept["method"] != notification["method"]) {
+                if seen
+                    .notifications
+                    .iter()
+                    .all(|kept| kept["method"] != notification["method"])
+                {
                     seen.notifications.push(notification);
                 }
             }
@@ -185,9 +204,14 @@ impl<'a> Exam<'a> {
         let Some(session) = self.detach() else { return };
         let verdict = match session.close().await {
             Shutdown::NotObserved => None,
-            Shutdown::OutlivedStdin => Some(server::SHUTDOWN.warn("the server did not exit within 2s of its stdin closing")),
+            Shutdown::OutlivedStdin => Some(
+                server::SHUTDOWN.warn("the server did not exit within 2s of its stdin closing"),
+            ),
             Shutdown::Exited(status) if crate::process::is_crash(status) => {
-                Some(server::SHUTDOWN.fail(format!("the server {} after its stdin closed", describe_exit(status))))
+                Some(server::SHUTDOWN.fail(format!(
+                    "the server {} after its stdin closed",
+                    describe_exit(status)
+                )))
             }
             Shutdown::Exited(_) => Some(server::SHUTDOWN.pass("exits when its stdin closes")),
         };
@@ -199,10 +223,16 @@ impl<'a> Exam<'a> {
 /// Whether the server said no to an era, as opposed to breaking down on it.
 fn is_refusal(error: &OpenError) -> bool {
     match error {
-        OpenError::Failed { method: "initialize", failure: Failure::Error(error), .. } => error.code != code::INTERNAL_ERROR,
-        OpenError::Failed { method: "initialize", failure: Failure::Http(client::HttpFailure::Status { status, .. }), .. } => {
-            status.is_client_error()
-        }
+        OpenError::Failed {
+            method: "initialize",
+            failure: Failure::Error(error),
+            ..
+        } => error.code != code::INTERNAL_ERROR,
+        OpenError::Failed {
+            method: "initialize",
+            failure: Failure::Http(client::HttpFailure::Status { status, .. }),
+            ..
+        } => status.is_client_error(),
         _ => false,
     }
 }

@@ -6,30 +6,48 @@ use super::ServerRun;
 use crate::checks::catalogue::{Check, build, server, wire};
 use crate::config::is_secret_name;
 use crate::mcp::Revision;
-use crate::mcp::client::{Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief};
+use crate::mcp::client::{
+    Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
+};
 use crate::process::describe_exit;
 use crate::report::Finding;
 use crate::text::excerpt;
 
 /// The first line that says something, short enough for a message.
 pub fn headline(text: &str) -> String {
-    excerpt(text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default(), 200)
+    excerpt(
+        text.lines()
+            .map(str::trim)
+            .find(|line| !line.is_empty())
+            .unwrap_or_default(),
+        200,
+    )
 }
 
 /// `request` reads as in "did not answer …".
 pub fn of_request(run: &ServerRun, check: &Check, request: &str, failure: &Failure) -> Finding {
     match failure {
         Failure::Error(error) => check
-            .fail(format!("the server answered {request} with error {}: {}", error.code, headline(&error.message)))
+            .fail(format!(
+                "the server answered {request} with error {}: {}",
+                error.code,
+                headline(&error.message)
+            ))
             .detail(error.to_string()),
-        Failure::TimedOut => {
-            check.fail(format!("the server did not answer {request} in time ({})", format_duration(run.timeout)))
-        }
-        Failure::Exited(Some(status)) => {
-            check.fail(format!("the server {} before it answered {request}", describe_exit(*status)))
-        }
-        Failure::Exited(None) => check.fail(format!("the server closed its stdout before it answered {request}")),
-        Failure::Spoiled => check.skip(format!("not verified: no readable reply to {request} came; fix the fault on the wire first")),
+        Failure::TimedOut => check.fail(format!(
+            "the server did not answer {request} in time ({})",
+            format_duration(run.timeout)
+        )),
+        Failure::Exited(Some(status)) => check.fail(format!(
+            "the server {} before it answered {request}",
+            describe_exit(*status)
+        )),
+        Failure::Exited(None) => check.fail(format!(
+            "the server closed its stdout before it answered {request}"
+        )),
+        Failure::Spoiled => check.skip(format!(
+            "not verified: no readable reply to {request} came; fix the fault on the wire first"
+        )),
         Failure::Http(failure) => of_http(run, request, failure),
     }
 }
@@ -86,9 +104,18 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
 
 pub fn of_probe(trouble: ProbeTrouble) -> Finding {
     let (message, stderr) = match trouble {
-        ProbeTrouble::Exited { stderr } => ("the server exits on the server/discover probe that newer clients send first", stderr),
-        ProbeTrouble::Stuck { stderr } => ("after the server/discover probe that newer clients send first, initialize no longer works", stderr),
-        ProbeTrouble::ClaimedSuccess => ("the server answers the server/discover probe, which it does not know, with a result", String::new()),
+        ProbeTrouble::Exited { stderr } => (
+            "the server exits on the server/discover probe that newer clients send first",
+            stderr,
+        ),
+        ProbeTrouble::Stuck { stderr } => (
+            "after the server/discover probe that newer clients send first, initialize no longer works",
+            stderr,
+        ),
+        ProbeTrouble::ClaimedSuccess => (
+            "the server answers the server/discover probe, which it does not know, with a result",
+            String::new(),
+        ),
     };
     server::DISCOVERY.warn(message).output("stderr", &stderr)
 }

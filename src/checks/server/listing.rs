@@ -23,13 +23,32 @@ struct List {
     noun: &'static str,
 }
 
-const TOOLS: List = List { capability: "tools", method: "tools/list", field: "tools", noun: "tool" };
-const TEMPLATES: List =
-    List { capability: "resources", method: "resources/templates/list", field: "resourceTemplates", noun: "template" };
+const TOOLS: List = List {
+    capability: "tools",
+    method: "tools/list",
+    field: "tools",
+    noun: "tool",
+};
+const TEMPLATES: List = List {
+    capability: "resources",
+    method: "resources/templates/list",
+    field: "resourceTemplates",
+    noun: "template",
+};
 const THE_REST: [List; 3] = [
-    List { capability: "resources", method: "resources/list", field: "resources", noun: "resource" },
+    List {
+        capability: "resources",
+        method: "resources/list",
+        field: "resources",
+        noun: "resource",
+    },
     TEMPLATES,
-    List { capability: "prompts", method: "prompts/list", field: "prompts", noun: "prompt" },
+    List {
+        capability: "prompts",
+        method: "prompts/list",
+        field: "prompts",
+        noun: "prompt",
+    },
 ];
 
 /// Follows cursors, and knows when to stop.
@@ -50,7 +69,9 @@ impl Pages {
             && !self.cursors.insert(cursor.to_owned())
         {
             let cursor = brief(&page["nextCursor"]);
-            return Err(server::LIST.fail(format!("the cursor {cursor} repeats, so a client would page for ever")));
+            return Err(server::LIST.fail(format!(
+                "the cursor {cursor} repeats, so a client would page for ever"
+            )));
         }
         // Only tools have a limit of their own, since each costs a check.
         if list.method == TOOLS.method && self.items.len() > ITEM_LIMIT {
@@ -78,11 +99,15 @@ impl Exam<'_> {
                     if list.method == TEMPLATES.method {
                         return None;
                     }
-                    let message = format!("the server declares {}, but has no {} method", list.capability, list.method);
+                    let message = format!(
+                        "the server declares {}, but has no {} method",
+                        list.capability, list.method
+                    );
                     Err(server::LIST.fail(message).detail(error.to_string()))
                 }
                 Err(failure) => {
-                    self.report(&server::LIST, list.method, list.method, &failure).await;
+                    self.report(&server::LIST, list.method, list.method, &failure)
+                        .await;
                     return None;
                 }
             };
@@ -95,24 +120,36 @@ impl Exam<'_> {
                 }
             }
         }
-        self.findings.push(server::LIST.pass(count(pages.items.len(), list.noun)).about(list.method));
+        self.findings.push(
+            server::LIST
+                .pass(count(pages.items.len(), list.noun))
+                .about(list.method),
+        );
         Some(pages.items)
     }
 
     pub async fn list_tools(&mut self) -> Option<Vec<Value>> {
         let is_declared = self.capability(TOOLS.capability).is_some();
-        let offers_other = THE_REST.iter().any(|list| self.capability(list.capability).is_some());
+        let offers_other = THE_REST
+            .iter()
+            .any(|list| self.capability(list.capability).is_some());
         // A server that declares nothing at all has most likely forgotten to.
-        let tools = if is_declared || !offers_other { self.list(TOOLS).await? } else { Vec::new() };
+        let tools = if is_declared || !offers_other {
+            self.list(TOOLS).await?
+        } else {
+            Vec::new()
+        };
         if !is_declared && !tools.is_empty() {
             let message = "the server lists tools without declaring the tools capability, so clients will not ask for them";
             self.findings.push(server::EMPTY.fail(message));
         } else if !is_declared && !offers_other {
             let message = "nothing to verify: the server declares no tools, resources or prompts";
-            self.findings.push(crate::checks::catalogue::build::VERIFIED.skip(message));
+            self.findings
+                .push(crate::checks::catalogue::build::VERIFIED.skip(message));
         }
         self.findings.extend(definition::judge_names(&tools));
-        self.findings.extend(definition::judge_expected(&tools, self.run.server));
+        self.findings
+            .extend(definition::judge_expected(&tools, self.run.server));
         Some(tools)
     }
 
@@ -125,9 +162,12 @@ impl Exam<'_> {
             }
         }
         // Python's SDK declares tools even for a server that has only resources or prompts.
-        let is_bare = self.seen.as_ref().is_some_and(|seen| seen.lists.contains_key(TOOLS.method) && seen.lists.values().all(Vec::is_empty));
+        let is_bare = self.seen.as_ref().is_some_and(|seen| {
+            seen.lists.contains_key(TOOLS.method) && seen.lists.values().all(Vec::is_empty)
+        });
         if self.capability(TOOLS.capability).is_some() && is_bare {
-            self.findings.push(server::EMPTY.warn("the server declares tools, but lists no tools"));
+            self.findings
+                .push(server::EMPTY.warn("the server declares tools, but lists no tools"));
         }
     }
 }
@@ -139,24 +179,52 @@ mod tests {
     #[test]
     fn an_empty_cursor_is_a_cursor_and_a_cycle_is_seen() {
         let mut pages = Pages::default();
-        assert_eq!(pages.add(TOOLS, json!({"tools": [1], "nextCursor": ""})), Ok(Some(String::new())));
-        assert_eq!(pages.add(TOOLS, json!({"tools": [2], "nextCursor": "b"})), Ok(Some("b".into())));
+        assert_eq!(
+            pages.add(TOOLS, json!({"tools": [1], "nextCursor": ""})),
+            Ok(Some(String::new()))
+        );
+        assert_eq!(
+            pages.add(TOOLS, json!({"tools": [2], "nextCursor": "b"})),
+            Ok(Some("b".into()))
+        );
         assert_eq!(pages.items, [1, 2]);
-        assert!(pages.add(TOOLS, json!({"nextCursor": ""})).unwrap_err().message.contains("repeats"));
+        assert!(
+            pages
+                .add(TOOLS, json!({"nextCursor": ""}))
+                .unwrap_err()
+                .message
+                .contains("repeats")
+        );
     }
 
     #[test]
     fn the_limits_are_inclusive() {
         let mut pages = Pages::default();
-        assert_eq!(pages.add(TOOLS, json!({"tools": vec![0; ITEM_LIMIT]})), Ok(None));
-        assert_eq!(pages.add(TOOLS, json!({"tools": [0]})).unwrap_err().id, wire::LIMIT.id);
+        assert_eq!(
+            pages.add(TOOLS, json!({"tools": vec![0; ITEM_LIMIT]})),
+            Ok(None)
+        );
+        assert_eq!(
+            pages.add(TOOLS, json!({"tools": [0]})).unwrap_err().id,
+            wire::LIMIT.id
+        );
         assert_eq!(pages.add(TEMPLATES, json!({})), Ok(None));
 
         let mut pages = Pages::default();
         for page in 1..PAGE_LIMIT {
-            assert!(pages.add(TOOLS, json!({"nextCursor": page.to_string()})).is_ok());
+            assert!(
+                pages
+                    .add(TOOLS, json!({"nextCursor": page.to_string()}))
+                    .is_ok()
+            );
         }
         assert_eq!(pages.add(TOOLS, json!({})), Ok(None));
-        assert_eq!(pages.add(TOOLS, json!({"nextCursor": "more"})).unwrap_err().id, wire::LIMIT.id);
+        assert_eq!(
+            pages
+                .add(TOOLS, json!({"nextCursor": "more"}))
+                .unwrap_err()
+                .id,
+            wire::LIMIT.id
+        );
     }
 }

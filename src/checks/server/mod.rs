@@ -62,11 +62,23 @@ impl Examined {
 
     /// Adds a pass over the server. A later one adds only what is new, and names its revision.
     fn add(&mut self, exam: Exam) {
-        let key = |finding: &Finding| (finding.id.clone(), finding.subject.clone(), finding.message.clone());
+        let key = |finding: &Finding| {
+            (
+                finding.id.clone(),
+                finding.subject.clone(),
+                finding.message.clone(),
+            )
+        };
         let known: HashSet<_> = self.findings.iter().map(key).collect();
         let label = exam.revision().filter(|_| !self.findings.is_empty());
-        for mut finding in exam.findings.into_iter().filter(|finding| !known.contains(&key(finding))) {
-            if let Some(revision) = label.filter(|revision| !finding.message.contains(revision.as_str())) {
+        for mut finding in exam
+            .findings
+            .into_iter()
+            .filter(|finding| !known.contains(&key(finding)))
+        {
+            if let Some(revision) =
+                label.filter(|revision| !finding.message.contains(revision.as_str()))
+            {
                 finding.message += &format!(" (in {revision})");
             }
             self.findings.push(finding);
@@ -95,7 +107,9 @@ pub async fn examine(run: &ServerRun<'_>) -> Examined {
         }
     }
     first.close().await;
-    let is_modern = first.revision().is_some_and(|revision| revision.era() == Era::Modern);
+    let is_modern = first
+        .revision()
+        .is_some_and(|revision| revision.era() == Era::Modern);
     let legacy = match run.era {
         EraChoice::Both => Some(Revision::NEWEST_LEGACY),
         EraChoice::Auto if is_modern && run.deep => Some(Revision::NEWEST_LEGACY),
@@ -108,7 +122,10 @@ pub async fn examine(run: &ServerRun<'_>) -> Examined {
     for (revision, is_promised) in [(legacy, is_promised), (run.also, false)] {
         let Some(revision) = revision else { continue };
         let is_pointless = examined.observations.is_empty() && run.era != EraChoice::Both;
-        let was_tested = examined.observations.iter().any(|seen| seen.revision == revision);
+        let was_tested = examined
+            .observations
+            .iter()
+            .any(|seen| seen.revision == revision);
         let is_too_new = examined.protocol().is_some_and(|newest| newest < revision);
         if is_pointless || was_tested || is_too_new {
             continue;
@@ -129,8 +146,14 @@ pub async fn examine(run: &ServerRun<'_>) -> Examined {
 
 /// Lists and calls on a running server, or on a new one. Gives it back unless something about it
 /// was wrong that a later warm run would not see again. With `only_open`, it is just started.
-pub async fn examine_warm(run: &ServerRun<'_>, running: Option<Session>, only_open: bool) -> (Examined, Option<Session>) {
-    let log = running.as_ref().map_or_else(Log::default, |session| session.log().clone());
+pub async fn examine_warm(
+    run: &ServerRun<'_>,
+    running: Option<Session>,
+    only_open: bool,
+) -> (Examined, Option<Session>) {
+    let log = running
+        .as_ref()
+        .map_or_else(Log::default, |session| session.log().clone());
     let mut exam = Exam::new(run, &log);
     let is_open = match running {
         Some(session) => exam.resume(session),
@@ -139,10 +162,22 @@ pub async fn examine_warm(run: &ServerRun<'_>, running: Option<Session>, only_op
     if is_open && !only_open {
         exam.test().await;
     }
-    let is_about_the_process = |finding: &Finding| !["tool.", "upstream."].iter().any(|area| finding.id.starts_with(area));
-    let is_clean = !exam.findings.iter().any(|finding| finding.status > Status::Pass && is_about_the_process(finding));
-    let session = exam.detach().filter(|session| is_clean && session.is_sound());
-    let mut examined = Examined { transcript: log.take_transcript(), ..Examined::default() };
+    let is_about_the_process = |finding: &Finding| {
+        !["tool.", "upstream."]
+            .iter()
+            .any(|area| finding.id.starts_with(area))
+    };
+    let is_clean = !exam
+        .findings
+        .iter()
+        .any(|finding| finding.status > Status::Pass && is_about_the_process(finding));
+    let session = exam
+        .detach()
+        .filter(|session| is_clean && session.is_sound());
+    let mut examined = Examined {
+        transcript: log.take_transcript(),
+        ..Examined::default()
+    };
     examined.add(exam);
     (examined, session)
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::definition::name_of;
 use crate::config::CallPolicy;
 
-const READING_VERBS: &str = "get list read search find fetch query lookup look describe show count check view is has";
+const READING_VERBS: &str =
+    "get list read search find fetch query lookup look describe show count check view is has";
 const CHANGING_VERBS: &str = "abort add append apply approve archive assign ban book buy cancel charge checkout clean cleanup \
     clear click clone close commit copy cp create deactivate del delete deploy destroy disable dispatch drop edit enable erase \
     eval exec execute flush forget grant import init insert install invite invoke kill launch merge migrate mkdir modify move mv \
@@ -38,7 +39,9 @@ pub fn is_read_only(tool: &Value) -> bool {
 pub fn decide(policy: CallPolicy, tool: &Value, source: Source) -> Decision {
     let has_output_schema = !tool["outputSchema"].is_null();
     let hints = &tool["annotations"];
-    if policy == CallPolicy::None || source == Source::Generated && !has_output_schema && policy != CallPolicy::All {
+    if policy == CallPolicy::None
+        || source == Source::Generated && !has_output_schema && policy != CallPolicy::All
+    {
         Decision::Leave
     } else if source == Source::Configured {
         Decision::Call
@@ -48,7 +51,9 @@ pub fn decide(policy: CallPolicy, tool: &Value, source: Source) -> Decision {
         Decision::Call
     } else if policy == CallPolicy::ReadOnly {
         Decision::Skip("only read-only tools are called here, and it lacks readOnlyHint".into())
-    } else if let Some(verb) = changing_verb(name_of(tool)).filter(|_| hints["destructiveHint"] != false) {
+    } else if let Some(verb) =
+        changing_verb(name_of(tool)).filter(|_| hints["destructiveHint"] != false)
+    {
         Decision::Skip(format!("its name says `{verb}`, so it may be destructive"))
     } else {
         Decision::Call
@@ -79,11 +84,17 @@ fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (index, c) in characters.iter().enumerate() {
         let follows_lower = index > 0 && characters[index - 1].is_lowercase();
-        let precedes_lower = characters.get(index + 1).is_some_and(|next| next.is_lowercase());
+        let precedes_lower = characters
+            .get(index + 1)
+            .is_some_and(|next| next.is_lowercase());
         if c.is_uppercase() && (follows_lower || precedes_lower) {
             spaced.push(' ');
         }
-        spaced.push(if c.is_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+        spaced.push(if c.is_alphabetic() {
+            c.to_ascii_lowercase()
+        } else {
+            ' '
+        });
     }
     spaced.split_whitespace().map(str::to_owned).collect()
 }
@@ -96,11 +107,30 @@ mod tests {
 
     #[test]
     fn a_name_is_read_word_by_word() {
-        let changing = ["delete_file", "deleteFile", "fs.write", "SendHTTPMail", "HTTPPost", "runSQL", "DROP_TABLE", "get_or_create", "list_delete", "contact_list_update"];
+        let changing = [
+            "delete_file",
+            "deleteFile",
+            "fs.write",
+            "SendHTTPMail",
+            "HTTPPost",
+            "runSQL",
+            "DROP_TABLE",
+            "get_or_create",
+            "list_delete",
+            "contact_list_update",
+        ];
         for name in changing {
             assert!(changing_verb(name).is_some(), "{name}");
         }
-        for name in ["get_run", "github_get_commit", "list_open_pull_run", "settings", "address", "runtime_info", "forecast"] {
+        for name in [
+            "get_run",
+            "github_get_commit",
+            "list_open_pull_run",
+            "settings",
+            "address",
+            "runtime_info",
+            "forecast",
+        ] {
             assert_eq!(changing_verb(name), None, "{name}");
         }
     }
@@ -112,21 +142,54 @@ mod tests {
         let tool = |name: &str, hints: Value| json!({"name": name, "outputSchema": {}, "annotations": hints});
         let text_only = json!({"name": "echo"});
         for (policy, tool, source, expected) in [
-            (CallPolicy::None, tool("a", Value::Null), Configured, "Leave"),
+            (
+                CallPolicy::None,
+                tool("a", Value::Null),
+                Configured,
+                "Leave",
+            ),
             (Structured, tool("a", Value::Null), Generated, "Call"),
             (Structured, text_only.clone(), Generated, "Leave"),
             (Structured, text_only.clone(), Captured, "Call"),
             (All, text_only.clone(), Generated, "Call"),
             (ReadOnly, text_only, Configured, "Call"),
             (ReadOnly, tool("a", Value::Null), Captured, "Skip"),
-            (ReadOnly, tool("run", json!({"readOnlyHint": true})), Generated, "Call"),
-            (All, tool("a", json!({"destructiveHint": true})), Captured, "Skip"),
-            (Structured, tool("a", json!({"destructiveHint": true})), Configured, "Call"),
-            (Structured, tool("send", json!({"title": "Send"})), Generated, "Skip"),
-            (Structured, tool("send", json!({"destructiveHint": false})), Generated, "Call"),
+            (
+                ReadOnly,
+                tool("run", json!({"readOnlyHint": true})),
+                Generated,
+                "Call",
+            ),
+            (
+                All,
+                tool("a", json!({"destructiveHint": true})),
+                Captured,
+                "Skip",
+            ),
+            (
+                Structured,
+                tool("a", json!({"destructiveHint": true})),
+                Configured,
+                "Call",
+            ),
+            (
+                Structured,
+                tool("send", json!({"title": "Send"})),
+                Generated,
+                "Skip",
+            ),
+            (
+                Structured,
+                tool("send", json!({"destructiveHint": false})),
+                Generated,
+                "Call",
+            ),
         ] {
             let decision = format!("{:?}", decide(policy, &tool, source));
-            assert!(decision.starts_with(expected), "{policy:?} {tool} {source:?}: {decision}");
+            assert!(
+                decision.starts_with(expected),
+                "{policy:?} {tool} {source:?}: {decision}"
+            );
         }
     }
 }

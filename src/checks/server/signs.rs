@@ -6,7 +6,11 @@ use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 fn pattern(source: &str) -> Regex {
-    let builder = RegexBuilder::new(source).case_insensitive(true).ignore_whitespace(true).unicode(false).build();
+    let builder = RegexBuilder::new(source)
+        .case_insensitive(true)
+        .ignore_whitespace(true)
+        .unicode(false)
+        .build();
     builder.expect("the pattern is valid")
 }
 
@@ -35,13 +39,22 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported")
+    pattern(
+        r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported",
+    )
 });
 
 /// The lines that report something, as opposed to the source code that a traceback quotes.
 fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let is_quoted_source = |line: &str| line.contains('│') || ["except ", "raise ", "if ", "at ", "File \""].iter().any(|start| line.starts_with(start));
-    text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_quoted_source(line))
+    let is_quoted_source = |line: &str| {
+        line.contains('│')
+            || ["except ", "raise ", "if ", "at ", "File \""]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    text.lines()
+        .map(str::trim)
+        .filter(move |line| !line.is_empty() && !is_quoted_source(line))
 }
 
 /// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
@@ -59,26 +72,58 @@ pub fn needs_capability(text: &str) -> bool {
 
 /// The line of a dead process's stderr that most likely names the cause.
 pub fn last_words(stderr: &str) -> Option<&str> {
-    let names_an_error = |line: &&str| ["Error:", "Error [", "error:", "Exception:", "panic"].iter().any(|sign| line.contains(sign));
-    reports(stderr).rev().find(names_an_error).or_else(|| reports(stderr).next_back())
+    let names_an_error = |line: &&str| {
+        ["Error:", "Error [", "error:", "Exception:", "panic"]
+            .iter()
+            .any(|sign| line.contains(sign))
+    };
+    reports(stderr)
+        .rev()
+        .find(names_an_error)
+        .or_else(|| reports(stderr).next_back())
 }
 
 /// Whether an SDK says that it caught the tool's result breaking `output_schema`.
 pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
     // Loggers wrap lines in mid-word, inside boxes.
-    let squash = |text: &str| -> String { text.chars().filter(char::is_ascii_graphic).map(|c| c.to_ascii_lowercase()).collect() };
+    let squash = |text: &str| -> String {
+        text.chars()
+            .filter(char::is_ascii_graphic)
+            .map(|c| c.to_ascii_lowercase())
+            .collect()
+    };
     let text = squash(text);
-    let said = ["outputvalidation", "validatingtooloutput", "invalidstructuredcontent", "nostructuredcontent", "nostructuredoutput"];
+    let said = [
+        "outputvalidation",
+        "validatingtooloutput",
+        "invalidstructuredcontent",
+        "nostructuredcontent",
+        "nostructuredoutput",
+    ];
     if said.iter().any(|sign| text.contains(sign)) {
         return true;
     }
     // Pydantic validates arguments and upstream data too, so the model must be the result's.
-    let definitions = output_schema["$defs"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-    let mut models = definitions.chain(output_schema["title"].as_str()).map(squash);
-    let is_about = |model: &str| ["validationerrorfor", "validationerrorsfor"].iter().any(|lead| {
-        text.split(&format!("{lead}{model}")).skip(1).any(|rest| !rest.starts_with("arguments"))
-    });
-    !output_schema.is_null() && text.contains("validationerror") && (text.contains("inconvert_result") || models.any(|model| is_about(&model)))
+    let definitions = output_schema["$defs"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name.as_str());
+    let mut models = definitions
+        .chain(output_schema["title"].as_str())
+        .map(squash);
+    let is_about = |model: &str| {
+        ["validationerrorfor", "validationerrorsfor"]
+            .iter()
+            .any(|lead| {
+                text.split(&format!("{lead}{model}"))
+                    .skip(1)
+                    .any(|rest| !rest.starts_with("arguments"))
+            })
+    };
+    !output_schema.is_null()
+        && text.contains("validationerror")
+        && (text.contains("inconvert_result") || models.any(|model| is_about(&model)))
 }
 
 #[cfg(test)]
@@ -116,10 +161,20 @@ mod tests {
 
     #[test]
     fn needs_are_told_from_bugs() {
-        for text in ["401 Unauthorized", "Missing API key", "GITHUB_TOKEN environment variable is not set", "Please set BRAVE_API_KEY"] {
+        for text in [
+            "401 Unauthorized",
+            "Missing API key",
+            "GITHUB_TOKEN environment variable is not set",
+            "Please set BRAVE_API_KEY",
+        ] {
             assert!(needs_credentials(text), "{text}");
         }
-        for text in ["Unexpected token < in JSON", "line 401, in call", "invalid token at 3", "name 'api_key' is not defined"] {
+        for text in [
+            "Unexpected token < in JSON",
+            "line 401, in call",
+            "invalid token at 3",
+            "name 'api_key' is not defined",
+        ] {
             assert!(!needs_credentials(text), "{text}");
         }
         assert!(needs_capability("Client does not support form elicitation"));
@@ -146,12 +201,18 @@ mod tests {
         ] {
             assert!(!output_validation_failed(text, &schema), "{text}");
         }
-        assert!(!output_validation_failed("in convert_result ValidationError", &Value::Null));
+        assert!(!output_validation_failed(
+            "in convert_result ValidationError",
+            &Value::Null
+        ));
     }
 
     #[test]
     fn last_words_prefer_an_error() {
-        assert_eq!(last_words("Error: Cannot find module 'x'\n    at load\n\nNode.js v20"), Some("Error: Cannot find module 'x'"));
+        assert_eq!(
+            last_words("Error: Cannot find module 'x'\n    at load\n\nNode.js v20"),
+            Some("Error: Cannot find module 'x'")
+        );
         assert_eq!(last_words("starting\nno config\n"), Some("no config"));
         assert_eq!(last_words(" \n"), None);
     }

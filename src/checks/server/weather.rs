@@ -12,8 +12,14 @@ impl Exam<'_> {
     pub async fn meet_bad_weather(&mut self) {
         let upstreams = self.run.upstreams;
         let called = std::mem::take(&mut self.called);
-        let dependent: Vec<_> = called.iter().filter_map(|call| Some((call, call.upstream_result.as_ref()?))).collect();
-        let is_ours = !matches!(self.run.endpoint, Endpoint::Http(HttpEndpoint { command: None, .. }));
+        let dependent: Vec<_> = called
+            .iter()
+            .filter_map(|call| Some((call, call.upstream_result.as_ref()?)))
+            .collect();
+        let is_ours = !matches!(
+            self.run.endpoint,
+            Endpoint::Http(HttpEndpoint { command: None, .. })
+        );
         if !upstreams.has_stand_in() || dependent.is_empty() || !is_ours {
             return;
         }
@@ -28,8 +34,14 @@ impl Exam<'_> {
                 upstreams.set_weather(None);
                 self.live().await;
                 upstreams.set_weather(Some(weather));
-                let Some(attempt) = self.attempt(&call.tool, &call.arguments).await else { continue };
-                if !attempt.exchanges.iter().any(|exchange| exchange.outcome == Outcome::Weather) {
+                let Some(attempt) = self.attempt(&call.tool, &call.arguments).await else {
+                    continue;
+                };
+                if !attempt
+                    .exchanges
+                    .iter()
+                    .any(|exchange| exchange.outcome == Outcome::Weather)
+                {
                     continue;
                 }
                 let declared = &call.tool["outputSchema"];

@@ -14,7 +14,11 @@ const EVIDENCE_LIMIT: usize = 2000;
 
 /// One finding for each kind of anomaly. `subject` is the tool that was being called, if any.
 pub fn judge(anomalies: Vec<Anomaly>, endpoint: &Endpoint, subject: &str) -> Vec<Finding> {
-    let channel = if matches!(endpoint, Endpoint::Stdio(_)) { "stdout" } else { "an HTTP response" };
+    let channel = if matches!(endpoint, Endpoint::Stdio(_)) {
+        "stdout"
+    } else {
+        "an HTTP response"
+    };
     let mut findings: Vec<Finding> = Vec::new();
     let mut positions = HashMap::new();
     for anomaly in anomalies {
@@ -24,9 +28,14 @@ pub fn judge(anomalies: Vec<Anomaly>, endpoint: &Endpoint, subject: &str) -> Vec
         };
         let finding = describe(anomaly, channel).about(subject);
         // What follows bad framing is more of the same fault.
-        let position = *positions.entry((finding.id.clone(), method)).or_insert(findings.len());
+        let position = *positions
+            .entry((finding.id.clone(), method))
+            .or_insert(findings.len());
         match findings.get_mut(position) {
-            Some(first) if first.detail.len() < EVIDENCE_LIMIT && !first.detail.contains(&finding.detail) => {
+            Some(first)
+                if first.detail.len() < EVIDENCE_LIMIT
+                    && !first.detail.contains(&finding.detail) =>
+            {
                 first.detail += &format!("\n{}", finding.detail);
             }
             Some(_) => {}
@@ -79,12 +88,14 @@ fn diagnose(text: &str, reason: &str) -> String {
     if text.trim().is_empty() {
         "an empty line; write exactly one newline after each message".into()
     } else if text.to_ascii_lowercase().starts_with("content-length:") {
-        "a Content-Length header, as in LSP; MCP has one JSON message a line, with no headers".into()
+        "a Content-Length header, as in LSP; MCP has one JSON message a line, with no headers"
+            .into()
     } else if text.starts_with('\u{feff}') {
         "a byte order mark before the JSON; write plain UTF-8".into()
     } else if text.trim() == "{" {
         "JSON spread over several lines; turn pretty-printing off".into()
-    } else if text.starts_with("{\"") && ["NaN", "Infinity"].iter().any(|word| text.contains(word)) {
+    } else if text.starts_with("{\"") && ["NaN", "Infinity"].iter().any(|word| text.contains(word))
+    {
         "NaN or Infinity, which JSON does not have; send null or leave the field out".into()
     } else if text.starts_with("{\"") && reason.starts_with("trailing characters") {
         "more text after a message on the same line; end each message with a newline".into()
@@ -97,11 +108,19 @@ fn diagnose(text: &str, reason: &str) -> String {
 
 fn wrong_id(sent: &Value, got: Option<&Value>) -> String {
     match got {
-        None | Some(Value::Null) => format!("the reply to the request with id {sent} has lost its id"),
-        Some(got) if got.is_string() != sent.is_string() => {
-            format!("the request with id {sent} was answered with id {}; the JSON type must stay the same", brief(got))
+        None | Some(Value::Null) => {
+            format!("the reply to the request with id {sent} has lost its id")
         }
-        Some(got) => format!("the request with id {sent} was answered with id {}", brief(got)),
+        Some(got) if got.is_string() != sent.is_string() => {
+            format!(
+                "the request with id {sent} was answered with id {}; the JSON type must stay the same",
+                brief(got)
+            )
+        }
+        Some(got) => format!(
+            "the request with id {sent} was answered with id {}",
+            brief(got)
+        ),
     }
 }
 
@@ -113,9 +132,18 @@ mod tests {
     use crate::mcp::framing::parse;
 
     fn messages(lines: &[&str]) -> Vec<(String, String)> {
-        let anomalies = lines.iter().map(|line| Anomaly::Garbage(parse(line.as_bytes()).unwrap_err()));
-        let findings = judge(anomalies.collect(), &Endpoint::Stdio(Default::default()), "");
-        findings.into_iter().map(|finding| (finding.message, finding.detail)).collect()
+        let anomalies = lines
+            .iter()
+            .map(|line| Anomaly::Garbage(parse(line.as_bytes()).unwrap_err()));
+        let findings = judge(
+            anomalies.collect(),
+            &Endpoint::Stdio(Default::default()),
+            "",
+        );
+        findings
+            .into_iter()
+            .map(|finding| (finding.message, finding.detail))
+            .collect()
     }
 
     #[test]
@@ -132,13 +160,22 @@ mod tests {
             ("1 ready", "belong on stderr"),
         ] {
             let (message, _) = &messages(&[line])[0];
-            assert!(message.starts_with("stdout has") && message.contains(cause), "{message}");
+            assert!(
+                message.starts_with("stdout has") && message.contains(cause),
+                "{message}"
+            );
         }
     }
 
     #[test]
     fn many_bad_lines_are_one_finding_with_bounded_evidence() {
-        assert_eq!(messages(&["one", "two", "one"]).into_iter().map(|it| it.1).collect::<Vec<_>>(), ["one\ntwo"]);
+        assert_eq!(
+            messages(&["one", "two", "one"])
+                .into_iter()
+                .map(|it| it.1)
+                .collect::<Vec<_>>(),
+            ["one\ntwo"]
+        );
         let flood: Vec<_> = (0..1000).map(|n| format!("line {n:04}")).collect();
         let found = messages(&flood.iter().map(String::as_str).collect::<Vec<_>>());
         assert!((EVIDENCE_LIMIT..EVIDENCE_LIMIT + 20).contains(&found[0].1.len()));

@@ -37,10 +37,17 @@ pub enum StartError {
     Spawn(#[from] SpawnError),
     #[error("{0}")]
     Unusable(String),
-    #[error("something already listens at {0}, and would be tested in the server's place; use {{port}}")]
+    #[error(
+        "something already listens at {0}, and would be tested in the server's place; use {{port}}"
+    )]
     Taken(Url),
     #[error("the server did not listen at {url}")]
-    NeverListened { url: Url, status: Option<ExitStatus>, stdout: String, stderr: String },
+    NeverListened {
+        url: Url,
+        status: Option<ExitStatus>,
+        stdout: String,
+        stderr: String,
+    },
 }
 
 /// An HTTP server that we started.
@@ -58,18 +65,25 @@ impl HttpEndpoint {
     }
 
     pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Hosted>), StartError> {
-        let parse = |url: &str| Url::parse(url).map_err(|error| StartError::Unusable(format!("{url}: {error}")));
+        let parse = |url: &str| {
+            Url::parse(url).map_err(|error| StartError::Unusable(format!("{url}: {error}")))
+        };
         let Some(command) = &self.command else {
             return Ok((parse(&self.url)?, None));
         };
-        let port = free_port().map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
+        let port =
+            free_port().map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
         let url = parse(&self.url.replace(PORT, &port.to_string()))?;
         if self.accepts(&url).await {
             return Err(StartError::Taken(url));
         }
         let command = command.clone().filled(PORT, &port.to_string());
         let (child, stdin, stdout) = Child::spawn(&command, Stderr::Capture)?;
-        let mut hosted = Hosted { child, _stdin: stdin, stdout: Capture::ends_of(stdout) };
+        let mut hosted = Hosted {
+            child,
+            _stdin: stdin,
+            stdout: Capture::ends_of(stdout),
+        };
         let listening = async {
             while !self.accepts(&url).await {
                 tokio::time::sleep(POLL_INTERVAL).await;
@@ -81,7 +95,12 @@ impl HttpEndpoint {
         };
         hosted.child.end().await;
         let (stdout, stderr) = (hosted.stdout.text(), hosted.child.stderr().text());
-        Err(StartError::NeverListened { url, status, stdout, stderr })
+        Err(StartError::NeverListened {
+            url,
+            status,
+            stdout,
+            stderr,
+        })
     }
 
     async fn accepts(&self, url: &Url) -> bool {
@@ -102,7 +121,9 @@ fn free_port() -> io::Result<u16> {
         given.clear();
     }
     loop {
-        let port = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?.local_addr()?.port();
+        let port = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?
+            .local_addr()?
+            .port();
         if given.insert(port) {
             return Ok(port);
         }

@@ -36,7 +36,10 @@ pub enum HttpFailure {
     #[error("the connection failed: {0}")]
     Connection(String),
     #[error("the server answered HTTP {status}")]
-    Status { status: StatusCode, evidence: String },
+    Status {
+        status: StatusCode,
+        evidence: String,
+    },
     #[error("the response has Content-Type `{0}`, not {JSON} or {EVENT_STREAM}")]
     ContentType(String),
     #[error("the HTTP response ended without a reply")]
@@ -45,7 +48,13 @@ pub enum HttpFailure {
 
 impl HttpFailure {
     pub fn wants_credentials(&self) -> bool {
-        matches!(self, Self::Status { status: StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, .. })
+        matches!(
+            self,
+            Self::Status {
+                status: StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN,
+                ..
+            }
+        )
     }
 }
 
@@ -68,25 +77,46 @@ impl HttpLink {
         let origin = url.origin();
         let same_origin = redirect::Policy::custom(move |hop| {
             let keeps_body = matches!(hop.status().as_u16(), 307 | 308);
-            if keeps_body && hop.url().origin() == origin && hop.previous().len() < 5 { hop.follow() } else { hop.stop() }
+            if keeps_body && hop.url().origin() == origin && hop.previous().len() < 5 {
+                hop.follow()
+            } else {
+                hop.stop()
+            }
         });
         // A reused connection that the server has just closed would look like its fault.
-        let builder = net::client_for(&url).redirect(same_origin).pool_max_idle_per_host(0);
+        let builder = net::client_for(&url)
+            .redirect(same_origin)
+            .pool_max_idle_per_host(0);
         #[cfg(unix)]
         let builder = match &endpoint.unix_socket {
             Some(socket) => builder.unix_socket(socket.clone()),
             None => builder,
         };
-        let client = builder.build().map_err(|error| StartError::Unusable(error_chain(&error)))?;
+        let client = builder
+            .build()
+            .map_err(|error| StartError::Unusable(error_chain(&error)))?;
         let mut standing_headers = HeaderMap::new();
         for (name, value) in &endpoint.headers {
-            let unusable = || StartError::Unusable(format!("the header `{name}` has a character that HTTP forbids"));
+            let unusable = || {
+                StartError::Unusable(format!(
+                    "the header `{name}` has a character that HTTP forbids"
+                ))
+            };
             let (name, value) = header(name, value).ok_or_else(unusable)?;
             standing_headers.append(name, value);
         }
         let (outlet, inbox) = mpsc::channel(16);
         let (session_id, readers) = Default::default();
-        Ok(Self { hosted, standing_headers, client, url, session_id, inbox, outlet, readers })
+        Ok(Self {
+            hosted,
+            standing_headers,
+            client,
+            url,
+            session_id,
+            inbox,
+            outlet,
+            readers,
+        })
     }
 
     pub fn session_id(&self) -> Option<&HeaderValue> {
@@ -94,7 +124,10 @@ impl HttpLink {
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
-        let request = self.client.request(method, self.url.clone()).headers(self.standing_headers.clone());
+        let request = self
+            .client
+            .request(method, self.url.clone())
+            .headers(self.standing_headers.clone());
         match self.session_id() {
             Some(id) => request.header(headers::SESSION_ID, id),
             None => request,
@@ -106,12 +139,23 @@ impl HttpLink {
     }
 
     /// With `opens_session`, a session id in the response is kept for later requests.
-    pub fn post(&mut self, ticket: Ticket, body: Vec<u8>, extra: &[(String, String)], opens_session: bool) {
+    pub fn post(
+        &mut self,
+        ticket: Ticket,
+        body: Vec<u8>,
+        extra: &[(String, String)],
+        opens_session: bool,
+    ) {
         let request = self
             .request(Method::POST)
             .header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"))
             .header(CONTENT_TYPE, JSON)
-            .headers(extra.iter().filter_map(|(name, value)| header(name, value)).collect())
+            .headers(
+                extra
+                    .iter()
+                    .filter_map(|(name, value)| header(name, value))
+                    .collect(),
+            )
             .body(body);
         let session_id = opens_session.then(|| Arc::clone(&self.session_id));
         let mut reader = Reader::new(self.outlet.clone());
@@ -120,7 +164,8 @@ impl HttpLink {
         self.readers.spawn(async move {
             let outcome = async {
                 let response = request.send().await.map_err(connection_failure)?;
-                if let Some((kept, given)) = session_id.zip(response.headers().get(headers::SESSION_ID))
+                if let Some((kept, given)) =
+                    session_id.zip(response.headers().get(headers::SESSION_ID))
                     && response.status().is_success()
                 {
                     kept.get_or_init(|| given.clone());
@@ -151,7 +196,9 @@ impl HttpLink {
 
     /// Whether a GET opens the deprecated transport's stream, whose first event names an endpoint.
     pub async fn is_deprecated_sse(&self) -> bool {
-        let Ok(response) = self.get_stream().timeout(SIDE_REQUEST_LIMIT).send().await else { return false };
+        let Ok(response) = self.get_stream().timeout(SIDE_REQUEST_LIMIT).send().await else {
+            return false;
+        };
         let first = pin!(events_of(response)).next().await;
         matches!(first, Some(Ok(Sse { event: Some(name), .. })) if name == "endpoint")
     }
@@ -161,7 +208,11 @@ impl HttpLink {
         if self.session_id().is_none() {
             return false;
         }
-        let response = self.request(Method::DELETE).timeout(SIDE_REQUEST_LIMIT).send().await;
+        let response = self
+            .request(Method::DELETE)
+            .timeout(SIDE_REQUEST_LIMIT)
+            .send()
+            .await;
         response.is_ok_and(|response| response.status().is_success())
     }
 
@@ -194,8 +245,15 @@ fn connection_failure(error: reqwest::Error) -> HttpFailure {
 }
 
 fn media_type(response: &Response) -> String {
-    let value = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let essence = value.unwrap_or_default().split(';').next().unwrap_or_default();
+    let value = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
+    let essence = value
+        .unwrap_or_default()
+        .split(';')
+        .next()
+        .unwrap_or_default();
     essence.trim().to_ascii_lowercase()
 }
 
@@ -204,7 +262,10 @@ fn is_event_stream(response: &Response) -> bool {
 }
 
 fn events_of(response: Response) -> impl Stream<Item = Result<Sse, Broken>> {
-    sse::events(response.bytes_stream().map_err(io::Error::other), EVENT_LIMIT)
+    sse::events(
+        response.bytes_stream().map_err(io::Error::other),
+        EVENT_LIMIT,
+    )
 }
 
 /// Turns one response into messages.
@@ -218,7 +279,12 @@ struct Reader {
 
 impl Reader {
     fn new(outlet: mpsc::Sender<Incoming>) -> Self {
-        Self { outlet, post: None, resume_from: None, resume_delay: RESUME_DELAY }
+        Self {
+            outlet,
+            post: None,
+            resume_from: None,
+            resume_delay: RESUME_DELAY,
+        }
     }
 
     async fn deliver(&self, incoming: Incoming) {
@@ -227,7 +293,13 @@ impl Reader {
 
     async fn deliver_parsed(&self, parsed: Result<serde_json::Value, Garbage>) {
         let post = self.post;
-        self.deliver(parsed.map_or_else(Incoming::Garbage, |message| Incoming::Message { message, post })).await;
+        self.deliver(
+            parsed.map_or_else(Incoming::Garbage, |message| Incoming::Message {
+                message,
+                post,
+            }),
+        )
+        .await;
     }
 
     async fn read(&mut self, mut response: Response) -> Result<(), HttpFailure> {
@@ -260,11 +332,19 @@ impl Reader {
         let mut evidence = excerpt(&String::from_utf8_lossy(body), 500);
         for name in [WWW_AUTHENTICATE, http::header::LOCATION] {
             if let Some(value) = response.headers().get(&name) {
-                evidence = format!("{name}: {}\n{evidence}", String::from_utf8_lossy(value.as_bytes()));
+                evidence = format!(
+                    "{name}: {}\n{evidence}",
+                    String::from_utf8_lossy(value.as_bytes())
+                );
             }
         }
-        let failure = HttpFailure::Status { status: response.status(), evidence };
-        let is_rpc_error = |message: &serde_json::Value| message["jsonrpc"] == "2.0" && message["error"].is_object();
+        let failure = HttpFailure::Status {
+            status: response.status(),
+            evidence,
+        };
+        let is_rpc_error = |message: &serde_json::Value| {
+            message["jsonrpc"] == "2.0" && message["error"].is_object()
+        };
         if !failure.wants_credentials()
             && let Some(message) = framing::parse(body).ok().filter(is_rpc_error)
         {
@@ -290,7 +370,9 @@ impl Reader {
             let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
             if let Some(data) = event.data.filter(|data| is_message && !data.is_empty()) {
                 let parsed = framing::parse(data.as_bytes());
-                replied |= parsed.as_ref().map_or(true, |message| message.get("method").is_none());
+                replied |= parsed
+                    .as_ref()
+                    .map_or(true, |message| message.get("method").is_none());
                 self.deliver_parsed(parsed).await;
             }
             self.resume_from = event.id.or(self.resume_from.take()).filter(|_| !replied);

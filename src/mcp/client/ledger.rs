@@ -12,10 +12,17 @@ pub struct Ticket(u64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sent {
-    Request { id: Value, method: String },
-    Notification { method: String },
+    Request {
+        id: Value,
+        method: String,
+    },
+    Notification {
+        method: String,
+    },
     /// A probe that may get no reply, or one without its id.
-    Malformed { id: Option<Value> },
+    Malformed {
+        id: Option<Value>,
+    },
     /// Our reply to the server's request.
     Answer,
 }
@@ -53,7 +60,10 @@ impl Ledger {
             None => self.guess(got),
         };
         let Some((ticket, sent)) = ticket.and_then(|ticket| self.open.remove_entry(&ticket)) else {
-            return Attribution { answers: None, anomaly: Some(Anomaly::StrayReply(brief(reply))) };
+            return Attribution {
+                answers: None,
+                anomaly: Some(Anomaly::StrayReply(brief(reply))),
+            };
         };
         let status = post.map_or(200, |(_, status)| status);
         let anomaly = match &sent {
@@ -61,33 +71,49 @@ impl Ledger {
             // A legacy server's error handler need not know what the probe was.
             Sent::Request { method, .. } if status >= 500 && method == "server/discover" => None,
             Sent::Request { id, .. } if got.is_some_and(|got| same_id(id, got)) => None,
-            Sent::Request { id, .. } => Some(Anomaly::WrongId { sent: id.clone(), got: got.cloned() }),
-            Sent::Notification { method } => {
-                Some(Anomaly::AnsweredNotification { method: method.clone(), reply: brief(reply) })
-            }
+            Sent::Request { id, .. } => Some(Anomaly::WrongId {
+                sent: id.clone(),
+                got: got.cloned(),
+            }),
+            Sent::Notification { method } => Some(Anomaly::AnsweredNotification {
+                method: method.clone(),
+                reply: brief(reply),
+            }),
             Sent::Malformed { .. } | Sent::Answer => None,
         };
         if matches!(sent, Sent::Request { .. }) && post.is_none() {
             self.last_answered = got.filter(|got| !got.is_null()).cloned();
             // Silence up to a later reply is what shows that a notification went unanswered.
-            self.open.retain(|earlier, sent| *earlier > ticket || !matches!(sent, Sent::Notification { .. }));
+            self.open.retain(|earlier, sent| {
+                *earlier > ticket || !matches!(sent, Sent::Notification { .. })
+            });
         }
-        Attribution { answers: Some((ticket, sent)), anomaly }
+        Attribution {
+            answers: Some((ticket, sent)),
+            anomaly,
+        }
     }
 
     /// On a shared pipe only the id says what is being answered, and it may be the fault.
     fn guess(&self, got: Option<&Value>) -> Option<Ticket> {
         let newest = |wanted: &dyn Fn(&Sent) -> bool| {
-            self.open.iter().rev().find(|(_, sent)| wanted(sent)).map(|(ticket, _)| *ticket)
+            self.open
+                .iter()
+                .rev()
+                .find(|(_, sent)| wanted(sent))
+                .map(|(ticket, _)| *ticket)
         };
         let notification = || newest(&|sent| matches!(sent, Sent::Notification { .. }));
         let request = || newest(&|sent| matches!(sent, Sent::Request { .. }));
         let Some(got) = got.filter(|got| !got.is_null()) else {
-            let probe_or_notification = newest(&|sent| matches!(sent, Sent::Malformed { .. } | Sent::Notification { .. }));
+            let probe_or_notification =
+                newest(&|sent| matches!(sent, Sent::Malformed { .. } | Sent::Notification { .. }));
             return probe_or_notification.or_else(request);
         };
         let by_id = newest(&|sent| match sent {
-            Sent::Request { id, .. } | Sent::Malformed { id: Some(id) } => same_id(id, got) || spelling(id) == spelling(got),
+            Sent::Request { id, .. } | Sent::Malformed { id: Some(id) } => {
+                same_id(id, got) || spelling(id) == spelling(got)
+            }
             _ => false,
         });
         if by_id.is_some() || self.last_answered.as_ref() == Some(got) {
@@ -113,11 +139,16 @@ mod tests {
     use super::*;
 
     fn request(id: Value) -> Sent {
-        Sent::Request { id, method: "tools/list".into() }
+        Sent::Request {
+            id,
+            method: "tools/list".into(),
+        }
     }
 
     fn notification() -> Sent {
-        Sent::Notification { method: "notifications/initialized".into() }
+        Sent::Notification {
+            method: "notifications/initialized".into(),
+        }
     }
 
     /// For each reply, the position of what it answers and the kind of anomaly.
@@ -127,7 +158,9 @@ mod tests {
         let describe = |reply| {
             let found = ledger.attribute(reply, status.map(|status| (tickets[0], status)));
             let position = found.answers.map_or(0, |(ticket, _)| ticket.0);
-            let anomaly = found.anomaly.map_or("fine".into(), |anomaly| format!("{anomaly:?}"));
+            let anomaly = found
+                .anomaly
+                .map_or("fine".into(), |anomaly| format!("{anomaly:?}"));
             format!("{position} {}", anomaly.split([' ', '(']).next().unwrap())
         };
         replies.iter().map(describe).collect()
@@ -137,14 +170,20 @@ mod tests {
     fn replies_may_come_in_any_order() {
         let sent = vec![request(json!(1)), request(json!("b")), request(json!(3))];
         let replies = [json!({"id": "b"}), json!({"id": 1.0}), json!({"id": 3})];
-        assert_eq!(attribute(sent, &replies, None), ["2 fine", "1 fine", "3 fine"]);
+        assert_eq!(
+            attribute(sent, &replies, None),
+            ["2 fine", "1 fine", "3 fine"]
+        );
     }
 
     #[test]
     fn a_converted_lost_or_invented_id_is_wrong() {
         let two = || vec![request(json!(1)), request(json!(2))];
         assert_eq!(attribute(two(), &[json!({"id": "1"})], None), ["1 WrongId"]);
-        assert_eq!(attribute(two(), &[json!({"id": null}), json!({})], None), ["2 WrongId", "1 WrongId"]);
+        assert_eq!(
+            attribute(two(), &[json!({"id": null}), json!({})], None),
+            ["2 WrongId", "1 WrongId"]
+        );
         assert_eq!(attribute(two(), &[json!({"id": 77})], None), ["2 WrongId"]);
     }
 
@@ -152,33 +191,65 @@ mod tests {
     fn a_second_reply_is_not_taken_for_the_next_one() {
         let sent = vec![request(json!(1)), request(json!(2))];
         let replies = [json!({"id": 1}), json!({"id": 1}), json!({"id": 2})];
-        assert_eq!(attribute(sent, &replies, None), ["1 fine", "0 StrayReply", "2 fine"]);
+        assert_eq!(
+            attribute(sent, &replies, None),
+            ["1 fine", "0 StrayReply", "2 fine"]
+        );
     }
 
     #[test]
     fn a_notification_is_blamed_only_until_a_later_reply() {
         let sent = || vec![notification(), request(json!(1)), request(json!(2))];
-        assert_eq!(attribute(sent(), &[json!({"id": null})], None), ["1 AnsweredNotification"]);
-        assert_eq!(attribute(sent(), &[json!({"id": 0})], None), ["1 AnsweredNotification"]);
-        assert_eq!(attribute(sent(), &[json!({"id": 1}), json!({})], None), ["2 fine", "3 WrongId"]);
+        assert_eq!(
+            attribute(sent(), &[json!({"id": null})], None),
+            ["1 AnsweredNotification"]
+        );
+        assert_eq!(
+            attribute(sent(), &[json!({"id": 0})], None),
+            ["1 AnsweredNotification"]
+        );
+        assert_eq!(
+            attribute(sent(), &[json!({"id": 1}), json!({})], None),
+            ["2 fine", "3 WrongId"]
+        );
         let later = vec![request(json!(1)), notification()];
-        assert_eq!(attribute(later, &[json!({"id": 1}), json!({})], None), ["1 fine", "2 AnsweredNotification"]);
+        assert_eq!(
+            attribute(later, &[json!({"id": 1}), json!({})], None),
+            ["1 fine", "2 AnsweredNotification"]
+        );
     }
 
     #[test]
     fn a_malformed_probe_may_be_answered_without_an_id() {
         let sent = || vec![Sent::Malformed { id: Some(json!(9)) }, request(json!(1))];
         assert_eq!(attribute(sent(), &[json!({"id": null})], None), ["1 fine"]);
-        assert_eq!(attribute(sent(), &[json!({"id": 1}), json!({"id": 9})], None), ["2 fine", "1 fine"]);
+        assert_eq!(
+            attribute(sent(), &[json!({"id": 1}), json!({"id": 9})], None),
+            ["2 fine", "1 fine"]
+        );
     }
 
     #[test]
     fn only_a_4xx_body_may_lack_the_id() {
         let lost = [json!({"id": null})];
-        assert_eq!(attribute(vec![request(json!(1))], &lost, Some(400)), ["1 fine"]);
-        assert_eq!(attribute(vec![request(json!(1))], &lost, Some(200)), ["1 WrongId"]);
-        assert_eq!(attribute(vec![request(json!(1))], &lost, Some(500)), ["1 WrongId"]);
-        let probe = || vec![Sent::Request { id: json!(1), method: "server/discover".into() }];
+        assert_eq!(
+            attribute(vec![request(json!(1))], &lost, Some(400)),
+            ["1 fine"]
+        );
+        assert_eq!(
+            attribute(vec![request(json!(1))], &lost, Some(200)),
+            ["1 WrongId"]
+        );
+        assert_eq!(
+            attribute(vec![request(json!(1))], &lost, Some(500)),
+            ["1 WrongId"]
+        );
+        let probe = || {
+            vec![Sent::Request {
+                id: json!(1),
+                method: "server/discover".into(),
+            }]
+        };
         assert_eq!(attribute(probe(), &lost, Some(500)), ["1 fine"]);
         assert_eq!(attribute(probe(), &lost, Some(200)), ["1 WrongId"]);
     }

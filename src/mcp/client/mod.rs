@@ -34,7 +34,12 @@ pub struct RpcError {
 
 impl fmt::Display for RpcError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error {}: {}", self.code, crate::text::excerpt(&self.message, 4000))?;
+        write!(
+            f,
+            "error {}: {}",
+            self.code,
+            crate::text::excerpt(&self.message, 4000)
+        )?;
         if !self.data.is_null() {
             write!(f, "\ndata: {}", brief(&self.data))?;
         }
@@ -63,11 +68,24 @@ pub enum Anomaly {
     NotJsonRpc(String),
     /// A line that never got its newline.
     Unterminated(String),
-    WrongId { sent: Value, got: Option<Value> },
-    AnsweredNotification { method: String, reply: String },
+    WrongId {
+        sent: Value,
+        got: Option<Value>,
+    },
+    AnsweredNotification {
+        method: String,
+        reply: String,
+    },
     StrayReply(String),
-    Invalid { method: String, revision: Revision, flaws: Vec<Flaw> },
-    NotificationRefused { method: String, failure: HttpFailure },
+    Invalid {
+        method: String,
+        revision: Revision,
+        flaws: Vec<Flaw>,
+    },
+    NotificationRefused {
+        method: String,
+        failure: HttpFailure,
+    },
     BadSessionId,
 }
 
@@ -75,9 +93,15 @@ pub enum Anomaly {
 #[derive(Debug)]
 enum Incoming {
     /// `post` is the HTTP request in whose response it came, and that response's status.
-    Message { message: Value, post: Option<(Ticket, u16)> },
+    Message {
+        message: Value,
+        post: Option<(Ticket, u16)>,
+    },
     Garbage(Garbage),
     /// The response to an HTTP request has ended.
-    Done { ticket: Ticket, outcome: Result<(), HttpFailure> },
+    Done {
+        ticket: Ticket,
+        outcome: Result<(), HttpFailure>,
+    },
     Exited(Option<ExitStatus>),
 }

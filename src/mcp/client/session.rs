@@ -14,7 +14,9 @@ pub(super) use receiving::{is_discovery, named_legacy_revision};
 use super::http::HttpLink;
 use super::ledger::{Ledger, Sent};
 use super::stdio::StdioLink;
-use super::{Anomaly, Endpoint, Failure, HttpFailure, Incoming, Log, Reply, StartError, Ticket, brief};
+use super::{
+    Anomaly, Endpoint, Failure, HttpFailure, Incoming, Log, Reply, StartError, Ticket, brief,
+};
 use crate::mcp::{Era, Revision, framing, headers, meta};
 use crate::process::Child;
 use crate::text::{excerpt, shell_line};
@@ -63,7 +65,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn start(endpoint: &Endpoint, limit: Duration, log: &Log) -> Result<Self, StartError> {
+    pub async fn start(
+        endpoint: &Endpoint,
+        limit: Duration,
+        log: &Log,
+    ) -> Result<Self, StartError> {
         let link = match endpoint {
             Endpoint::Stdio(command) => {
                 log.note(|| format!("start {}", shell_line(&command.argv)));
@@ -117,7 +123,8 @@ impl Session {
     }
 
     pub fn has_exited(&mut self) -> bool {
-        self.child().is_some_and(|child| child.has_exited().is_some())
+        self.child()
+            .is_some_and(|child| child.has_exited().is_some())
     }
 
     /// The HTTP status that came with the latest reply.
@@ -131,7 +138,9 @@ impl Session {
 
     /// Stderr is a pipe of its own, so this waits until it pauses.
     pub async fn stderr_since(&mut self, mark: usize) -> String {
-        let Some(child) = self.child() else { return String::new() };
+        let Some(child) = self.child() else {
+            return String::new();
+        };
         for _ in 0..10 {
             let before = child.stderr().mark();
             tokio::time::sleep(STDERR_PAUSE).await;
@@ -156,23 +165,46 @@ impl Session {
     /// Sends a request. `input_schema` is that of the tool being called, for the HTTP headers.
     pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
         let method = request["method"].as_str().unwrap_or_default().to_owned();
-        self.transmit(Sent::Request { id: request["id"].clone(), method }, request, input_schema)
+        self.transmit(
+            Sent::Request {
+                id: request["id"].clone(),
+                method,
+            },
+            request,
+            input_schema,
+        )
     }
 
     /// Sends requests without a pause; on stdio, in one write.
     pub fn send_together(&mut self, requests: &[Value]) -> Vec<Ticket> {
         // Nothing is written until the next await, and then all that is queued.
-        requests.iter().map(|request| self.send(request, None)).collect()
+        requests
+            .iter()
+            .map(|request| self.send(request, None))
+            .collect()
     }
 
     /// Sends a request whose era the server may read either way, so its reply is not validated.
     pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
-        self.transmit(Sent::Request { id: request["id"].clone(), method: String::new() }, request, None)
+        self.transmit(
+            Sent::Request {
+                id: request["id"].clone(),
+                method: String::new(),
+            },
+            request,
+            None,
+        )
     }
 
     /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
     pub fn send_malformed(&mut self, message: &Value) -> Ticket {
-        self.transmit(Sent::Malformed { id: message.get("id").cloned() }, message, None)
+        self.transmit(
+            Sent::Malformed {
+                id: message.get("id").cloned(),
+            },
+            message,
+            None,
+        )
     }
 
     fn transmit(&mut self, sent: Sent, message: &Value, input_schema: Option<&Value>) -> Ticket {
@@ -190,8 +222,13 @@ impl Session {
                 if self.revision.era() == Era::Modern {
                     let version = message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str();
                     extra = headers::mirrored(message, input_schema);
-                    extra.iter_mut().for_each(|(_, value)| *value = headers::encode_value(value));
-                    extra.push((headers::PROTOCOL_VERSION.into(), version.unwrap_or(self.revision.as_str()).into()));
+                    extra
+                        .iter_mut()
+                        .for_each(|(_, value)| *value = headers::encode_value(value));
+                    extra.push((
+                        headers::PROTOCOL_VERSION.into(),
+                        version.unwrap_or(self.revision.as_str()).into(),
+                    ));
                 }
                 link.post(ticket, bytes, &extra, message["method"] == "initialize");
             }
@@ -214,7 +251,13 @@ impl Session {
         if let Some(params) = params {
             message["params"] = params;
         }
-        let ticket = self.transmit(Sent::Notification { method: method.to_owned() }, &message, None);
+        let ticket = self.transmit(
+            Sent::Notification {
+                method: method.to_owned(),
+            },
+            &message,
+            None,
+        );
         if self.http().is_none() {
             return Ok(());
         }
@@ -223,7 +266,10 @@ impl Session {
 
     /// Waits up to the limit. After that the session is no longer sound.
     pub async fn reply(&mut self, ticket: Ticket) -> Reply {
-        match self.first_reply(&[ticket], Instant::now() + self.limit).await {
+        match self
+            .first_reply(&[ticket], Instant::now() + self.limit)
+            .await
+        {
             Some((_, reply)) => reply,
             None => Err(self.give_up()),
         }
@@ -232,16 +278,31 @@ impl Session {
     /// The reply to a message that need not get one. On stdio, call it after a later exchange.
     pub async fn reply_if_any(&mut self, ticket: Ticket) -> Option<Reply> {
         if self.http().is_some() {
-            return self.first_reply(&[ticket], Instant::now() + SPOILED_GRACE).await.map(|(_, reply)| reply);
+            return self
+                .first_reply(&[ticket], Instant::now() + SPOILED_GRACE)
+                .await
+                .map(|(_, reply)| reply);
         }
         self.replies.remove(&ticket)
     }
 
     /// The first of these to be settled, or `None` at the deadline.
-    pub async fn first_reply(&mut self, tickets: &[Ticket], deadline: Instant) -> Option<(Ticket, Reply)> {
-        self.wait(deadline, |session| tickets.iter().any(|ticket| session.replies.contains_key(ticket))).await;
-        let settled = tickets.iter().find_map(|ticket| self.replies.remove_entry(ticket));
-        let (ticket, mut reply) = settled.or_else(|| Some((tickets[0], Err(self.ended.clone()?))))?;
+    pub async fn first_reply(
+        &mut self,
+        tickets: &[Ticket],
+        deadline: Instant,
+    ) -> Option<(Ticket, Reply)> {
+        self.wait(deadline, |session| {
+            tickets
+                .iter()
+                .any(|ticket| session.replies.contains_key(ticket))
+        })
+        .await;
+        let settled = tickets
+            .iter()
+            .find_map(|ticket| self.replies.remove_entry(ticket));
+        let (ticket, mut reply) =
+            settled.or_else(|| Some((tickets[0], Err(self.ended.clone()?))))?;
         // A crash shows first as a broken connection.
         if matches!(reply, Err(Failure::Http(HttpFailure::Connection(_))))
             && let Some(child) = self.child()
@@ -255,23 +316,39 @@ impl Session {
 
     /// Waits for a notification of `method`, unless the request `instead` is settled first.
     pub async fn notification(&mut self, method: &str, instead: Ticket) -> Reply {
-        let find = |session: &Self| session.notifications.iter().find(|seen| seen["method"] == method).cloned();
+        let find = |session: &Self| {
+            session
+                .notifications
+                .iter()
+                .find(|seen| seen["method"] == method)
+                .cloned()
+        };
         let deadline = Instant::now() + self.limit;
-        self.wait(deadline, |session| find(session).is_some() || session.replies.contains_key(&instead)).await;
-        let settled = find(self).map(Ok).or_else(|| self.replies.remove(&instead)).or_else(|| self.ended.clone().map(Err));
+        self.wait(deadline, |session| {
+            find(session).is_some() || session.replies.contains_key(&instead)
+        })
+        .await;
+        let settled = find(self)
+            .map(Ok)
+            .or_else(|| self.replies.remove(&instead))
+            .or_else(|| self.ended.clone().map(Err));
         settled.unwrap_or_else(|| Err(self.give_up()))
     }
 
     async fn wait(&mut self, deadline: Instant, is_done: impl Fn(&Self) -> bool) {
         while !is_done(self) && self.ended.is_none() {
-            let deadline = self.spoiled_at.map_or(deadline, |at| deadline.min(at + SPOILED_GRACE));
+            let deadline = self
+                .spoiled_at
+                .map_or(deadline, |at| deadline.min(at + SPOILED_GRACE));
             let next = async {
                 match &mut self.link {
                     Link::Stdio(link) => link.receive().await,
                     Link::Http(link) => link.receive().await,
                 }
             };
-            let Ok(incoming) = tokio::time::timeout_at(deadline, next).await else { return };
+            let Ok(incoming) = tokio::time::timeout_at(deadline, next).await else {
+                return;
+            };
             self.absorb(incoming);
             // A flood is always ready, and would never meet the timer.
             if Instant::now() > deadline + SPOILED_GRACE {
@@ -283,14 +360,23 @@ impl Session {
     /// Stops waiting, and says whether the silence has a better explanation than a hang.
     pub fn give_up(&mut self) -> Failure {
         self.gave_up = true;
-        if self.flag_unfinished_line() || self.spoiled_at.is_some() { Failure::Spoiled } else { Failure::TimedOut }
+        if self.flag_unfinished_line() || self.spoiled_at.is_some() {
+            Failure::Spoiled
+        } else {
+            Failure::TimedOut
+        }
     }
 
     fn flag_unfinished_line(&mut self) -> bool {
-        let Link::Stdio(link) = &self.link else { return false };
+        let Link::Stdio(link) = &self.link else {
+            return false;
+        };
         let start = &link.unfinished()[..link.unfinished().len().min(2000)];
         if !start.is_empty() {
-            self.log.flag(Anomaly::Unterminated(excerpt(&String::from_utf8_lossy(start), 500)));
+            self.log.flag(Anomaly::Unterminated(excerpt(
+                &String::from_utf8_lossy(start),
+                500,
+            )));
         }
         !start.is_empty()
     }
@@ -317,14 +403,19 @@ impl Session {
                 if self.ended != Some(Failure::Spoiled)
                     && let Some(child) = self.child()
                 {
-                    let status = child.exit_within(deadline.saturating_duration_since(Instant::now())).await;
+                    let status = child
+                        .exit_within(deadline.saturating_duration_since(Instant::now()))
+                        .await;
                     shutdown = status.map_or(Shutdown::OutlivedStdin, Shutdown::Exited);
                 }
             }
             Link::Http(link) if was_sound => {
                 link.end_session().await;
-                let pushed: Vec<Incoming> = std::iter::from_fn(|| link.already_received()).collect();
-                pushed.into_iter().for_each(|incoming| self.absorb(incoming));
+                let pushed: Vec<Incoming> =
+                    std::iter::from_fn(|| link.already_received()).collect();
+                pushed
+                    .into_iter()
+                    .for_each(|incoming| self.absorb(incoming));
             }
             _ => {}
         }

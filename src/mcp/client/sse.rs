@@ -39,7 +39,10 @@ impl Gauge {
 }
 
 /// The events of a body. The stream ends after its first error.
-pub fn events(body: impl Stream<Item = io::Result<Bytes>>, limit: usize) -> impl Stream<Item = Result<Sse, Broken>> {
+pub fn events(
+    body: impl Stream<Item = io::Result<Bytes>>,
+    limit: usize,
+) -> impl Stream<Item = Result<Sse, Broken>> {
     let mut gauge = Gauge::default();
     let bounded = body.map(move |chunk| match chunk {
         Ok(chunk) if !gauge.admits(&chunk, limit) => Err(io::ErrorKind::FileTooLarge.into()),
@@ -48,10 +51,14 @@ pub fn events(body: impl Stream<Item = io::Result<Bytes>>, limit: usize) -> impl
     SseByteStream::new(bounded).map(|event| {
         event.map_err(|error| match error {
             sse_stream::Error::Body(cause) => match cause.downcast_ref::<io::Error>() {
-                Some(cause) if cause.kind() == io::ErrorKind::FileTooLarge => Broken::Garbage(Garbage::TooLarge),
+                Some(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
+                    Broken::Garbage(Garbage::TooLarge)
+                }
                 _ => Broken::Connection(error_chain(&*cause)),
             },
-            other => Broken::Garbage(Garbage::NotUtf8 { text: other.to_string() }),
+            other => Broken::Garbage(Garbage::NotUtf8 {
+                text: other.to_string(),
+            }),
         })
     })
 }
@@ -66,7 +73,11 @@ mod tests {
 
     fn decode(chunks: Vec<Vec<u8>>, limit: usize) -> Vec<Result<Option<String>, Broken>> {
         let body = stream::iter(chunks.into_iter().map(|chunk| Ok(Bytes::from(chunk))));
-        let mut all = std::pin::pin!(events(body, limit).map(|event| event.map(|event| event.data)).collect());
+        let mut all = std::pin::pin!(
+            events(body, limit)
+                .map(|event| event.map(|event| event.data))
+                .collect()
+        );
         loop {
             if let Some(all) = all.as_mut().now_or_never() {
                 return all;
@@ -77,9 +88,15 @@ mod tests {
     #[test]
     fn the_limit_is_for_each_event() {
         let two = b"data: 1234\r\n\r\ndata: 5678\n\n".to_vec();
-        assert_eq!(decode(vec![two], 10), [Ok(Some("1234".into())), Ok(Some("5678".into()))]);
+        assert_eq!(
+            decode(vec![two], 10),
+            [Ok(Some("1234".into())), Ok(Some("5678".into()))]
+        );
         let long = b"data: 1\r\ndata: 2\r\n\r\n".to_vec();
-        assert_eq!(decode(vec![long], 13), [Err(Broken::Garbage(Garbage::TooLarge))]);
+        assert_eq!(
+            decode(vec![long], 13),
+            [Err(Broken::Garbage(Garbage::TooLarge))]
+        );
     }
 
     proptest! {

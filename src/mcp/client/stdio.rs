@@ -28,11 +28,18 @@ impl StdioLink {
         // Apart from reading, so that two full pipes cannot wait on each other.
         tokio::spawn(async move {
             let mut lines = Vec::new();
-            while queue.recv_many(&mut lines, usize::MAX).await > 0 && pipe.write_all(&lines.concat()).await.is_ok() {
+            while queue.recv_many(&mut lines, usize::MAX).await > 0
+                && pipe.write_all(&lines.concat()).await.is_ok()
+            {
                 lines.clear();
             }
         });
-        Ok(Self { child, lines: Lines::new(stdout), stdin: Some(stdin), ended_mid_line: false })
+        Ok(Self {
+            child,
+            lines: Lines::new(stdout),
+            stdin: Some(stdin),
+            ended_mid_line: false,
+        })
     }
 
     /// A server that has stopped reading shows it by its exit or its silence.
@@ -66,7 +73,10 @@ impl StdioLink {
         };
         self.ended_mid_line = line.as_ref().is_ok_and(|line| !line.ends_with(b"\n"));
         match line.and_then(|line| framing::parse(&line)) {
-            Ok(message) => Incoming::Message { message, post: None },
+            Ok(message) => Incoming::Message {
+                message,
+                post: None,
+            },
             Err(garbage) => Incoming::Garbage(garbage),
         }
     }

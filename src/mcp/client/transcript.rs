@@ -45,7 +45,9 @@ impl Log {
         let anomalies = &mut self.0.borrow_mut().anomalies;
         let kind = std::mem::discriminant(&anomaly);
         // Bounded by kind, so that a flood of one cannot hide another.
-        let alike = anomalies.iter().filter(|seen| std::mem::discriminant(*seen) == kind);
+        let alike = anomalies
+            .iter()
+            .filter(|seen| std::mem::discriminant(*seen) == kind);
         if alike.count() < ANOMALY_LIMIT {
             anomalies.push(anomaly);
         }

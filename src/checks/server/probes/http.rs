@@ -12,10 +12,13 @@ const FOREIGN_ORIGIN: &str = "https://elsewhere.example";
 impl Exam<'_> {
     pub(super) async fn probe_http(&mut self) {
         let method = self.harmless_method();
-        let Some(session) = self.live().await else { return };
+        let Some(session) = self.live().await else {
+            return;
+        };
         let Some(link) = session.http() else { return };
         let usual = link.standing_headers.clone();
-        link.standing_headers.insert(ORIGIN, HeaderValue::from_static(FOREIGN_ORIGIN));
+        link.standing_headers
+            .insert(ORIGIN, HeaderValue::from_static(FOREIGN_ORIGIN));
         let mut findings = vec![match session.request(method, json!({})).await {
             Ok(_) => wire::ORIGIN.warn(format!(
                 "the server serves a request with Origin: {FOREIGN_ORIGIN}, so any web page may reach it; answer 403"

@@ -10,20 +10,36 @@ use crate::report::Status;
 
 /// Any answer, an error too, shows that the server still reads.
 fn silence(reply: Reply) -> Option<Failure> {
-    reply.err().filter(|failure| !matches!(failure, Failure::Error(_)))
+    reply
+        .err()
+        .filter(|failure| !matches!(failure, Failure::Error(_)))
 }
 
 impl Exam<'_> {
     pub(super) async fn probe_notification(&mut self) {
         let method = self.harmless_method();
-        let Some(session) = self.live().await else { return };
+        let Some(session) = self.live().await else {
+            return;
+        };
         // Over HTTP a server may refuse what it does not know.
-        let _ = session.notify("notifications/mcp-smoke/unknown", None).await;
+        let _ = session
+            .notify("notifications/mcp-smoke/unknown", None)
+            .await;
         let next = session.request(method, json!({})).await;
         self.note_anomalies("");
         match silence(next) {
-            Some(failure) => self.report(&NOTIFICATION, "", "the request after an unknown notification", &failure).await,
-            None => self.findings.push(NOTIFICATION.pass("goes on after an unknown notification")),
+            Some(failure) => {
+                self.report(
+                    &NOTIFICATION,
+                    "",
+                    "the request after an unknown notification",
+                    &failure,
+                )
+                .await
+            }
+            None => self
+                .findings
+                .push(NOTIFICATION.pass("goes on after an unknown notification")),
         }
     }
 
@@ -31,12 +47,24 @@ impl Exam<'_> {
         let method = self.harmless_method();
         type Spoil = fn(&mut Value);
         let probes: [(&str, Spoil); 3] = [
-            ("a line that is not JSON", |request| *request = "this is not JSON".into()),
-            ("a request with jsonrpc \"1.0\"", |request| request["jsonrpc"] = "1.0".into()),
-            ("a request with no method", |request| drop(request.as_object_mut().map(|fields| fields.remove("method")))),
+            ("a line that is not JSON", |request| {
+                *request = "this is not JSON".into()
+            }),
+            ("a request with jsonrpc \"1.0\"", |request| {
+                request["jsonrpc"] = "1.0".into()
+            }),
+            ("a request with no method", |request| {
+                drop(
+                    request
+                        .as_object_mut()
+                        .map(|fields| fields.remove("method")),
+                )
+            }),
         ];
         for (probe, spoil) in probes {
-            let Some(session) = self.live().await else { return };
+            let Some(session) = self.live().await else {
+                return;
+            };
             let stderr_mark = session.stderr_mark();
             let mut message = session.compose(method, json!({}));
             spoil(&mut message);
@@ -46,12 +74,19 @@ impl Exam<'_> {
             self.note_anomalies(probe);
             let finding = match (silence(next), served) {
                 (Some(failure), _) => {
-                    let mut finding = failure::of_request(self.run, &MALFORMED, &format!("the request after {probe}"), &failure);
+                    let mut finding = failure::of_request(
+                        self.run,
+                        &MALFORMED,
+                        &format!("the request after {probe}"),
+                        &failure,
+                    );
                     // No sound client sends such a line.
                     finding.status = finding.status.min(Status::Warn);
                     finding.output("stderr", &self.stderr_since(stderr_mark).await)
                 }
-                (None, Some(result)) => MALFORMED.warn(format!("the server serves {probe}")).detail(format!("got {}", brief(&result))),
+                (None, Some(result)) => MALFORMED
+                    .warn(format!("the server serves {probe}"))
+                    .detail(format!("got {}", brief(&result))),
                 (None, None) => MALFORMED.pass(format!("goes on after {probe}")),
             };
             self.findings.push(finding);

@@ -55,7 +55,9 @@ impl Exam<'_> {
     async fn expect_refusal(&mut self, check: &Check, subject: &str, request: &str, reply: Reply) {
         let finding = match &reply {
             _ if is_refusal(&reply) => check.pass(format!("refuses {request}")),
-            Ok(result) => check.warn(format!("the server reports success for {request}")).detail(format!("got {}", brief(result))),
+            Ok(result) => check
+                .warn(format!("the server reports success for {request}"))
+                .detail(format!("got {}", brief(result))),
             Err(failure) => return self.report(check, subject, request, failure).await,
         };
         self.findings.push(finding.about(subject));
@@ -63,14 +65,24 @@ impl Exam<'_> {
 
     async fn probe_unknown_method(&mut self) {
         let check = &server::UNKNOWN_METHOD;
-        let Some(reply) = self.ask("mcp-smoke/no-such-method", json!({})).await else { return };
-        let usual: &[i64] = if self.is_modern() { &[code::METHOD_NOT_FOUND] } else { &[code::METHOD_NOT_FOUND, code::INVALID_PARAMS] };
+        let Some(reply) = self.ask("mcp-smoke/no-such-method", json!({})).await else {
+            return;
+        };
+        let usual: &[i64] = if self.is_modern() {
+            &[code::METHOD_NOT_FOUND]
+        } else {
+            &[code::METHOD_NOT_FOUND, code::INVALID_PARAMS]
+        };
         match reply {
             Err(Failure::Error(error)) if !usual.contains(&error.code) => {
                 let message = format!("an unknown method gets error {}, not -32601", error.code);
-                self.findings.push(check.warn(message).detail(error.to_string()));
+                self.findings
+                    .push(check.warn(message).detail(error.to_string()));
             }
-            reply => self.expect_refusal(check, "", "an unknown method", reply).await,
+            reply => {
+                self.expect_refusal(check, "", "an unknown method", reply)
+                    .await
+            }
         }
     }
 
@@ -80,15 +92,30 @@ impl Exam<'_> {
         }
         let params = json!({"name": "mcp_smoke_no_such_tool", "arguments": {}});
         if let Some(reply) = self.ask("tools/call", params).await {
-            self.expect_refusal(&server::UNKNOWN_TOOL, "", "a call to an unknown tool", reply).await;
+            self.expect_refusal(
+                &server::UNKNOWN_TOOL,
+                "",
+                "a call to an unknown tool",
+                reply,
+            )
+            .await;
         }
         let called = std::mem::take(&mut self.called);
         for call in &called {
-            if let Some(bad) = schema::invalid_arguments(&call.tool["inputSchema"], &call.schemas.input, &call.arguments)
-                && let Some(attempt) = self.attempt(&call.tool, &bad).await
+            if let Some(bad) = schema::invalid_arguments(
+                &call.tool["inputSchema"],
+                &call.schemas.input,
+                &call.arguments,
+            ) && let Some(attempt) = self.attempt(&call.tool, &bad).await
             {
                 let request = format!("a call with the invalid arguments {}", brief(&bad));
-                self.expect_refusal(&server::BAD_ARGUMENTS, name_of(&call.tool), &request, attempt.reply).await;
+                self.expect_refusal(
+                    &server::BAD_ARGUMENTS,
+                    name_of(&call.tool),
+                    &request,
+                    attempt.reply,
+                )
+                .await;
             }
         }
         self.called = called;
@@ -96,10 +123,17 @@ impl Exam<'_> {
 
     async fn probe_ids(&mut self) {
         let method = self.harmless_method();
-        let rounds = [("a request with a string id", Some("smoke-id"), 1), ("each of three pipelined requests", None, 3)];
+        let rounds = [
+            ("a request with a string id", Some("smoke-id"), 1),
+            ("each of three pipelined requests", None, 3),
+        ];
         for (request, id, copies) in rounds {
-            let Some(session) = self.live().await else { return };
-            let mut requests: Vec<_> = (0..copies).map(|_| session.compose(method, json!({}))).collect();
+            let Some(session) = self.live().await else {
+                return;
+            };
+            let mut requests: Vec<_> = (0..copies)
+                .map(|_| session.compose(method, json!({})))
+                .collect();
             if let Some(id) = id {
                 requests[0]["id"] = id.into();
             }
@@ -108,7 +142,8 @@ impl Exam<'_> {
                 match session.reply(ticket).await {
                     Ok(_) => {}
                     // The method's own failure is reported elsewhere.
-                    Err(Failure::Error(error)) if ![code::INVALID_REQUEST, code::PARSE_ERROR].contains(&error.code) => {}
+                    Err(Failure::Error(error))
+                        if ![code::INVALID_REQUEST, code::PARSE_ERROR].contains(&error.code) => {}
                     Err(other) => {
                         failure = Some(other);
                         break;
@@ -118,7 +153,9 @@ impl Exam<'_> {
             self.note_anomalies(request);
             match failure {
                 Some(failure) => self.report(&server::IDS, "", request, &failure).await,
-                None => self.findings.push(server::IDS.pass(format!("answers {request}"))),
+                None => self
+                    .findings
+                    .push(server::IDS.pass(format!("answers {request}"))),
             }
         }
     }
@@ -127,8 +164,10 @@ impl Exam<'_> {
         match self.ask("ping", json!({})).await {
             Some(Ok(_)) => self.findings.push(server::PING.pass("answers ping")),
             Some(Err(Failure::Error(error))) => {
-                let message = "ping gets an error, so clients that use it as a keep-alive disconnect";
-                self.findings.push(server::PING.warn(message).detail(error.to_string()));
+                let message =
+                    "ping gets an error, so clients that use it as a keep-alive disconnect";
+                self.findings
+                    .push(server::PING.warn(message).detail(error.to_string()));
             }
             Some(Err(failure)) => self.report(&server::PING, "", "ping", &failure).await,
             None => {}
@@ -136,11 +175,17 @@ impl Exam<'_> {
     }
 
     async fn probe_meta(&mut self) {
-        let method = if self.capability("tools").is_some() { "tools/list" } else { "server/discover" };
+        let method = if self.capability("tools").is_some() {
+            "tools/list"
+        } else {
+            "server/discover"
+        };
         for lacks_all in [false, true] {
             // Servers that serve both eras know which is meant only after a good request.
             self.ask("server/discover", json!({})).await;
-            let Some(session) = self.live().await else { return };
+            let Some(session) = self.live().await else {
+                return;
+            };
             let mut request = session.compose(method, json!({}));
             let (holder, key) = match lacks_all {
                 true => (&mut request["params"], "_meta"),
@@ -151,9 +196,17 @@ impl Exam<'_> {
             let reply = session.reply(ticket).await;
             self.note_anomalies("");
             if lacks_all && !is_refusal(&reply) && reply.is_ok() {
-                self.if_modern_only = Some(server::META.warn("the server serves a request with no _meta, although it has no legacy era"));
+                self.if_modern_only = Some(server::META.warn(
+                    "the server serves a request with no _meta, although it has no legacy era",
+                ));
             } else {
-                self.expect_refusal(&server::META, "", &format!("a request without {key}"), reply).await;
+                self.expect_refusal(
+                    &server::META,
+                    "",
+                    &format!("a request without {key}"),
+                    reply,
+                )
+                .await;
             }
         }
     }
@@ -162,26 +215,46 @@ impl Exam<'_> {
         let check = &server::SUBSCRIPTION;
         let filter: serde_json::Map<_, _> = ["tools", "prompts", "resources"]
             .into_iter()
-            .filter(|name| self.capability(name).is_some_and(|capability| capability["listChanged"] == true))
+            .filter(|name| {
+                self.capability(name)
+                    .is_some_and(|capability| capability["listChanged"] == true)
+            })
             .map(|name| (format!("{name}ListChanged"), Value::Bool(true)))
             .collect();
-        let Some(session) = self.live().await.filter(|_| !filter.is_empty()) else { return };
+        let Some(session) = self.live().await.filter(|_| !filter.is_empty()) else {
+            return;
+        };
         let request = session.compose("subscriptions/listen", json!({"notifications": filter}));
         let ticket = session.send(&request, None);
         let answer = session.notification(ACKNOWLEDGED, ticket).await;
         if session.http().is_none() {
-            let _ = session.notify("notifications/cancelled", Some(json!({"requestId": request["id"]}))).await;
+            let _ = session
+                .notify(
+                    "notifications/cancelled",
+                    Some(json!({"requestId": request["id"]})),
+                )
+                .await;
         }
         self.note_anomalies("");
         let finding = match answer {
-            Ok(first) if first["params"]["_meta"][meta::SUBSCRIPTION_ID] == request["id"] => check.pass("acknowledges a subscription"),
-            Ok(first) => check
-                .fail(format!("subscriptions/listen was not acknowledged with its id {} in _meta.{}", request["id"], meta::SUBSCRIPTION_ID))
-                .detail(format!("got {}", brief(&first))),
-            Err(Failure::Error(error)) => {
-                check.warn("the server declares listChanged, but refuses subscriptions/listen").detail(error.to_string())
+            Ok(first) if first["params"]["_meta"][meta::SUBSCRIPTION_ID] == request["id"] => {
+                check.pass("acknowledges a subscription")
             }
-            Err(failure) => return self.report(check, "", "subscriptions/listen", &failure).await,
+            Ok(first) => check
+                .fail(format!(
+                    "subscriptions/listen was not acknowledged with its id {} in _meta.{}",
+                    request["id"],
+                    meta::SUBSCRIPTION_ID
+                ))
+                .detail(format!("got {}", brief(&first))),
+            Err(Failure::Error(error)) => check
+                .warn("the server declares listChanged, but refuses subscriptions/listen")
+                .detail(error.to_string()),
+            Err(failure) => {
+                return self
+                    .report(check, "", "subscriptions/listen", &failure)
+                    .await;
+            }
         };
         self.findings.push(finding);
     }

@@ -17,15 +17,23 @@ impl Exam<'_> {
         // Two processes at once could fight over a port or a lock.
         self.close().await;
         self.probe_future().await;
-        if self.revision().is_some_and(|revision| revision.era() == Era::Legacy && revision > OLDEST) {
+        if self
+            .revision()
+            .is_some_and(|revision| revision.era() == Era::Legacy && revision > OLDEST)
+        {
             self.probe_oldest().await;
         }
     }
 
     async fn probe_future(&mut self) {
-        let mut session = match Session::start(&self.run.endpoint, self.run.timeout, self.log).await {
+        let mut session = match Session::start(&self.run.endpoint, self.run.timeout, self.log).await
+        {
             Ok(session) => session,
-            Err(error) => return self.findings.push(failure::of_opening(self.run, OpenError::Start(error))),
+            Err(error) => {
+                return self
+                    .findings
+                    .push(failure::of_opening(self.run, OpenError::Start(error)));
+            }
         };
         let ticket = if self.is_modern() {
             let mut request = session.compose("server/discover", json!({}));
@@ -37,8 +45,13 @@ impl Exam<'_> {
         let reply = session.reply(ticket).await;
         let finding = match judge_future(self.is_modern(), &reply) {
             Ok(finding) => finding,
-            Err(failure) => failure::of_request(self.run, &REVISION, &format!("an opening with the revision {FUTURE}"), failure)
-                .output("stderr", &session.stderr_since(0).await),
+            Err(failure) => failure::of_request(
+                self.run,
+                &REVISION,
+                &format!("an opening with the revision {FUTURE}"),
+                failure,
+            )
+            .output("stderr", &session.stderr_since(0).await),
         };
         session.close().await;
         self.note_anomalies("");
@@ -46,25 +59,46 @@ impl Exam<'_> {
     }
 
     async fn probe_oldest(&mut self) {
-        let opened = client::open(&self.run.endpoint, Wanted::Revision(OLDEST), self.run.timeout, self.log).await;
+        let opened = client::open(
+            &self.run.endpoint,
+            Wanted::Revision(OLDEST),
+            self.run.timeout,
+            self.log,
+        )
+        .await;
         let finding = match opened {
             Ok((mut session, _)) => {
                 let method = self.harmless_method();
                 // A list that fails in every revision has been reported.
-                let worked = self.seen.as_ref().is_some_and(|seen| seen.lists.contains_key(method));
+                let worked = self
+                    .seen
+                    .as_ref()
+                    .is_some_and(|seen| seen.lists.contains_key(method));
                 let finding = match session.request(method, json!({})).await {
-                    Err(failure) if worked => failure::of_request(self.run, &REVISION, &format!("{method} in {}", session.revision), &failure),
+                    Err(failure) if worked => failure::of_request(
+                        self.run,
+                        &REVISION,
+                        &format!("{method} in {}", session.revision),
+                        &failure,
+                    ),
                     _ => REVISION.pass(format!("asked for {OLDEST}, speaks {}", session.revision)),
                 };
                 session.close().await;
                 finding
             }
-            Err(OpenError::Failed { failure: Failure::Error(error), .. }) => {
-                REVISION.warn(format!("initialize with {OLDEST} gets an error, not a revision that the server speaks")).detail(error.to_string())
-            }
+            Err(OpenError::Failed {
+                failure: Failure::Error(error),
+                ..
+            }) => REVISION
+                .warn(format!(
+                    "initialize with {OLDEST} gets an error, not a revision that the server speaks"
+                ))
+                .detail(error.to_string()),
             Err(error) => {
                 let mut finding = failure::of_opening(self.run, error);
-                finding.message.insert_str(0, &format!("asked for {OLDEST}, "));
+                finding
+                    .message
+                    .insert_str(0, &format!("asked for {OLDEST}, "));
                 finding
             }
         };
@@ -76,7 +110,9 @@ impl Exam<'_> {
 fn judge_future(is_modern: bool, reply: &Reply) -> Result<Finding, &Failure> {
     let asked = format!("asked for the unknown revision {FUTURE}");
     Ok(match reply {
-        Ok(_) if is_modern => REVISION.warn(format!("{asked}, the server serves the request rather than giving error -32022")),
+        Ok(_) if is_modern => REVISION.warn(format!(
+            "{asked}, the server serves the request rather than giving error -32022"
+        )),
         Ok(result) => match result["protocolVersion"].as_str().and_then(Revision::parse) {
             Some(_) => REVISION.pass(format!("{asked}, names one that it speaks")),
             None => REVISION.fail(format!(
@@ -84,10 +120,21 @@ fn judge_future(is_modern: bool, reply: &Reply) -> Result<Finding, &Failure> {
                 brief(&result["protocolVersion"])
             )),
         },
-        Err(Failure::Error(error)) if error.code == code::UNSUPPORTED_VERSION => REVISION.pass(format!("{asked}, gives error -32022")),
+        Err(Failure::Error(error)) if error.code == code::UNSUPPORTED_VERSION => {
+            REVISION.pass(format!("{asked}, gives error -32022"))
+        }
         Err(Failure::Error(error)) => {
-            let right = if is_modern { "error -32022" } else { "a revision that it speaks" };
-            REVISION.warn(format!("{asked}, the server gives error {} rather than {right}", error.code)).detail(error.to_string())
+            let right = if is_modern {
+                "error -32022"
+            } else {
+                "a revision that it speaks"
+            };
+            REVISION
+                .warn(format!(
+                    "{asked}, the server gives error {} rather than {right}",
+                    error.code
+                ))
+                .detail(error.to_string())
         }
         Err(failure) => return Err(failure),
     })

@@ -22,8 +22,12 @@ impl Session {
                     self.log.flag(Anomaly::Unterminated(brief(&message)));
                 }
                 match message {
-                    Value::Array(batch) if self.revision == Revision::V2025_03_26 && !batch.is_empty() => {
-                        batch.into_iter().for_each(|message| self.absorb_message(message, post));
+                    Value::Array(batch)
+                        if self.revision == Revision::V2025_03_26 && !batch.is_empty() =>
+                    {
+                        batch
+                            .into_iter()
+                            .for_each(|message| self.absorb_message(message, post));
                     }
                     message => self.absorb_message(message, post),
                 }
@@ -31,7 +35,8 @@ impl Session {
             Incoming::Garbage(garbage) => self.absorb_garbage(garbage),
             Incoming::Done { ticket, outcome } => self.absorb_http_end(ticket, outcome),
             Incoming::Exited(status) => {
-                self.log.note(|| status.map_or_else(|| "closed its stdout".into(), describe_exit));
+                self.log
+                    .note(|| status.map_or_else(|| "closed its stdout".into(), describe_exit));
                 self.ended = Some(Failure::Exited(status));
             }
         }
@@ -46,7 +51,11 @@ impl Session {
             Garbage::NotJson { text, .. } | Garbage::NotUtf8 { text } => {
                 self.log.note(|| format!("<- {text}"));
                 let is_length_header = text.to_ascii_lowercase().starts_with("content-length:");
-                if is_length_header || text.starts_with('{') || text.contains("jsonrpc") || self.http().is_some() {
+                if is_length_header
+                    || text.starts_with('{')
+                    || text.contains("jsonrpc")
+                    || self.http().is_some()
+                {
                     self.suspect_spoiled_reply();
                 }
             }
@@ -96,7 +105,10 @@ impl Session {
         }
         let method = &message["method"];
         let Some(id) = message.get("id") else {
-            let is_new = self.notifications.iter().all(|seen| seen["method"] != *method);
+            let is_new = self
+                .notifications
+                .iter()
+                .all(|seen| seen["method"] != *method);
             if is_new && self.notifications.len() < KEPT_NOTIFICATIONS {
                 self.notifications.push(message);
             }
@@ -117,31 +129,52 @@ impl Session {
 
     pub(super) fn validate_call(&self, message: &Value) {
         let flaws = definitions::check_call(self.revision, Sender::Server, message);
-        self.flag_flaws(message["method"].as_str().unwrap_or_default(), self.revision, flaws);
+        self.flag_flaws(
+            message["method"].as_str().unwrap_or_default(),
+            self.revision,
+            flaws,
+        );
     }
 
     fn flag_flaws(&self, method: &str, revision: Revision, flaws: Vec<Flaw>) {
         if !flaws.is_empty() {
-            self.log.flag(Anomaly::Invalid { method: method.to_owned(), revision, flaws });
+            self.log.flag(Anomaly::Invalid {
+                method: method.to_owned(),
+                revision,
+                flaws,
+            });
         }
     }
 
     fn absorb_reply(&mut self, message: Value, post: Option<(Ticket, u16)>) {
         let attribution = self.ledger.attribute(&message, post);
-        if !matches!(attribution.answers, Some((_, Sent::Request { .. }))) && attribution.anomaly.is_some() {
+        if !matches!(attribution.answers, Some((_, Sent::Request { .. })))
+            && attribution.anomaly.is_some()
+        {
             self.suspect_spoiled_reply();
         }
-        attribution.anomaly.into_iter().for_each(|anomaly| self.log.flag(anomaly));
-        let Some((ticket, sent)) = attribution.answers else { return };
+        attribution
+            .anomaly
+            .into_iter()
+            .for_each(|anomaly| self.log.flag(anomaly));
+        let Some((ticket, sent)) = attribution.answers else {
+            return;
+        };
         if let Sent::Request { method, .. } = &sent {
             self.spoiled_at = None;
             let revision = match method.as_str() {
-                "initialize" => named_legacy_revision(&message["result"]).unwrap_or(Revision::NEWEST_LEGACY),
+                "initialize" => {
+                    named_legacy_revision(&message["result"]).unwrap_or(Revision::NEWEST_LEGACY)
+                }
                 "server/discover" if is_discovery(&message["result"]) => Revision::MODERN,
                 "server/discover" => Revision::NEWEST_LEGACY,
                 _ => self.revision,
             };
-            self.flag_flaws(method, revision, definitions::check_reply(revision, method, &message));
+            self.flag_flaws(
+                method,
+                revision,
+                definitions::check_reply(revision, method, &message),
+            );
         }
         self.last_status = post.map(|(_, status)| status);
         self.replies.insert(ticket, into_reply(message));
@@ -149,12 +182,15 @@ impl Session {
 }
 
 pub fn named_legacy_revision(result: &Value) -> Option<Revision> {
-    Revision::parse(result["protocolVersion"].as_str()?).filter(|revision| revision.era() == Era::Legacy)
+    Revision::parse(result["protocolVersion"].as_str()?)
+        .filter(|revision| revision.era() == Era::Legacy)
 }
 
 /// Some legacy servers answer every unknown method with an empty result.
 pub fn is_discovery(result: &Value) -> bool {
-    ["supportedVersions", "resultType", "capabilities"].iter().any(|key| result.get(key).is_some())
+    ["supportedVersions", "resultType", "capabilities"]
+        .iter()
+        .any(|key| result.get(key).is_some())
 }
 
 fn into_reply(mut message: Value) -> Reply {
@@ -162,9 +198,13 @@ fn into_reply(mut message: Value) -> Reply {
     if !error.is_null() {
         return Err(Failure::Error(RpcError {
             code: error["code"].as_i64().unwrap_or_default(),
-            message: error["message"].as_str().map_or_else(|| brief(&error), str::to_owned),
+            message: error["message"]
+                .as_str()
+                .map_or_else(|| brief(&error), str::to_owned),
             data: error["data"].clone(),
         }));
     }
-    Some(message["result"].take()).filter(Value::is_object).ok_or(Failure::Spoiled)
+    Some(message["result"].take())
+        .filter(Value::is_object)
+        .ok_or(Failure::Spoiled)
 }
