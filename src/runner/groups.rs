@@ -3,8 +3,9 @@
 use super::Runner;
 use super::pending::Scenario;
 use super::pending::client::{self, ClientRun, Observed};
+use super::pending::parity;
 use crate::checks::catalogue::build::VERIFIED;
-use crate::checks::{parity, server};
+use crate::checks::server;
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};

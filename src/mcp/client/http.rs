@@ -217,7 +217,7 @@ impl HttpLink {
     }
 
     /// Safe to cancel.
-    pub async fn receive(&mut self) -> Incoming {
+    pub(super) async fn receive(&mut self) -> Incoming {
         let exit = async {
             match &mut self.hosted {
                 Some(hosted) => hosted.child.exit().await,
@@ -231,7 +231,7 @@ impl HttpLink {
         }
     }
 
-    pub fn already_received(&mut self) -> Option<Incoming> {
+    pub(super) fn already_received(&mut self) -> Option<Incoming> {
         self.inbox.try_recv().ok()
     }
 }
