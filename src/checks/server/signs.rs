@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 fn pattern(source: &str) -> Regex {
@@ -59,15 +59,15 @@ fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 /// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
 pub fn outage(text: &str) -> Option<&str> {
-    reports(text).find(|line| OUTAGE.is_match(line))
+    reports(text).find(|line| OUTAGE.is_match(line.as_bytes()))
 }
 
 pub fn needs_credentials(text: &str) -> bool {
-    reports(text).any(|line| CREDENTIALS.is_match(line))
+    reports(text).any(|line| CREDENTIALS.is_match(line.as_bytes()))
 }
 
 pub fn needs_capability(text: &str) -> bool {
-    reports(text).any(|line| CAPABILITY.is_match(line))
+    reports(text).any(|line| CAPABILITY.is_match(line.as_bytes()))
 }
 
 /// The line of a dead process's stderr that most likely names the cause.
