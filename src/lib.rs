@@ -14,6 +14,7 @@ mod runner;
 mod schema;
 #[cfg(test)]
 mod testing;
+mod snapshot;
 mod text;
 mod toolchain;
 mod upstream;

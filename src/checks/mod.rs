@@ -1,4 +1,6 @@
 //! Observations into findings.
 
 pub mod catalogue;
+pub mod parity;
 pub mod server;
+pub mod snapshot;

@@ -22,6 +22,6 @@ pub use destination::Destination;
 pub use model::*;
 pub use overview::Overview;
 pub use progress::Progress;
-pub use redact::Redactor;
+pub use redact::{MASK, Redactor};
 pub use shard::Shard;
 pub use terminal::Terminal;

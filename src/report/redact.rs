@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Kind, TargetReport};
 
-const MASK: &str = "[redacted]";
+pub const MASK: &str = "[redacted]";
 /// A shorter value, such as the `1` of a version header, is found in any text.
 const SHORTEST_SECRET: usize = 4;
 /// Of a secret that was cut or encoded; a shorter piece may be chance.

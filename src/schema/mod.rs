@@ -1,6 +1,7 @@
 //! JSON Schema: validation within limits, and arguments built from a schema. No I/O.
 
 mod budget;
+pub mod compare;
 mod dialect;
 mod document;
 mod expansion;
