@@ -3,8 +3,8 @@
 use super::Runner;
 use super::pending::Scenario;
 use super::pending::client::{self, ClientRun, Observed};
-use super::pending::parity;
 use crate::checks::catalogue::build::VERIFIED;
+use crate::checks::parity;
 use crate::checks::server;
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;

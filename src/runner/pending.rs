@@ -43,30 +43,3 @@ pub mod client {
         none()
     }
 }
-
-pub mod parity {
-    pub fn compare(_: &[(&str, &[crate::mcp::observation::Observation])]) -> Vec<super::Finding> {
-        vec![super::missing()]
-    }
-}
-
-pub struct Pinned;
-impl Pinned {
-    pub fn open(_: &std::path::Path, _: bool) -> Result<Self, Finding> {
-        Err(missing())
-    }
-    pub fn revision(&self) -> Option<crate::mcp::Revision> {
-        None
-    }
-    pub fn captured_calls(&self) -> Vec<crate::mcp::observation::Call> {
-        vec![]
-    }
-    pub fn judge(
-        &self,
-        _: &[crate::mcp::observation::Observation],
-        _: &[Finding],
-        _: &crate::report::Redactor,
-    ) -> Vec<Finding> {
-        vec![missing()]
-    }
-}

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::pending::Pinned;
 use super::{DEFAULT_TIMEOUT, Runner};
 use crate::checks::catalogue::upstream::FIXTURE;
 use crate::checks::server::{self, Examined, ServerRun};
+use crate::checks::snapshot::Pinned;
 use crate::config::{CallPolicy, Server, Target};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
