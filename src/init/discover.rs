@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::code::{Code, Source};
 use super::languages::{self, Program, Signs};
 use super::proposal::{Proposal, Target};
-use super::settings::{self, Code};
+use super::settings;
 use super::tree::{Project, Tree, is_test, relative};
 use crate::config::Lang;
 use crate::toolchain::detect;
@@ -15,12 +16,6 @@ use crate::toolchain::manifest::{self, file_name};
 enum Kind {
     Server,
     Client,
-}
-
-struct Source {
-    /// Without its comment lines.
-    code: String,
-    imports: Vec<PathBuf>,
 }
 
 struct Found {
@@ -33,7 +28,8 @@ struct Found {
 struct Reader<'a> {
     tree: &'a Tree,
     owners: HashMap<&'a Path, &'a Project>,
-    sources: HashMap<PathBuf, Source>,
+    /// Each with the files that it imports.
+    sources: HashMap<PathBuf, (Source, Vec<PathBuf>)>,
 }
 
 pub fn discover(root: &Path) -> Proposal {
@@ -51,14 +47,12 @@ pub fn discover(root: &Path) -> Proposal {
     };
     let mut proposal = Proposal::default();
     let mut used = BTreeSet::new();
-    let mut without_programs = Vec::new();
     for project in &tree.projects {
         let place = relative(root, &project.dir);
-        let found = reader.mcp_programs(project);
-        if found.is_empty() || is_test(&place) {
-            without_programs.push((project, place));
+        if is_test(&place) {
             continue;
         }
+        let found = reader.mcp_programs(project);
         for one in &found {
             let name = match (found.len(), one.program.name.as_str()) {
                 (1, _) => file_name(&project.dir).to_owned(),
@@ -69,13 +63,14 @@ pub fn discover(root: &Path) -> Proposal {
             match target(&name, &place, project, one, &code, &mut proposal) {
                 Ok(target) => proposal.add(target),
                 Err(why) if found.len() == 1 => proposal.leave_out(&place, why),
-                Err(why) => proposal.leave_out(&format!("{} in {place}", one.program.name), why),
+                Err(why) => proposal.leave_out(&format!("{place} ({})", one.program.name), why),
             }
         }
         used.extend(found.into_iter().flat_map(|one| one.files));
     }
 
-    for (project, place) in without_programs {
+    for project in &tree.projects {
+        let place = relative(root, &project.dir);
         let mut unused = project.files.iter().filter(|file| !used.contains(*file));
         if let Some(file) = unused.find(|file| uses_mcp(file, project.lang)) {
             let why = if is_test(&place) {
@@ -130,25 +125,9 @@ fn target(
     Ok(target)
 }
 
-fn without_comments(file: &Path, lang: Lang) -> String {
-    let marks: &[_] = if lang == Lang::Python {
-        &["#"]
-    } else {
-        &["//", "/*", "* "]
-    };
-    let text = manifest::text(file);
-    // A Rust file's tests come last, and often hold the other side of the protocol.
-    let code = text
-        .split("\n#[cfg(test)]\nmod tests {")
-        .next()
-        .unwrap_or_default();
-    let is_code = |line: &&str| !marks.iter().any(|mark| line.trim_start().starts_with(mark));
-    code.lines().filter(is_code).collect::<Vec<_>>().join("\n")
-}
-
 fn uses_mcp(file: &Path, lang: Lang) -> bool {
     let Signs { server, client, .. } = languages::of(lang).signs();
-    let code = without_comments(file, lang);
+    let code = Source::read(file, lang).text;
     server.is_match(&code) || client.is_match(&code)
 }
 
@@ -231,18 +210,21 @@ impl Reader<'_> {
         let Some(project) = self.owners.get(file) else {
             return Vec::new();
         };
-        let source = self.sources.entry(file.to_owned()).or_insert_with(|| {
-            let code = without_comments(file, project.lang);
-            let imports = languages::of(project.lang).imports(file, &code, project, self.tree);
-            Source { code, imports }
+        let (_, imports) = self.sources.entry(file.to_owned()).or_insert_with(|| {
+            let source = Source::read(file, project.lang);
+            let mut imports =
+                languages::of(project.lang).imports(file, &source.text, project, self.tree);
+            imports.sort();
+            imports.dedup();
+            (source, imports)
         });
-        source.imports.clone()
+        imports.clone()
     }
 
     fn code(&self, files: &[PathBuf], lang: Lang) -> Code<'_> {
         let sources = files.iter().filter_map(|file| self.sources.get(file));
         Code {
-            texts: sources.map(|source| source.code.as_str()).collect(),
+            sources: sources.map(|(source, _)| source).collect(),
             signs: languages::of(lang).signs(),
             lang,
         }

@@ -1,5 +1,6 @@
 //! A first `smoke.toml`, from a repository's sources or from a host's config.
 
+mod code;
 mod discover;
 mod host;
 mod languages;
@@ -15,7 +16,8 @@ pub use proposal::Proposal;
 use regex::Regex;
 
 fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
+    // A Unicode word boundary would put the search on its slowest engine.
+    Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
 }
 
 /// A regular expression that is compiled when it is first used.

@@ -5,40 +5,12 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use url::Url;
 
+use super::code::{Code, Source};
 use super::compiled;
-use super::languages::{Program, Signs};
+use super::languages::Program;
 use super::proposal::{Proposal, Target, Upstream};
 use super::redact::holds_secret;
 use crate::config::{Lang, is_secret_name};
-
-/// All the code that one program uses.
-pub struct Code<'a> {
-    pub texts: Vec<&'a str>,
-    pub signs: Signs,
-    pub lang: Lang,
-}
-
-impl<'a> Code<'a> {
-    pub fn has(&self, sign: &Regex) -> bool {
-        self.texts.iter().any(|text| sign.is_match(text))
-    }
-
-    /// The first group of each match.
-    fn all(&self, pattern: &Regex) -> BTreeSet<&'a str> {
-        self.texts
-            .iter()
-            .flat_map(|text| groups(pattern, text))
-            .collect()
-    }
-
-    fn variables(&self) -> BTreeSet<&'a str> {
-        self.all(variable_read())
-    }
-
-    fn is_http_only(&self) -> bool {
-        self.has(self.signs.http) && !self.has(self.signs.stdio)
-    }
-}
 
 fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
     let found = pattern.captures_iter(text).filter_map(|found| found.get(1));
@@ -72,7 +44,7 @@ pub fn server(
     code: &Code,
     proposal: &mut Proposal,
 ) -> Result<(), &'static str> {
-    let variables = code.variables();
+    let variables = code.all(variable_read());
     let subcommands = code.all(compiled!(
         r#"(?:\bUse:\s*|\.command\(|\.add_parser\()["'](mcp|stdio)["']"#
     ));
@@ -89,9 +61,9 @@ pub fn server(
     }
 
     let mut upstreams: Vec<_> = code
-        .texts
+        .sources
         .iter()
-        .flat_map(|text| upstreams_in(text))
+        .flat_map(|source| upstreams_in(source))
         .collect();
     upstreams.sort_by_key(|found| {
         (
@@ -116,7 +88,7 @@ pub fn server(
 }
 
 /// The URLs that the code treats as an API, each with the variable that overrides it.
-fn upstreams_in(text: &str) -> Vec<Upstream> {
+fn upstreams_in(source: &Source) -> Vec<Upstream> {
     let literal =
         compiled!(r#"["'`](https?://[\w.-]+\.[a-z]{2,}(?::\d+)?(?:/[\w./-]*)?)["'`{$?%]"#);
     let is_used = compiled!(r"(?i)base|endpoint|api|\bfetch\(|\.(get|post)\(");
@@ -124,43 +96,43 @@ fn upstreams_in(text: &str) -> Vec<Upstream> {
     let is_no_api = compiled!(
         r"(^|\.)(w3\.org|modelcontextprotocol\.io|test|local|localhost|invalid)$|^github\.com$"
     );
-    let lines: Vec<_> = text.lines().collect();
-    let mut found = Vec::new();
-    for (index, line) in lines.iter().enumerate() {
-        for written in groups(literal, line) {
-            let Ok(url) = Url::parse(written) else {
-                continue;
-            };
-            let host = url.host_str().unwrap_or_default();
-            if !is_used.is_match(line) || is_prose.is_match(line) || is_no_api.is_match(host) {
-                continue;
-            }
-            let nearby = lines[index.saturating_sub(3)..lines.len().min(index + 4)].join("\n");
-            let overrides = |text| {
-                let mut names = groups(variable_read(), text);
-                names.retain(|name| compiled!("(BASE|URL|ENDPOINT)$").is_match(name));
-                names
-            };
-            // On another line, a variable is this URL's only if no other URL is near.
-            let is_alone = groups(literal, &nearby).len() == 1;
-            let env = match (overrides(line).as_slice(), overrides(&nearby).as_slice()) {
-                ([name], _) => Some((*name).to_owned()),
-                (_, [name]) if is_alone => Some((*name).to_owned()),
-                _ => None,
-            };
-            let keeps_path = env.is_some() && !holds_secret(written);
-            let url = if keeps_path { Ok(url) } else { url.join("/") };
-            found.extend(url.map(|url| Upstream {
-                url,
-                env: env.filter(|_| keeps_path),
-            }));
+    let overrides = |text| {
+        let mut names = groups(variable_read(), text);
+        names.retain(|name| compiled!("(BASE|URL|ENDPOINT)$").is_match(name));
+        names
+    };
+    let upstreams = source.find(literal).into_iter().filter_map(|place| {
+        let [line, nearby] = [0, 3].map(|lines| source.lines_around(place.start, lines, lines));
+        let written = &source.text[place];
+        let url = Url::parse(written).ok()?;
+        let is_minified = nearby.len() > 2000;
+        if is_minified
+            || !is_used.is_match(line)
+            || is_prose.is_match(line)
+            || is_no_api.is_match(url.host_str()?)
+        {
+            return None;
         }
-    }
-    found
+        // On another line, a variable is this URL's only if no other URL is near.
+        let is_alone = groups(literal, nearby).len() == 1;
+        let env = match (overrides(line).as_slice(), overrides(nearby).as_slice()) {
+            _ if holds_secret(written) => None,
+            ([name], _) => Some((*name).to_owned()),
+            (_, [name]) if is_alone => Some((*name).to_owned()),
+            _ => None,
+        };
+        let url = if env.is_some() {
+            url
+        } else {
+            url.join("/").ok()?
+        };
+        Some(Upstream { url, env })
+    });
+    upstreams.collect()
 }
 
 pub fn client(target: &mut Target, program: &Program, code: &Code) -> Result<(), &'static str> {
-    let variables = code.variables();
+    let variables = code.all(variable_read());
     let mut env = Vec::new();
     if code.has(code.signs.reads_arguments) {
         set_run(target, program, &[placeholder(code)], &["{server}"]);
@@ -239,15 +211,10 @@ fn takes_empty_as_set(code: &Code, key: &str) -> bool {
         r"\bvar(_os)?\(|LookupEnv\(|\bin (os\.environ|process\.env)|\bis (not )?None|[=!]== undefined"
     );
     let emptiness = compiled!(r#"is_empty\(|[=!]=\s*("{2}|'{2})"#);
-    code.texts.iter().any(|text| {
-        let lines: Vec<_> = text.lines().collect();
-        let mut mentions = lines
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| line.contains(key));
-        mentions.any(|(index, line)| {
-            let mut following = lines[index..].iter().take(4);
-            presence.is_match(line) && !following.any(|line| emptiness.is_match(line))
+    code.sources.iter().any(|source| {
+        source.find(presence).into_iter().any(|place| {
+            source.lines_around(place.start, 0, 0).contains(key)
+                && !emptiness.is_match(source.lines_around(place.start, 0, 3))
         })
     })
 }

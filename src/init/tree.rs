@@ -96,7 +96,12 @@ impl Tree {
     }
 
     fn add_project(&mut self, dir: &Path, lang: Lang) {
-        if let Some(name) = languages::of(lang).package_name(dir) {
+        // An SDK holds both sides and every transport, so it says nothing about its users.
+        let is_sdk = compiled!(
+            r"^(mcp|fastmcp|rmcp|@modelcontextprotocol/(sdk|server|client)|.*/(go-sdk|mcp-go))$"
+        );
+        let name = languages::of(lang).package_name(dir);
+        if let Some(name) = name.filter(|name| !is_sdk.is_match(name)) {
             self.packages.insert((lang, name), self.projects.len());
         }
         self.projects.push(Project {

@@ -1,8 +1,8 @@
-//! `init` on small synthetic repositories and host configs.
+//! `init` on small synthetic repositories.
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, repo, run};
+use crate::support::{Project, repo};
 
 const PYTHON_SERVER: &str =
     "from mcp.server import MCPServer\nif __name__ == '__main__':\n    app.run()\n";
@@ -11,7 +11,7 @@ const GO_SERVER: &str =
     "package main\nfunc main() { mcp.NewServer().Run(&mcp.StdioTransport{}) }\n";
 const RUST_CLIENT: &str = "fn main() { TokioChildProcess::new(std::env::args()); }\n";
 
-fn project(files: &[(&str, &str)]) -> Project {
+pub fn project(files: &[(&str, &str)]) -> Project {
     let project = Project::new();
     for (name, content) in files {
         project.write(name, content);
@@ -21,7 +21,7 @@ fn project(files: &[(&str, &str)]) -> Project {
 
 /// The config that was written, which must load, and what was said.
 #[track_caller]
-fn init(project: &Project, args: &[&str]) -> (Value, String) {
+pub fn init(project: &Project, args: &[&str]) -> (Value, String) {
     let said = project.run(&[&["init"], args].concat());
     assert_eq!(said.code, 0, "{said:#?}");
     assert_eq!(project.run(&["list"]).stderr, "");
@@ -333,116 +333,17 @@ fn no_file_is_replaced_unasked() {
     assert!(init(&project, &["--force", "--github"]).0["server"].is_array());
 }
 
-fn import(text: &str) -> (Value, String) {
-    let project = project(&[("host.json", text), ("Cargo.toml", ""), ("sub/x", "")]);
-    let (config, said) = init(&project, &["--from", "host.json"]);
-    let listed = run(&mut project.command(&["list", "--format=json"])).report();
-    assert!(
-        listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|target| target["lang"].is_null())
-    );
-    (config, said + &project.read("smoke.toml"))
-}
-
 #[test]
-fn a_hosts_servers_are_imported_read_only_and_unbuilt() {
-    let (config, said) = import(
-        "\u{feff}{\r\n// mine\r\n\"servers\": {
-          \"My Files\": {\"command\": \"npx\", \"args\": [\"-y\", \"@x/files@1.2.3\", \"${workspaceFolder}/a b\", \"a && b\", 3],
-                       \"env\": {\"PORT\": 80, \"TOKEN\": \"${input:gh-token}\", \"A\": \"${env:B}\", \"C\": null},},
-          \"line\": {\"command\": \"uvx tool '${odd.one}'\", \"cwd\": \"${workspaceFolder}/sub\"},
-          \"remote\": {\"type\": \"http\", \"url\": \"https://a.test/mcp\", \"headers\": {\"Authorization\": \"Bearer ${env:T}\"}},
-          \"off\": {\"command\": \"a\", \"disabled\": true},
-          \"lost\": {\"command\": \"a\", \"cwd\": \"gone\"},
-          \"odd\": 3,
-        }}",
-    );
-    let expected = json!([
-        {"name": "My-Files", "build": [], "run": ["npx", "-y", "@x/files@1.2.3", "./a b", "a && b", "3"],
-         "env": {"PORT": "80", "TOKEN": "${GH_TOKEN}", "A": "${B}"}, "call": "read-only"},
-        {"name": "line", "dir": "sub", "build": [], "run": ["uvx", "tool", "$${odd.one}"], "call": "read-only"},
-        {"name": "remote", "url": "https://a.test/mcp", "headers": {"Authorization": "Bearer ${T}"}, "call": "read-only"},
+fn a_server_beside_the_declared_one_is_not_passed_over_in_silence() {
+    let project = project(&[
+        ("pyproject.toml", "[project.scripts]\nserve = 'app:main'"),
+        ("app.py", PYTHON_SERVER),
+        ("demo.py", PYTHON_SERVER),
     ]);
-    assert_eq!(config["server"], expected);
-    for reason in [
-        "off: it is disabled",
-        "lost: `gone` does not exist",
-        "odd: it has neither",
-    ] {
-        assert!(said.contains(reason), "{said}");
-    }
-}
-
-#[test]
-fn no_secret_is_copied_wherever_it_stands() {
-    let random = "q7Zk2Lm9Xw4Rt8Yb1Nc5";
-    let host = json!({"mcpServers": {
-        "a": {"command": "a", "env": {
-            "API_KEY": "hush1", "DB": "postgres://me:hush@db/x", "CONN": "Server=x;Pwd=hush",
-            "HEADERS": "{\"X\": \"hush\"}", "OPAQUE": random, "MY_TOKEN": "${UNSET:-hush}", "LEVEL": "debug",
-        }},
-        "b": {"command": "b", "env": {"API_KEY": "hush2"}, "args": [
-            "--api-key", "hush3", "--token=hush", "-e", "PASSWORD=hush", "--header", "X-Id: hush",
-            "redis://:hush@h", "{\"apiKey\":\"hush\"}", "tool --secret hush", "sk-hush", random,
-            format!("{random}=="), "--no-auth", "--verbose", "-e", "GITHUB_TOKEN",
-        ]},
-        "c": {"url": "https://a.test/mcp?api_key=hush", "headers": {"Authorization": "Bearer hush", "X-Id": "hush"}},
-        "d": {"serverUrl": format!("https://a.test/s/{random}/mcp")},
-        "e": {"command": "e --password hush"},
-    }});
-    let (config, everything) = import(&host.to_string());
-    assert!(!everything.to_lowercase().contains("hush"), "{everything}");
+    let (config, said) = init(&project, &[]);
+    assert_eq!(config["server"].as_array().unwrap().len(), 1);
     assert!(
-        !everything.to_lowercase().contains(&random.to_lowercase()),
-        "{everything}"
+        said.contains("demo.py uses MCP, but no entry point"),
+        "{said}"
     );
-    let [a, b, c, _, _] = config["server"].as_array().unwrap().as_slice() else {
-        panic!("{everything}")
-    };
-    assert_eq!(
-        [
-            &a["env"]["API_KEY"],
-            &b["env"]["API_KEY"],
-            &a["env"]["LEVEL"]
-        ],
-        ["${API_KEY}", "${API_KEY_2}", "debug"]
-    );
-    assert_eq!(
-        [&a["env"]["CONN"], &a["env"]["DB"]],
-        ["${CONN_SECRET}", "${DB}"]
-    );
-    let run = b["run"].as_array().unwrap();
-    assert_eq!(
-        run[1..4],
-        ["--api-key", "${B_API_KEY}", "--token=${B_TOKEN}"]
-    );
-    assert_eq!(
-        run[run.len() - 4..],
-        ["--no-auth", "--verbose", "-e", "GITHUB_TOKEN"]
-    );
-    assert_eq!(c["headers"]["Authorization"], "Bearer ${C_TOKEN}");
-    assert!(
-        everything.contains("C_TOKEN: header Authorization of c, after `Bearer`"),
-        "{everything}"
-    );
-}
-
-#[test]
-fn a_file_that_is_no_hosts_config_is_refused() {
-    for (text, cause) in [
-        ("{\n\"mcpServers\": {\"a\": \"hush", "line 2"),
-        ("[]", "no servers"),
-        ("", "no servers"),
-    ] {
-        let project = project(&[("host.json", text)]);
-        let refused = project.run(&["init", "--from", "host.json"]);
-        assert!(
-            refused.code == 2 && refused.stderr.contains(cause) && !refused.stderr.contains("hush"),
-            "{refused:#?}"
-        );
-        assert!(!project.path("smoke.toml").exists());
-    }
 }

@@ -7,6 +7,7 @@ mod config;
 mod doctor;
 mod explain;
 mod formats;
+mod import;
 mod init;
 mod merge;
 mod support;

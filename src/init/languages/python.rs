@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Language, Program, Signs, folder, stem, words};
+use super::{Language, Program, Signs, folder, words};
 use crate::config::Lang;
 use crate::init::compiled;
 use crate::init::tree::{Project, Tree};
@@ -80,7 +80,7 @@ impl Language for Python {
                 .trim_end_matches(".py")
                 .replace('/', ".");
             Program {
-                name: stem(if is_main { package } else { file }),
+                name: module.trim_end_matches(".__main__").replace('.', "-"),
                 entries: vec![file.clone()],
                 run: if is_module {
                     words(["python", "-m", module.trim_end_matches(".__main__")])
