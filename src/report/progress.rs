@@ -95,7 +95,8 @@ fn live_bar(stream: &Term, terminal: Terminal, board: Arc<Mutex<Board>>) -> Prog
             .iter()
             .map(|line| truncate_str(line, width.into(), "…"))
             .collect();
-        let _ = out.write_str(&lines.join("\n"));
+        // The echo of Ctrl-C moves the cursor down, which strands the top line; so that is blank.
+        let _ = write!(out, " \n{}", lines.join("\n"));
     };
     let style = ProgressStyle::with_template("{board}").expect("the template is valid");
     let target = ProgressDrawTarget::term(stream.clone(), DRAWS_A_SECOND);

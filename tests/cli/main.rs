@@ -10,4 +10,5 @@ mod formats;
 mod import;
 mod init;
 mod merge;
+mod progress;
 mod support;
