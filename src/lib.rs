@@ -7,14 +7,15 @@ mod cli;
 mod config;
 mod init;
 mod mcp;
+mod mock;
 mod net;
 mod process;
 mod report;
 mod runner;
 mod schema;
+mod snapshot;
 #[cfg(test)]
 mod testing;
-mod snapshot;
 mod text;
 mod toolchain;
 mod upstream;

@@ -1,6 +1,7 @@
 //! Flags into calls, outcomes into exit statuses.
 
 mod check;
+mod check_client;
 mod completions;
 mod depth;
 mod doctor;
@@ -8,11 +9,13 @@ mod explain;
 mod init;
 mod invocation;
 mod list;
+mod mock;
 mod output;
 mod report;
 mod schema;
 mod selection;
 mod smoke;
+mod tap;
 
 use std::process::ExitCode;
 
@@ -46,6 +49,10 @@ enum Command {
     Smoke(smoke::Args),
     Check(check::Args),
     /// Describe a check: what it means, its basis and how to fix it
+    CheckClient(check_client::Args),
+    Mock(mock::Args),
+    #[command(hide = true)]
+    Tap(tap::Args),
     Explain(explain::Args),
     /// Merge the JSON reports of shards and render them
     Report(report::Args),
@@ -65,6 +72,9 @@ impl Command {
         match self {
             Self::Smoke(args) => smoke::run(args).await,
             Self::Check(args) => check::run(args).await,
+            Self::CheckClient(args) => check_client::run(args).await,
+            Self::Mock(args) => mock::run(args).await,
+            Self::Tap(args) => tap::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,

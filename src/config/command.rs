@@ -53,7 +53,7 @@ fn split(line: &str) -> Result<Vec<String>, String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Quoting {
+pub enum Quoting {
     Bare,
     Single,
     Double,
@@ -61,7 +61,7 @@ enum Quoting {
 }
 
 /// Each character of `line`, with its offset and how a shell would see it quoted.
-fn scan(line: &str) -> impl Iterator<Item = (usize, char, Quoting)> {
+pub fn scan(line: &str) -> impl Iterator<Item = (usize, char, Quoting)> {
     let (mut quoting, mut escaped) = (Quoting::Bare, false);
     line.char_indices().map(move |(at, character)| {
         if std::mem::take(&mut escaped) {

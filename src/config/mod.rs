@@ -18,6 +18,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use command::{Quoting, SERVER_PLACEHOLDERS, scan as scan_quoting};
 pub use error::ConfigError;
 use error::{Lines, Problem};
 pub use layout::json_schema;

@@ -6,6 +6,7 @@ pub mod framing;
 pub mod headers;
 pub mod observation;
 pub mod revision;
+pub mod serving;
 
 pub use revision::{Era, EraChoice, Revision};
 

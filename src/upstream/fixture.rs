@@ -203,6 +203,13 @@ impl Fixture {
 #[derive(Default)]
 pub struct Fixtures(BTreeMap<Key, Fixture>);
 
+/// Every body that the fixtures in `folder` can answer with.
+pub fn response_bodies(folder: &Path) -> Vec<bytes::Bytes> {
+    let fixtures = Fixtures::load(folder).unwrap_or_default().0.into_values();
+    let replies = fixtures.flat_map(|fixture| fixture.replies);
+    replies.map(|reply| reply.body).collect()
+}
+
 impl Fixtures {
     /// A folder that does not exist yet has none.
     pub fn load(folder: &Path) -> Result<Self, UpstreamError> {

@@ -28,6 +28,8 @@ use crate::config::Upstream;
 use crate::net;
 use crate::process::CommandSpec;
 use environment::Interception;
+pub use environment::keep_loopback_direct;
+pub use fixture::response_bodies;
 use links::Links;
 pub use log::{Exchange, Outcome};
 use service::{Service, Shared};

@@ -20,7 +20,7 @@ use self::shape::{Shape, required};
 use self::walk::Walk;
 use super::{Era, Revision};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Sender {
     Client,
     Server,

@@ -1,0 +1,408 @@
+//! One channel of a journal into the calls that were made and the rules that either side broke.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::conversation::{Call, Conversation, ServerEnd};
+use crate::checks::catalogue::{Check, client, wire};
+use crate::mcp::definitions::{Flaw, Sender, check_call, check_reply};
+use crate::mcp::framing::{self, Garbage};
+use crate::mcp::{Era, Revision, code, meta};
+use crate::mock::journal::{EVENT_LIMIT, Entry, Event};
+use crate::report::{Finding, Status};
+use crate::text::excerpt;
+
+const LINE_WIDTH: usize = 300;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Handshake {
+    #[default]
+    None,
+    Asked(Revision),
+    Answered(Revision),
+}
+
+#[derive(Default)]
+struct Reader {
+    seen: Conversation,
+    now: u64,
+    handshake: Handshake,
+    confirmed: bool,
+    /// The first request that came between `initialize` and `notifications/initialized`.
+    premature: Option<String>,
+    /// By the JSON text of their ids: positions in `calls`, and the server's methods.
+    client_waits: HashMap<String, usize>,
+    server_waits: HashMap<String, String>,
+    session_ids: HashSet<String>,
+    last_reply: Option<usize>,
+    unfinished: Vec<(Sender, String)>,
+    /// After garbage, whatever else is wrong is its consequence.
+    is_out_of_step: bool,
+}
+
+pub fn read(entries: Vec<Entry>) -> Conversation {
+    let mut reader = Reader::default();
+    for entry in entries {
+        reader.now = entry.millis;
+        reader.event(entry.event);
+    }
+    reader.finish()
+}
+
+/// The client's own check, or the one that servers are held to everywhere.
+fn either(from: Sender, for_client: Check, for_server: Check) -> Check {
+    match from {
+        Sender::Client => for_client,
+        Sender::Server => for_server,
+    }
+}
+
+fn shown(message: &Value) -> String {
+    excerpt(&message.to_string(), 2 * LINE_WIDTH)
+}
+
+impl Reader {
+    fn event(&mut self, event: Event) {
+        match event {
+            Event::Text { from, text } => self.text(from, &text),
+            Event::Unreadable {
+                from,
+                problem,
+                sample,
+            } => self.garbage(from, &problem, &sample),
+            Event::Unfinished { from, sample } => self.unfinished.push((from, sample)),
+            Event::Undelivered => {
+                if let Some(index) = self.last_reply.take() {
+                    self.seen.calls[index].reply_was_lost = true;
+                }
+            }
+            Event::ClientClosed => {
+                self.seen.closed_at = Some(self.now);
+                self.seen
+                    .transcript
+                    .push("the client closed the server's stdin".to_owned());
+            }
+            Event::FloodBegan => self.seen.is_stuck_on_stderr = true,
+            Event::FloodEnded => self.seen.is_stuck_on_stderr = false,
+            Event::HttpBreach(breach) => {
+                self.seen.client_spoke = true;
+                self.seen.transcript.push(format!("the client {breach}"));
+                self.blame_client(client::HEADERS.fail(format!("the client {breach}")));
+            }
+            Event::HttpLapse(lapse) => {
+                self.blame_client(client::HEADERS.warn(format!("the client {lapse}")))
+            }
+            Event::HttpStray(request) => self.seen.stray = Some(request),
+            Event::ServerStderr(text) => self.seen.server_stderr += &text,
+            Event::ServerEnded { how, cleanly } => {
+                self.seen.transcript.push(format!("the server {how}"));
+                let unasked = self.seen.closed_at.is_none();
+                self.seen.server_end = Some(ServerEnd {
+                    how,
+                    cleanly,
+                    unasked,
+                });
+            }
+            Event::Full => {
+                let message = format!(
+                    "the client and the server exchanged more than the limit of {EVENT_LIMIT} messages or 128 MiB; one of them may be in a loop"
+                );
+                self.blame_client(wire::LIMIT.fail(message));
+            }
+        }
+    }
+
+    fn finish(mut self) -> Conversation {
+        for (from, sample) in std::mem::take(&mut self.unfinished) {
+            self.garbage(from, "text with no newline after it", &sample);
+        }
+        if let Some(method) = self.premature.take() {
+            let when = if self.confirmed {
+                "before"
+            } else {
+                "and never sent"
+            };
+            let message = format!(
+                "the client sent `{method}` {when} `notifications/initialized`, which completes the handshake"
+            );
+            self.blame_client(client::ORDER.fail(message));
+        }
+        self.seen
+    }
+
+    fn blame(&mut self, from: Sender, finding: Finding) {
+        if !self.is_out_of_step {
+            self.seen.faults.push((from, finding));
+        }
+    }
+
+    fn blame_client(&mut self, finding: Finding) {
+        self.blame(Sender::Client, finding);
+    }
+
+    fn garbage(&mut self, from: Sender, problem: &str, sample: &str) {
+        self.seen.client_spoke |= from == Sender::Client;
+        let start = sample.trim();
+        let cause = match start {
+            _ if start.to_lowercase().starts_with("content-length") => {
+                "; MCP has no `Content-Length` header, only one message a line"
+            }
+            _ if start.starts_with('\u{feff}') => "; it starts with a byte order mark",
+            "{" => "; a message must not be spread over lines",
+            _ => "",
+        };
+        let place = match from {
+            Sender::Client => "sent the server",
+            Sender::Server => "wrote to stdout",
+        };
+        let message = format!(
+            "the {from} {place} {problem}: {:?}{cause}",
+            excerpt(start, 60)
+        );
+        self.blame(
+            from,
+            either(from, client::FRAMING, wire::FRAMING)
+                .fail(message)
+                .detail(sample),
+        );
+        self.is_out_of_step = true;
+    }
+
+    fn text(&mut self, from: Sender, text: &str) {
+        self.unfinished.retain(|(writer, _)| *writer != from);
+        let arrow = match from {
+            Sender::Client => "→",
+            Sender::Server => "←",
+        };
+        let line = excerpt(text.trim_end(), LINE_WIDTH);
+        self.seen.transcript.push(format!("{arrow} {line}"));
+        match framing::parse(text.as_bytes()) {
+            Ok(Value::Array(batch)) if self.revision() == Revision::V2025_03_26 => {
+                for message in batch {
+                    self.message(from, message);
+                }
+            }
+            Ok(message) => self.message(from, message),
+            Err(Garbage::NotJson { .. }) if line.is_empty() => {
+                self.garbage(from, "an empty line", "")
+            }
+            Err(garbage) => self.garbage(from, &garbage.to_string(), &line),
+        }
+    }
+
+    /// For a message that names none itself.
+    fn revision(&self) -> Revision {
+        match self.handshake {
+            Handshake::Asked(revision) | Handshake::Answered(revision) => revision,
+            Handshake::None => self.seen.protocol.unwrap_or(Revision::NEWEST_LEGACY),
+        }
+    }
+
+    fn message(&mut self, from: Sender, message: Value) {
+        self.seen.client_spoke |= from == Sender::Client;
+        if from == Sender::Server {
+            self.last_reply = None;
+        }
+        let has = |key| message.get(key).is_some();
+        match (message["method"].as_str(), from) {
+            (Some(method), Sender::Client) if has("id") => self.client_request(method, &message),
+            (Some(method), Sender::Client) => self.client_notification(method, &message),
+            (Some(method), Sender::Server) => {
+                if let Some(id) = message.get("id") {
+                    self.server_waits.insert(id.to_string(), method.to_owned());
+                }
+                self.validate(
+                    from,
+                    &format!("`{method}`"),
+                    &message,
+                    check_call(self.revision(), from, &message),
+                );
+            }
+            (None, _) if has("result") || has("error") => self.reply(from, message),
+            (None, _) if message.is_array() => {
+                self.garbage(from, "a batch, which only 2025-03-26 has", &shown(&message))
+            }
+            (None, _) => self.garbage(
+                from,
+                "JSON with no `method`, `result` or `error`",
+                &shown(&message),
+            ),
+        }
+    }
+
+    fn validate(&mut self, from: Sender, what: &str, message: &Value, flaws: Vec<Flaw>) {
+        let Some((first, others)) = flaws.split_first() else {
+            return;
+        };
+        let check = either(from, client::MESSAGE, wire::MESSAGE);
+        let finding = check.fail(format!("the {from}'s {what} is invalid: {first}"));
+        let finding = others
+            .iter()
+            .fold(finding, |finding, flaw| finding.detail(flaw.to_string()));
+        self.blame(from, finding.detail(shown(message)));
+    }
+
+    fn client_request(&mut self, method: &str, message: &Value) {
+        let params = &message["params"];
+        let version = &params["_meta"][meta::PROTOCOL_VERSION];
+        let revision = if method == "initialize" {
+            self.initialize(params)
+        } else if *version == Revision::MODERN.as_str() || method == "server/discover" {
+            Revision::MODERN
+        } else if self.handshake != Handshake::None {
+            self.after_initialize(method);
+            self.revision()
+        } else if !version.is_null() || self.revision().era() == Era::Modern {
+            Revision::MODERN
+        } else {
+            if method != "ping" {
+                let key = meta::PROTOCOL_VERSION;
+                let text = format!(
+                    "the client sent `{method}` with neither a successful `initialize` before it nor `{key}` in `params._meta`"
+                );
+                self.blame_client(client::ORDER.fail(text).detail(shown(message)));
+            }
+            Revision::NEWEST_LEGACY
+        };
+        let flaws = check_call(revision, Sender::Client, message);
+        self.validate(Sender::Client, &format!("`{method}`"), message, flaws);
+
+        let id = message["id"].to_string();
+        let was_used = revision.era() == Era::Legacy && !self.session_ids.insert(id.clone());
+        if let Some(other) = self.client_waits.insert(id.clone(), self.seen.calls.len()) {
+            let other = &self.seen.calls[other].method;
+            let text = format!(
+                "the client gave `{method}` the id {id}, which its unanswered `{other}` already has"
+            );
+            self.blame_client(client::ID.fail(text));
+            self.is_out_of_step = true;
+        } else if was_used {
+            let text = format!(
+                "the client used the id {id} twice in one session, which {revision} forbids"
+            );
+            self.blame_client(client::ID.warn(text));
+        }
+        self.seen.calls.push(Call {
+            method: method.to_owned(),
+            params: params.clone(),
+            revision,
+            asked_at: self.now,
+            reply: None,
+            reply_was_lost: false,
+        });
+    }
+
+    fn initialize(&mut self, params: &Value) -> Revision {
+        if self.handshake != Handshake::None {
+            self.blame_client(
+                client::ORDER.fail("the client sent `initialize` twice on one connection"),
+            );
+        }
+        let revision = legacy_revision(params).unwrap_or(Revision::NEWEST_LEGACY);
+        self.handshake = Handshake::Asked(revision);
+        revision
+    }
+
+    fn after_initialize(&mut self, method: &str) {
+        if method == "ping" {
+            return;
+        }
+        self.seen.accepted_handshake = true;
+        if matches!(self.handshake, Handshake::Asked(_)) {
+            self.blame_client(
+                client::ORDER
+                    .warn("the client went on without waiting for the reply to `initialize`"),
+            );
+        }
+        if method == "notifications/initialized" {
+            self.confirmed = true;
+        } else if !self.confirmed {
+            self.premature.get_or_insert_with(|| method.to_owned());
+        }
+    }
+
+    fn client_notification(&mut self, method: &str, message: &Value) {
+        let flaws = check_call(self.revision(), Sender::Client, message);
+        if method == "notifications/initialized" && self.handshake != Handshake::None {
+            self.after_initialize(method);
+        } else if method == "notifications/initialized" && flaws.is_empty() {
+            let text = "the client sent `notifications/initialized` with no successful `initialize` before it";
+            self.blame_client(client::ORDER.fail(text));
+        }
+        self.validate(Sender::Client, &format!("`{method}`"), message, flaws);
+    }
+
+    fn reply(&mut self, from: Sender, message: Value) {
+        let id = message["id"].to_string();
+        let (method, revision, index) = if from == Sender::Client
+            && let Some(method) = self.server_waits.remove(&id)
+        {
+            (method, self.revision(), None)
+        } else if from == Sender::Server
+            && let Some(index) = self.client_waits.remove(&id)
+        {
+            let call = &self.seen.calls[index];
+            (call.method.clone(), call.revision, Some(index))
+        } else {
+            return self.unawaited(from, &message);
+        };
+        let revision = match message.get("result") {
+            Some(result) if method == "initialize" => {
+                let agreed = legacy_revision(result);
+                self.seen.protocol = self.seen.protocol.or(agreed);
+                self.handshake = Handshake::Answered(agreed.unwrap_or(revision));
+                self.revision()
+            }
+            Some(_) if revision.era() == Era::Modern => {
+                self.seen.protocol.get_or_insert(revision);
+                revision
+            }
+            None if method == "initialize" => {
+                self.handshake = Handshake::None;
+                self.session_ids.clear();
+                revision
+            }
+            // A legacy server refuses a modern request in its own terms.
+            None if message["error"]["code"] != code::UNSUPPORTED_VERSION => self.revision(),
+            _ => revision,
+        };
+        let flaws = check_reply(revision, &method, &message);
+        self.validate(from, &format!("reply to `{method}`"), &message, flaws);
+        if let Some(index) = index {
+            self.seen.calls[index].reply = Some(message);
+            self.last_reply = Some(index);
+        }
+    }
+
+    fn unawaited(&mut self, from: Sender, message: &Value) {
+        let other_side_failed =
+            |(side, fault): &(Sender, Finding)| *side != from && fault.status == Status::Fail;
+        let text = match &message["id"] {
+            // That is how a message that made no sense is refused.
+            Value::Null
+                if from == Sender::Server && self.seen.faults.iter().any(other_side_failed) =>
+            {
+                return;
+            }
+            Value::Null => format!(
+                "the {from} sent a reply with no id; it may be answering a notification, which gets no reply"
+            ),
+            id => format!(
+                "the {from} sent a reply with the id {id}, which no request awaits; an id keeps its JSON type and is answered once"
+            ),
+        };
+        self.blame(
+            from,
+            either(from, client::ID, wire::ID)
+                .fail(text)
+                .detail(shown(message)),
+        );
+    }
+}
+
+/// Of the params or the result of `initialize`.
+fn legacy_revision(opening: &Value) -> Option<Revision> {
+    let revision = Revision::parse(opening["protocolVersion"].as_str()?)?;
+    (revision.era() == Era::Legacy).then_some(revision)
+}

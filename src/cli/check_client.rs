@@ -1,0 +1,127 @@
+//! `check-client`: test one client against the mock, with no config.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::output::OutputArgs;
+use super::{CommandResult, invocation, known_check};
+use crate::checks::client::{self, ClientRun};
+use crate::config::{SERVER_PLACEHOLDERS, parse_timeout, secrets_in};
+use crate::mock::Scenario;
+use crate::process::CommandSpec;
+use crate::report::{Event, Kind, Phase, Redactor, Report, Span, TargetReport};
+use crate::runner::secrets_with;
+use crate::text::excerpt;
+
+/// Test one client against the mock server, with no config
+#[derive(clap::Args)]
+#[command(after_help = "In the command, these stand for the mock server:
+  {server}                  the path of an executable that starts it
+  {server.py}, {server.js}  the path of a script that does
+  {url}                     its Streamable HTTP address
+
+Examples:
+  mcp-smoke check-client -- python client.py {server.py}
+  mcp-smoke check-client --deep -- node build/index.js --url {url}
+  mcp-smoke check-client --scenario pagination --stdin quit -- ./client {server}")]
+pub struct Args {
+    /// Run every scenario but `silent`
+    #[arg(long)]
+    deep: bool,
+    /// Run just these scenarios, or with --deep these too. Repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
+    scenario: Vec<Scenario>,
+    /// A line to type to the client. Repeatable. Its stdin is then closed
+    #[arg(long, value_name = "LINE", allow_hyphen_values = true)]
+    stdin: Vec<String>,
+    /// The limit on each whole run of the client
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_timeout)]
+    timeout: Duration,
+    /// Silence a check; the report says so. Repeatable
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = known_check)]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// The client's command, with a placeholder for the server
+    #[arg(required = true, last = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the command does not tell the client where the mock server is; add one of {}\nfor example: mcp-smoke check-client -- python client.py {{server}}", SERVER_PLACEHOLDERS.join(", "))]
+struct NoPlaceholder;
+
+fn has_placeholder(text: &str) -> bool {
+    SERVER_PLACEHOLDERS.iter().any(|it| text.contains(it))
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    if !args.command.iter().any(|word| has_placeholder(word)) {
+        return Err(NoPlaceholder.into());
+    }
+    let output = args.output.open()?;
+    let scenarios = match (args.deep, args.scenario.as_slice()) {
+        (true, named) => [Scenario::DEEP, named].concat(),
+        (false, []) => vec![Scenario::Basic],
+        (false, named) => named.to_vec(),
+    };
+    let stdin: String = args
+        .stdin
+        .iter()
+        .map(|line| format!("{}\n", line.strip_suffix('\n').unwrap_or(line)))
+        .collect();
+    // Such as `API_KEY=…` after `env`.
+    let assigned = args.command.iter().filter_map(|word| word.split_once('='));
+    let assigned = assigned.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let redactor = Redactor::new(secrets_with(secrets_in(assigned)));
+    let name = name_of(&args.command, &redactor);
+    output.event(Event::Queued { name: &name });
+    output.event(Event::Entered {
+        name: &name,
+        phase: Phase::Test,
+    });
+
+    let started = Instant::now();
+    let command = CommandSpec::new(args.command, "");
+    let run = ClientRun {
+        command: &command,
+        stdin: &stdin,
+        timeout: args.timeout,
+    };
+    let observed = client::scenarios(&run, &scenarios).await;
+    let seconds = started.elapsed().as_secs_f64();
+
+    let mut target = TargetReport {
+        name,
+        kind: Kind::Client,
+        protocol: observed.protocol.map(|revision| revision.to_string()),
+        seconds,
+        checks: observed.findings,
+        rerun: invocation::whole(&redactor),
+        timeline: vec![Span {
+            phase: Phase::Test,
+            start: 0.0,
+            seconds,
+        }],
+        ..TargetReport::default()
+    };
+    if output.wants_transcripts() {
+        target.transcript = observed.transcript;
+    }
+    target.conclude(&args.ignore);
+    redactor.target(&mut target);
+    output.event(Event::Finished(&target));
+    output.finish(&Report::new(vec![target]))
+}
+
+/// The command without its folders and its placeholders.
+fn name_of(command: &[String], redactor: &Redactor) -> String {
+    let own = command[1..].iter().filter(|word| !has_placeholder(word));
+    let words = command[..1].iter().chain(own).map(|word| {
+        let word = redactor.text(word);
+        Path::new(&word)
+            .file_name()
+            .map_or(word.clone(), |name| name.display().to_string())
+    });
+    excerpt(&Vec::from_iter(words).join(" "), 60)
+}

@@ -1,0 +1,65 @@
+//! `mock`: be the server that a client is tried against.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{CommandResult, Outcome, print};
+use crate::mock::http::Endpoint;
+use crate::mock::journal::Journal;
+use crate::mock::notes::Notes;
+use crate::mock::{Mock, Scenario, stdio};
+use crate::net::ANY_LOOPBACK_PORT;
+
+/// Be the mock server, on stdio or HTTP. Exits 1 if no tools/list came
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  my-client mcp-smoke mock
+  my-client mcp-smoke mock --scenario pagination
+  mcp-smoke mock --http 8080")]
+pub struct Args {
+    /// Serve Streamable HTTP and print its URL. ADDR is HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = ANY_LOOPBACK_PORT)]
+    http: Option<String>,
+    /// How to behave
+    #[arg(long, value_name = "NAME", default_value_t, ignore_case = true)]
+    scenario: Scenario,
+    /// The folder in which to write down what happens, for the test that started the client
+    #[arg(long, hide = true)]
+    journal: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    let journal = args
+        .journal
+        .as_deref()
+        .map(Journal::create_in)
+        .transpose()?;
+    let mock = Arc::new(Mock::new(Notes, args.scenario, journal.unwrap_or_default()));
+    match &args.http {
+        Some(address) => {
+            let endpoint = Endpoint::bind(with_host(address), mock.clone()).await;
+            let endpoint =
+                endpoint.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+            print(format!("{}\n", endpoint.url()))?;
+            endpoint.exited().await;
+        }
+        None => stdio::serve(&mock).await,
+    }
+    // A test judges all of a client's processes together; one of them may be only a probe.
+    if mock.was_asked_for_tools() || args.journal.is_some() {
+        return Ok(Outcome::Success);
+    }
+    let _ = writeln!(
+        std::io::stderr(),
+        "mcp-smoke mock: the client never called tools/list"
+    );
+    Ok(Outcome::Failure)
+}
+
+fn with_host(address: &str) -> String {
+    match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
+        Ok(port) => format!("127.0.0.1:{port}"),
+        Err(_) => address.to_owned(),
+    }
+}

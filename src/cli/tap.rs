@@ -1,0 +1,26 @@
+//! `tap`: what a client starts in a pair, in place of the real server.
+
+use std::path::PathBuf;
+
+use super::{CommandResult, Outcome};
+use crate::mock::journal::Journal;
+use crate::mock::tap::{self, SavedCommand};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file that holds the server's command
+    server: PathBuf,
+    /// The folder in which to write down what passes
+    #[arg(long)]
+    journal: PathBuf,
+}
+
+pub async fn run(args: Args) -> CommandResult {
+    let journal = Journal::create_in(&args.journal)?;
+    let ended_well = tap::run(&SavedCommand::read(&args.server)?, &journal).await;
+    Ok(if ended_well {
+        Outcome::Success
+    } else {
+        Outcome::Failure
+    })
+}
