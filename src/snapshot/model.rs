@@ -59,7 +59,7 @@ impl Snapshot {
         }
         let lists = LISTS.iter().filter_map(|list| {
             let items = seen.lists.get(list.method)?.iter().cloned().map(clean);
-            let mut items: Vec<_> = items.collect();
+            let mut items: Vec<_> = items.filter(|item| item[list.key].is_string()).collect();
             items.sort_by(|a, b| a[list.key].as_str().cmp(&b[list.key].as_str()));
             Some((list.method.to_owned(), items))
         });
