@@ -116,7 +116,8 @@ test("keeps markup as text, and fits a phone", async () => {
   };
   const pair = { ...target, name: `${text}2`, kind: "pair", pair: { client: text, server: text } };
   const viewport = { width: 375, height: 700 };
-  const { page, noise } = await open({ ...sample, targets: [target, pair] }, { viewport });
+  const report = { ...sample, targets: [target, pair, ...sample.targets] };
+  const { page, noise } = await open(report, { viewport });
   assert.deepEqual(noise, []);
   assert.equal(await page.locator("img, script").count(), 0);
   assert.equal(await page.locator(".finding pre").first().innerText(), text);
