@@ -13,6 +13,7 @@ mod process;
 mod report;
 mod runner;
 mod schema;
+mod serve;
 mod snapshot;
 #[cfg(test)]
 mod testing;

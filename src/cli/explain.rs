@@ -4,7 +4,7 @@ use console::style;
 
 use super::{CommandResult, print};
 use crate::checks::catalogue::{self, Check, SECTIONS};
-use crate::text::{did_you_mean, excerpt};
+use crate::text::excerpt;
 
 const WIDTH: usize = 100;
 
@@ -17,29 +17,10 @@ pub struct Args {
     id: Option<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("there is no check `{id}`{suggestion}\n`mcp-smoke explain` lists them all")]
-struct UnknownCheck {
-    id: String,
-    suggestion: String,
-}
-
 pub async fn run(args: Args) -> CommandResult {
     print(match args.id {
-        Some(id) => describe(find(id)?),
+        Some(id) => describe(catalogue::look_up(&id)?),
         None => list(),
-    })
-}
-
-fn find(id: String) -> Result<&'static Check, UnknownCheck> {
-    let wanted = id.trim().to_lowercase();
-    catalogue::find(&wanted).ok_or_else(|| {
-        let ids = || catalogue::all().map(|check| check.id);
-        let suggestion = match ids().find(|id| id.ends_with(&format!(".{wanted}"))) {
-            Some(whole) => did_you_mean(whole, [whole]),
-            None => did_you_mean(&wanted, ids()),
-        };
-        UnknownCheck { id, suggestion }
     })
 }
 

@@ -25,3 +25,15 @@ pub fn whole(redactor: &Redactor) -> String {
         .map(|word| redactor.text(&word.to_string_lossy()));
     shell_line(&program().into_iter().chain(arguments).collect::<Vec<_>>())
 }
+
+/// The words that run `smoke` on a config.
+pub fn smoke(config: Option<&Path>) -> Vec<String> {
+    let mut words = program();
+    words.push("smoke".into());
+    words.extend(
+        config
+            .into_iter()
+            .flat_map(|path| ["--config".into(), path.display().to_string()]),
+    );
+    words
+}

@@ -14,6 +14,7 @@ mod output;
 mod report;
 mod schema;
 mod selection;
+mod serve;
 mod smoke;
 mod tap;
 
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::checks::catalogue;
 use crate::process;
 use crate::report::Destination;
 
@@ -48,11 +50,12 @@ struct Cli {
 enum Command {
     Smoke(smoke::Args),
     Check(check::Args),
-    /// Describe a check: what it means, its basis and how to fix it
+    Serve(serve::Args),
     CheckClient(check_client::Args),
     Mock(mock::Args),
     #[command(hide = true)]
     Tap(tap::Args),
+    /// Describe a check: what it means, its basis and how to fix it
     Explain(explain::Args),
     /// Merge the JSON reports of shards and render them
     Report(report::Args),
@@ -75,6 +78,7 @@ impl Command {
             Self::CheckClient(args) => check_client::run(args).await,
             Self::Mock(args) => mock::run(args).await,
             Self::Tap(args) => tap::run(args).await,
+            Self::Serve(args) => serve::run(args).await,
             Self::Explain(args) => explain::run(args).await,
             Self::Report(args) => report::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
@@ -93,15 +97,8 @@ fn print(text: impl AsRef<str>) -> CommandResult {
 }
 
 /// Parses the value of `--ignore`.
-fn known_check(id: &str) -> Result<String, String> {
-    let ids = || crate::checks::catalogue::all().map(|check| check.id);
-    match ids().find(|known| *known == id) {
-        Some(known) => Ok(known.to_owned()),
-        None => Err(format!(
-            "there is no such check{}",
-            crate::text::did_you_mean(id, ids())
-        )),
-    }
+fn known_check(id: &str) -> Result<String, catalogue::UnknownCheck> {
+    catalogue::look_up(id).map(|check| check.id.to_owned())
 }
 
 /// Runs the command line of this process.

@@ -104,11 +104,6 @@ impl Args {
         let is_latest = self.deps == DepsChoice::Latest;
         let is_ci =
             std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
-        let mut smoke_command = invocation::program();
-        smoke_command.push("smoke".into());
-        if let Some(path) = &self.selection.config {
-            smoke_command.extend(["--config".to_owned(), path.display().to_string()]);
-        }
         Settings {
             options: Options {
                 upstream: self.upstream,
@@ -127,7 +122,7 @@ impl Args {
             requires_toolchains: is_ci
                 || !self.selection.names.is_empty()
                 || !self.selection.langs.is_empty(),
-            smoke_command,
+            smoke_command: invocation::smoke(self.selection.config.as_deref()),
             rerun_flags: [
                 self.depth.words(),
                 flag("--upstream", self.upstream),

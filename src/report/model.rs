@@ -1,5 +1,6 @@
 //! The result of a run, which is also the JSON report.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::shard::ShardPlan;
@@ -8,7 +9,18 @@ pub const FORMAT: u32 = 1;
 
 /// Ordered so that the worst is the greatest.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -30,7 +42,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     #[default]
@@ -153,6 +165,9 @@ pub struct TargetReport {
     pub build_cached: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pair: Option<Pair>,
+    /// Under `serve`, whether a server that was already running answered.
+    #[serde(skip)]
+    pub warm: Option<bool>,
     /// Its line in `smoke.toml`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
@@ -169,7 +184,7 @@ pub struct TargetReport {
     pub transcript: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub pass: usize,
     pub warn: usize,

@@ -5,6 +5,7 @@ mod groups;
 mod pending;
 mod plan;
 mod server;
+mod warm;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use tokio::sync::OnceCell;
 
 pub use plan::{Job, plan};
 pub use server::{Options, check_server};
+pub use warm::Pool;
 
 use crate::config::{self, Config, Role, Target};
 use crate::report::{Event, Finding, Phase, Place, Redactor, Span, TargetReport};
@@ -40,6 +42,8 @@ pub struct Runner<'a> {
     config: &'a Config,
     settings: &'a Settings,
     on_event: &'a dyn Fn(Event),
+    /// Where servers are kept running, rather than stopped.
+    pub pool: Option<&'a Pool>,
     builder: Builder,
     /// By target name, since pairs and parity share the targets' builds.
     builds: HashMap<&'a str, OnceCell<Result<Built, Finding>>>,
@@ -62,6 +66,7 @@ impl<'a> Runner<'a> {
             config,
             settings,
             on_event,
+            pool: None,
             builder: Builder::new(&config.root, settings.use_cache),
             builds: config
                 .targets
@@ -172,12 +177,16 @@ impl<'a> Runner<'a> {
             return;
         }
         let started = self.enter(report, Phase::Test);
-        match &target.role {
-            Role::Server(server) => {
+        match (&target.role, self.pool) {
+            (Role::Server(server), Some(pool)) if built.command.is_some() => {
+                self.test_warm(pool, target, server, &built, Some(report))
+                    .await
+            }
+            (Role::Server(server), _) => {
                 self.test_server(target, server, &built, sdk.is_none(), report)
                     .await
             }
-            Role::Client(client) => self.test_client(target, client, &built, report).await,
+            (Role::Client(client), _) => self.test_client(target, client, &built, report).await,
         }
         self.leave(report, Phase::Test, started);
     }

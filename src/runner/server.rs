@@ -89,22 +89,25 @@ impl Options {
     }
 }
 
-/// Examines the server and, where it has a snapshot, compares or writes that.
-async fn examine_pinned(
-    mut run: ServerRun<'_>,
-    update: bool,
-    ignore: &[String],
-    redactor: &Redactor,
-) -> Examined {
-    let pinned = run
+/// Has `run` gather what its snapshot needs. A run of only some tools is not compared.
+pub(super) fn open_snapshot(run: &mut ServerRun, update: bool) -> Option<Result<Pinned, Finding>> {
+    let dir = run
         .server
         .snapshot
         .as_ref()
-        .map(|dir| Pinned::open(dir, update));
-    if let Some(Ok(pinned)) = &pinned {
+        .filter(|_| run.only_tools.is_empty())?;
+    Some(Pinned::open(dir, update).inspect(|pinned| {
         (run.also, run.captured, run.observe) = (pinned.revision(), pinned.captured_calls(), true);
-    }
-    let mut examined = server::examine(&run).await;
+    }))
+}
+
+/// Compares with the snapshot, or writes it.
+pub(super) fn with_snapshot(
+    mut examined: Examined,
+    pinned: Option<Result<Pinned, Finding>>,
+    ignore: &[String],
+    redactor: &Redactor,
+) -> Examined {
     let heeded = || {
         examined
             .findings
@@ -123,6 +126,16 @@ async fn examine_pinned(
     };
     examined.findings.extend(verdicts);
     examined
+}
+
+async fn examine_pinned(
+    mut run: ServerRun<'_>,
+    update: bool,
+    ignore: &[String],
+    redactor: &Redactor,
+) -> Examined {
+    let pinned = open_snapshot(&mut run, update);
+    with_snapshot(server::examine(&run).await, pinned, ignore, redactor)
 }
 
 pub(super) fn note(examined: Examined, report: &mut TargetReport) {

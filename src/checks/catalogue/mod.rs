@@ -1,6 +1,7 @@
 //! Every check id, with the text behind `explain` and `docs/checks.md`. Ids never change.
 
 use crate::report::{Finding, Status};
+use crate::text::did_you_mean;
 
 #[derive(Debug)]
 pub struct Check {
@@ -68,6 +69,29 @@ pub const SECTIONS: [(&str, &[Check]); 7] = [
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
     SECTIONS.into_iter().flat_map(|(_, checks)| checks)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no check `{id}`{suggestion}\n`mcp-smoke explain` lists them all")]
+pub struct UnknownCheck {
+    id: String,
+    suggestion: String,
+}
+
+/// The check that someone typed.
+pub fn look_up(id: &str) -> Result<&'static Check, UnknownCheck> {
+    let wanted = id.trim().to_lowercase();
+    find(&wanted).ok_or_else(|| {
+        let ids = || all().map(|check| check.id);
+        let suggestion = match ids().find(|id| id.ends_with(&format!(".{wanted}"))) {
+            Some(whole) => did_you_mean(whole, [whole]),
+            None => did_you_mean(&wanted, ids()),
+        };
+        UnknownCheck {
+            id: id.to_owned(),
+            suggestion,
+        }
+    })
 }
 
 pub fn find(id: &str) -> Option<&'static Check> {

@@ -167,7 +167,8 @@ impl Session {
                     named_legacy_revision(&message["result"]).unwrap_or(Revision::NEWEST_LEGACY)
                 }
                 "server/discover" if is_discovery(&message["result"]) => Revision::MODERN,
-                "server/discover" => Revision::NEWEST_LEGACY,
+                // The era is in doubt, and the legacy one asks least of a result.
+                "server/discover" | "" => Revision::NEWEST_LEGACY,
                 _ => self.revision,
             };
             self.flag_flaws(

@@ -1,0 +1,124 @@
+//! Servers that stay running between runs, for as long as nothing that they depend on changes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::Runner;
+use super::server::{note, open_snapshot, with_snapshot};
+use crate::checks::server::examine_warm;
+use crate::config::{Config, Role, Server, Target};
+use crate::mcp::client::Session;
+use crate::report::TargetReport;
+use crate::toolchain::Built;
+use crate::upstream::Upstreams;
+
+#[derive(Default)]
+pub struct Pool(RefCell<HashMap<String, Running>>);
+
+struct Running {
+    target: Target,
+    /// Of the build and the fixtures that it was started with.
+    fingerprint: (String, blake3::Hash),
+    session: Session,
+    upstreams: Upstreams,
+}
+
+impl Pool {
+    /// Ends the servers that `config` no longer describes.
+    pub fn retain(&self, config: &Config) {
+        self.0
+            .borrow_mut()
+            .retain(|_, running| config.targets.contains(&running.target));
+    }
+
+    pub fn end(&self, name: &str) {
+        self.0.borrow_mut().remove(name);
+    }
+}
+
+fn hash_files(folder: &Path, hasher: &mut blake3::Hasher) {
+    let walk = ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    for entry in walk.flatten() {
+        hasher.update(entry.path().as_os_str().as_encoded_bytes());
+        hasher.update(blake3::hash(&std::fs::read(entry.path()).unwrap_or_default()).as_bytes());
+    }
+}
+
+impl Runner<'_> {
+    /// Builds and starts a server without testing it.
+    pub async fn prewarm(&self, pool: &Pool, target: &Target) {
+        if let Role::Server(server) = &target.role
+            && let Ok(built) = self.shared_build(target).await
+            && built.command.is_some()
+        {
+            self.test_warm(pool, target, server, built, None).await;
+        }
+    }
+
+    pub(super) async fn test_warm(
+        &self,
+        pool: &Pool,
+        target: &Target,
+        server: &Server,
+        built: &Built,
+        report: Option<&mut TargetReport>,
+    ) {
+        let mut fixtures = blake3::Hasher::new();
+        for folder in server
+            .upstreams
+            .iter()
+            .filter_map(|upstream| upstream.fixtures.as_ref())
+        {
+            hash_files(folder, &mut fixtures);
+        }
+        let fingerprint = (built.fingerprint.clone(), fixtures.finalize());
+        // Out of the pool while in use, so that a cancelled run ends a server that is in mid-call.
+        let mut running = pool.0.borrow_mut().remove(&target.name);
+        running.take_if(|it| {
+            it.target != *target || it.fingerprint != fingerprint || it.session.has_exited()
+        });
+        let (session, upstreams) = match running {
+            Some(running) => (Some(running.session), running.upstreams),
+            None => match self.start_upstreams(target, server, false).await {
+                Ok(upstreams) => (None, upstreams),
+                Err(finding) => {
+                    return report
+                        .into_iter()
+                        .for_each(|report| report.checks.push(finding.clone()));
+                }
+            },
+        };
+        upstreams.rewind();
+        let was_warm = session.is_some();
+        let smoke_command = self.smoke_command(target);
+        let mut run = self.settings.options.run_of(
+            server,
+            built.command.as_ref(),
+            &upstreams,
+            self.timeout(target),
+        );
+        run.smoke_command = Some(&smoke_command);
+        let pinned = open_snapshot(&mut run, false);
+        let (examined, session) = examine_warm(&run, session, report.is_none()).await;
+        if let Some(report) = report {
+            note(
+                with_snapshot(examined, pinned, &target.ignore, &self.redactor),
+                report,
+            );
+            report.warm = Some(was_warm);
+        }
+        if let Some(session) = session {
+            let running = Running {
+                target: target.clone(),
+                fingerprint,
+                session,
+                upstreams,
+            };
+            pool.0.borrow_mut().insert(target.name.clone(), running);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The three tools: their arguments, and what they do.
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::results::{Explanation, Listed, Targets, Verdict};
+use crate::checks::catalogue;
+use crate::config::{self, Lang, Role};
+use crate::mcp::serving::RpcError;
+use crate::report::{Event, Phase, Report};
+use crate::runner::{self, Job, Options, Pool, Runner, Settings};
+use crate::toolchain::Deps;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NoArguments {}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct RunArguments {
+    /// Only these targets.
+    names: Vec<String>,
+    /// Only targets in these languages: python, typescript, rust, go.
+    langs: Vec<String>,
+    /// Call only these tools, of the servers that have them. Clients and snapshots are left out.
+    tools: Vec<String>,
+    /// Start and stop each server, as `mcp-smoke smoke` does, to check that too.
+    cold: bool,
+    /// Add both eras, probes, scenarios, pairs and parity. Slow, and always cold.
+    deep: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ExplainArguments {
+    /// The id of a check.
+    #[schemars(example = &"tool.output")]
+    id: String,
+}
+
+fn definition<Takes: JsonSchema, Gives: JsonSchema>(
+    name: &str,
+    description: &str,
+    read_only: bool,
+) -> Value {
+    let settings =
+        || SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    json!({
+        "name": name,
+        "description": description,
+        "inputSchema": settings().into_generator().into_root_schema_for::<Takes>(),
+        "outputSchema": settings().for_serialize().into_generator().into_root_schema_for::<Gives>(),
+        "annotations": {"readOnlyHint": read_only, "destructiveHint": false},
+    })
+}
+
+pub fn definitions() -> [Value; 3] {
+    [
+        definition::<NoArguments, Targets>(
+            "list_targets",
+            "Lists the MCP servers and clients in smoke.toml.",
+            true,
+        ),
+        definition::<RunArguments, Verdict>(
+            "run",
+            "Builds what has changed and tests the targets. Servers stay running between calls and are restarted after an edit.",
+            false,
+        ),
+        definition::<ExplainArguments, Explanation>(
+            "explain",
+            "Says what a check means, its basis and how to fix it.",
+            true,
+        ),
+    ]
+}
+
+pub struct Tools {
+    /// Read anew for each call, since it may have been edited too.
+    config: PathBuf,
+    smoke_command: Vec<String>,
+    /// Locked for a whole run, so that runs take turns.
+    pool: Mutex<Pool>,
+}
+
+fn parse<T: DeserializeOwned>(arguments: &Value) -> Outcome<T> {
+    let arguments = if arguments.is_null() {
+        &json!({})
+    } else {
+        arguments
+    };
+    T::deserialize(arguments).map_err(|error| format!("invalid arguments: {error}").into())
+}
+
+fn tool_result(outcome: Outcome<impl Serialize>) -> Value {
+    let text = |text: String| json!([{"type": "text", "text": text}]);
+    match outcome.map(|value| json!(value)) {
+        Ok(value) => json!({"content": text(value.to_string()), "structuredContent": value}),
+        Err(error) => json!({"content": text(error.to_string()), "isError": true}),
+    }
+}
+
+impl Tools {
+    pub fn new(config: PathBuf, smoke_command: Vec<String>) -> Self {
+        Self {
+            config,
+            smoke_command,
+            pool: Mutex::default(),
+        }
+    }
+
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: &Value,
+        progress: &dyn Fn(String),
+    ) -> Result<Value, RpcError> {
+        Ok(match name {
+            "list_targets" => tool_result(self.list_targets(arguments)),
+            "run" => tool_result(self.run(arguments, progress).await),
+            "explain" => tool_result(explain(arguments)),
+            _ => return Err(RpcError::invalid_params(format!("Unknown tool: {name}"))),
+        })
+    }
+
+    fn list_targets(&self, arguments: &Value) -> Outcome<Targets> {
+        let NoArguments {} = parse(arguments)?;
+        let config = config::load(Some(&self.config))?;
+        let listed = config.targets.iter().map(|target| Listed {
+            name: target.name.clone(),
+            kind: Job::Target { target, sdk: None }.kind(),
+            lang: target.lang.map(Lang::as_str),
+            dir: target.dir.display().to_string(),
+        });
+        Ok(Targets {
+            targets: listed.collect(),
+        })
+    }
+
+    fn settings(&self, asked: &RunArguments) -> Settings {
+        Settings {
+            options: Options {
+                deep: asked.deep,
+                tools: asked.tools.clone(),
+                ..Options::default()
+            },
+            jobs: runner::default_jobs(),
+            use_cache: true,
+            deps: Deps::Locked,
+            requires_toolchains: !asked.names.is_empty() || !asked.langs.is_empty(),
+            smoke_command: self.smoke_command.clone(),
+            rerun_flags: Vec::new(),
+        }
+    }
+
+    async fn run(&self, arguments: &Value, progress: &dyn Fn(String)) -> Outcome<Verdict> {
+        let asked: RunArguments = parse(arguments)?;
+        let langs = asked
+            .langs
+            .iter()
+            .map(|lang| lang.parse())
+            .collect::<Result<Vec<Lang>, _>>()?;
+        let pool = self.pool.lock().await;
+        let config = config::load(Some(&self.config))?;
+        pool.retain(&config);
+        let mut targets = config.select(&asked.names, &langs)?;
+        targets.retain(|target| asked.tools.is_empty() || matches!(target.role, Role::Server(_)));
+        let on_event = |event: Event| match event {
+            Event::Queued { .. } => {}
+            Event::Entered {
+                name,
+                phase: Phase::Build,
+            } => progress(format!("building {name}")),
+            Event::Entered {
+                name,
+                phase: Phase::Test,
+            } => progress(format!("testing {name}")),
+            Event::Finished(report) => progress(format!("finished {}", report.name)),
+        };
+        let settings = self.settings(&asked);
+        let mut runner = Runner::new(&config, &settings, &on_event);
+        let mut jobs = runner::plan(&targets, asked.deep);
+        if asked.cold || asked.deep {
+            targets.iter().for_each(|target| pool.end(&target.name));
+        } else {
+            runner.pool = Some(&pool);
+            // Other SDK versions are built from nothing each time.
+            jobs.retain(|job| matches!(job, Job::Target { sdk: None, .. }));
+        }
+        let report = Report::new(runner.run(&jobs).await);
+        let findings = || report.targets.iter().flat_map(|target| &target.checks);
+        let was_listed = |tool: &&String| findings().any(|finding| finding.subject == **tool);
+        match asked.tools.iter().find(|tool| !was_listed(tool)) {
+            Some(tool) if report.summary.fail == 0 => Err(format!(
+                "no chosen server has a tool `{tool}` with an outputSchema or configured arguments"
+            )
+            .into()),
+            _ => Ok(report.into()),
+        }
+    }
+
+    /// Whatever goes wrong here goes wrong again in `run`, which reports it.
+    pub async fn prewarm(&self) {
+        let pool = self.pool.lock().await;
+        let Ok(config) = config::load(Some(&self.config)) else {
+            return;
+        };
+        let settings = self.settings(&RunArguments::default());
+        let runner = Runner::new(&config, &settings, &|_| {});
+        stream::iter(&config.targets)
+            .for_each_concurrent(settings.jobs, |target| runner.prewarm(&pool, target))
+            .await;
+    }
+}
+
+fn explain(arguments: &Value) -> Outcome<Explanation> {
+    let ExplainArguments { id } = parse(arguments)?;
+    Ok(catalogue::look_up(&id)?.into())
+}
