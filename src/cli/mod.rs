@@ -18,6 +18,7 @@ mod serve;
 mod smoke;
 mod tap;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -120,6 +121,11 @@ pub fn run() -> ExitCode {
     runtime.shutdown_background();
     process::end_orphans();
     match result {
+        Ok(Outcome::Interrupted) => {
+            // After a hang-up there is no terminal to write to.
+            let _ = writeln!(std::io::stderr(), "interrupted");
+            ExitCode::from(Outcome::Interrupted as u8)
+        }
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) => {
             eprintln!("error: {error}");

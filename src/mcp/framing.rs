@@ -97,3 +97,73 @@ fn is_too_deep(json: &[u8]) -> bool {
 pub fn encode(message: &Value) -> Vec<u8> {
     format!("{message}\n").into_bytes()
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+    use crate::testing::{seeded, split};
+
+    /// Feeds the chunks one by one, cancelling each read that has to wait.
+    fn lines_of(chunks: Vec<Vec<u8>>, limit: usize) -> Vec<Result<Vec<u8>, Garbage>> {
+        let (mut writer, reader) = tokio::io::duplex(1 << 16);
+        let mut lines = Lines {
+            limit,
+            ..Lines::new(reader)
+        };
+        let mut found = Vec::new();
+        for chunk in chunks {
+            writer.write_all(&chunk).now_or_never().unwrap().unwrap();
+            found.extend(std::iter::from_fn(|| lines.next().now_or_never().flatten()));
+        }
+        drop(writer);
+        found.extend(std::iter::from_fn(|| lines.next().now_or_never().flatten()));
+        found
+    }
+
+    #[test]
+    fn the_limit_does_not_count_the_ending() {
+        let first = |text: &str| lines_of(vec![text.into()], 3).remove(0);
+        assert_eq!(first("abc\r\n"), Ok(b"abc\r\n".to_vec()));
+        assert_eq!(first("abcd\n"), Err(Garbage::TooLarge));
+        assert_eq!(first("abcdefgh"), Err(Garbage::TooLarge));
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_depth() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(parse(nested(DEPTH_LIMIT).as_bytes()).is_ok());
+        assert_eq!(
+            parse(nested(DEPTH_LIMIT + 1).as_bytes()),
+            Err(Garbage::TooDeep)
+        );
+        assert!(
+            parse(
+                format!(
+                    r#"["\"{}", {}]"#,
+                    "[".repeat(500),
+                    vec!["[]"; 500].join(",")
+                )
+                .as_bytes()
+            )
+            .is_ok()
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_bytes_give_the_same_lines_however_split(
+            bytes in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(b"\n\r[\"\\".to_vec())], 0..80),
+            cuts in prop::collection::vec(any::<usize>(), 0..12),
+        ) {
+            let expected: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').map(|line| Ok(line.to_vec())).collect();
+            prop_assert_eq!(lines_of(split(&bytes, &cuts), 100), expected);
+            prop_assert_eq!(parse(&bytes).ok(), serde_json::from_slice::<Value>(&bytes).ok());
+        }
+    }
+}

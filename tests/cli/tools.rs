@@ -1,0 +1,115 @@
+//! Lists, tool definitions, calls and their results.
+
+use crate::bent::{VOUCHED, cases};
+
+cases! {
+    pages_with_an_empty_cursor: Server [] "
+        def page(self, cursor): return {'tools': self.tools()[1:]} if cursor == '' else {'tools': self.tools()[:1], 'nextCursor': ''}
+    " => 2, [];
+    endless_cursor: Server [] "def page(self, cursor): return {'tools': [], 'nextCursor': 'next'}" => 0, ["fail server.list tools/list: the cursor \"next\" repeats"];
+    endless_pages: Server [] "def page(self, cursor): return {'tools': [], 'nextCursor': str(int(cursor or 0) + 1)}" => 0, ["fail wire.limit .*1,000 pages"];
+    declared_but_missing: Server [] "capabilities = {'tools': {}, 'prompts': {}}" => 2, ["fail server.list prompts/list: the server declares prompts"];
+    templates_may_be_missing: LegacyServer [] "
+        capabilities = {'tools': {}, 'resources': {}}
+        def answer(self, method, params): return {'resources': []} if method == 'resources/list' else super().answer(method, params)
+    " => 2, [];
+    no_tools: Server [] "def tools(self): return []" => 0, ["warn server.empty"];
+    only_prompts: LegacyServer [] "
+        capabilities = {'tools': {}, 'prompts': {}}
+        def tools(self): return []
+        def answer(self, method, params): return {'prompts': [{'name': 'p'}]} if method == 'prompts/list' else super().answer(method, params)
+    " => 0, [];
+    undeclared_tools: Server [] "capabilities = {}" => 2, ["fail server.empty .*without declaring"];
+    nothing_at_all: Server [] "
+        capabilities = {}
+        def page(self, cursor): raise RpcError(-32601, 'no')
+    " => 0, ["skip run.verified"];
+    arguments_for_a_missing_tool: Server ["--args", "get_alert={}"] "pass" => 2, ["fail tool.expected get_alert: .*`get_alerts`"];
+    odd_names: Server [] "def tools(self): return [*super().tools(), super().tools()[0], tool('look up', obj())]"
+        => 2, ["warn tool.name get_alerts", "warn tool.name look up"];
+    array_without_items: Server [] "def tools(self): return [*super().tools(), tool('tag', obj(tags={'type': 'array'}))]" => 2, ["warn tool.hosts tag: .*items"];
+    bad_header_annotation: Server [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'number', 'x-mcp-header': 'N'}))]"
+        => 2, ["warn tool.header t"];
+    invalid_schema_of_a_tool_not_called: Server [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'int'}))]"
+        => 2, ["fail tool.schema t: inputSchema"];
+    dangling_reference: Server [] "def forecast_schema(self): return obj(summary={'$ref': '#/$defs/Period'})" => 1, ["fail tool.schema get_forecast: .*Period"];
+    unknown_formats: Server [] "
+        def forecast_schema(self): return obj(summary={'type': ['string', 'null']}, degrees={'type': 'integer', 'format': 'uint64'})
+    " => 2, [];
+    strict_arguments: Server [] "
+        def forecast_input(self): return obj(station={'type': 'string', 'pattern': '^[A-Z]{4}$'}, days={'type': 'integer', 'minimum': 3})
+        def forecast(self, a): return super().forecast(a) if len(a['station']) == 4 and a['days'] >= 3 else refusal('no')
+    " => 2, [];
+    impossible_arguments: Server [] "def forecast_input(self): return obj(n={'type': 'integer', 'minimum': 2, 'maximum': 1})"
+        => 1, ["skip tool.not-called get_forecast: .*no arguments could be built"];
+    paths_lie_in_an_empty_folder: Server [] "
+        def forecast_input(self): return obj(path={'type': 'string'})
+        def forecast(self, a):
+            assert 'mcp-smoke-' in a['path'] and not os.listdir(a['path'] if os.path.isdir(a['path']) else os.path.dirname(a['path']))
+            return super().forecast(a)
+    " => 2, [];
+
+    wrapped_array: Server [] "def alerts(self, a): return structured({'result': [{'event': 'Wind'}]})"
+        => 1, ["fail tool.output get_alerts: the schema promises an array, but the result is an object"];
+    array_for_object: Server [] "def forecast(self, a): return structured([])" => 1, ["fail tool.output get_forecast: the schema promises an object"];
+    no_structured_content: Server [] "def forecast(self, a): return {'content': []}" => 1, ["fail tool.output get_forecast: .*no structuredContent"];
+    null_for_string: Server [] "def forecast(self, a): return structured({'summary': None, 'degrees': 1})" => 1, [r"fail tool.output .*\$.summary.*null"];
+    naive_timestamp: Server [] "
+        def forecast_schema(self): return obj(issued={'type': 'string', 'format': 'date-time'})
+        def forecast(self, a): return structured({'issued': '2030-01-02T03:04:05'})
+    " => 1, ["fail tool.output .*date-time"];
+    no_text_copy: Server [] "def forecast(self, a): return super().forecast(a) | {'content': []}" => 2, ["warn tool.text get_forecast"];
+
+    destructive: Server [] "
+        def tools(self): return [*super().tools(), tool('t', obj(), obj()) | {'annotations': {'destructiveHint': True}}, tool('delete_file', obj(), obj())]
+        def call(self, name, a): return super().call(name, a) if name.startswith('get') else os._exit(9)
+    " => 2, ["skip tool.not-called t: .*destructive.*--args", "skip tool.not-called delete_file"];
+    destructive_but_vouched_for: Server ["--args", "delete_file={}"] "def tools(self): return [*super().tools(), tool('delete_file', obj(), obj())]" => 3, [];
+    only_as_a_task: LegacyServer [] "def tools(self): return [*super().tools(), tool('t', obj(), obj()) | {'execution': {'taskSupport': 'required'}}]"
+        => 2, ["skip tool.not-called t: .*task"];
+    call_none: Server ["--call", "none", "--deep"] "def call(self, name, a): os._exit(9)" => 0, [];
+    call_read_only: Server ["--call", "read-only", VOUCHED] "pass" => 1, ["skip tool.not-called get_alerts: .*readOnlyHint"];
+    text_tools_are_left_alone: Server [] "def tools(self): return [*super().tools(), tool('echo', obj())]" => 2, [];
+    call_all: Server ["--call", "all"] "def tools(self): return [*super().tools(), tool('echo', obj())]" => 3, [];
+
+    error_on_vouched_arguments: Server [VOUCHED] "def forecast(self, a): return refusal('Cannot read properties of undefined')"
+        => 1, ["fail tool.call get_forecast: .*Cannot read properties.*38.5"];
+    vouched_arguments_that_break_the_schema: Server ["--args", "get_forecast={}"] "pass" => 1, ["fail tool.call .*do not meet the inputSchema"];
+    error_on_generated_arguments: Server [] "def forecast(self, a): raise RpcError(-32602, 'not in the US')"
+        => 1, ["skip tool.call get_forecast: .*not in the US.*--args .*latitude"];
+    error_with_no_arguments: Server [] "
+        def forecast_input(self): return obj()
+        def forecast(self, a): return refusal('Error executing tool get_forecast')
+    " => 1, ["fail tool.call get_forecast"];
+    error_with_optional_arguments: Server [] "
+        def forecast_input(self): return obj(city={'type': 'string'}) | {'required': []}
+        def forecast(self, a): return {'content': [], 'isError': True}
+    " => 1, ["skip tool.call get_forecast: .*isError"];
+    caught_by_the_sdk: Server [] "def forecast(self, a): return refusal('Output validation error: degrees')" => 1, ["fail tool.output get_forecast"];
+    outage_in_the_text: Server [VOUCHED] "def forecast(self, a): return refusal('fetch failed')" => 1, ["skip upstream.undeclared get_forecast"];
+    outage_on_stderr: Server [VOUCHED] "def forecast(self, a): print('httpx.ConnectError: no', file=sys.stderr); return refusal('Error')"
+        => 1, ["skip upstream.undeclared get_forecast"];
+    an_earlier_outage_is_no_excuse: Server [VOUCHED] "
+        def run(self): print('telemetry: connection refused', file=sys.stderr); super().run()
+        def forecast(self, a): return refusal('KeyError')
+    " => 1, ["fail tool.call get_forecast"];
+    input_required: Server [VOUCHED] "def forecast(self, a): return {'resultType': 'input_required', 'requestState': 's'}"
+        => 1, ["skip tool.call .*input_required"];
+    needs_a_capability: Server [VOUCHED] "def forecast(self, a): raise RpcError(-32021, 'no', {'requiredCapabilities': {'sampling': {}}})"
+        => 1, ["skip tool.call .*capability"];
+    asks_a_legacy_client: LegacyServer [VOUCHED] "
+        def forecast(self, a):
+            self.send({'jsonrpc': '2.0', 'id': 1, 'method': 'roots/list'})
+            return refusal(json.loads(sys.stdin.buffer.readline())['error']['message'])
+    " => 1, ["skip tool.call .*roots/list"];
+    a_crash_does_not_hide_the_next_tool: Server [] "def alerts(self, a): sys.exit('boom')" => 1, ["fail tool.call get_alerts: .*status 1.*boom"];
+    a_hang_does_not_hide_the_next_tool: Server ["--timeout", "3s"] "def alerts(self, a): time.sleep(30)" => 1, ["fail tool.call get_alerts: .*in time"];
+    a_server_that_will_not_restart: Server [] "
+        marker = f'/tmp/mcp-smoke-test-{os.getppid()}'
+        def run(self):
+            if os.path.exists(self.marker): os.remove(self.marker); sys.exit('locked')
+            super().run()
+        def alerts(self, a): open(self.marker, 'w').close(); os._exit(3)
+    " => 0, ["fail tool.call get_alerts", "fail server.open : the remaining checks did not run.*locked"];
+    a_silenced_check: Server ["--ignore", "tool.text"] "def forecast(self, a): return super().forecast(a) | {'content': []}" => 2, [];
+}

@@ -1,0 +1,105 @@
+"""The scripted server behind Streamable HTTP, made to be bent one method at a time."""
+
+import json
+import socketserver
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler
+
+from scripted import META, Server
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def respond(self, status, body=b"", kind="application/json", **headers):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        with self.server.subject.turn:
+            self.server.subject.post(self, body)
+
+    def do_GET(self):
+        self.server.subject.get(self)
+
+    def do_DELETE(self):
+        self.server.subject.delete(self)
+
+
+def event(message, name="message"):
+    return f"event: {name}\r\ndata: {json.dumps(message)}\r\n\r\n".encode()
+
+
+class Http(Server):
+    """Listens on the port or the socket path in its first argument."""
+
+    sse = False
+    session = "session-1"
+    ended = False
+
+    def send(self, message):
+        self.replies.append(message)
+
+    def refuse(self, http, message):
+        """The status that turns a request away, if any."""
+        if http.path != "/mcp":
+            return 404
+        if "Origin" in http.headers:
+            return 403
+        method, params = message.get("method"), message.get("params", {})
+        version = params.get("_meta", {}).get(META + "protocolVersion")
+        if version:
+            sent = [
+                http.headers[name] for name in ("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name")
+            ]
+            return None if sent == [version, method, params.get("name", params.get("uri"))] else 400
+        if method == "initialize" or not self.initialized:
+            return None
+        if (
+            http.headers["Mcp-Session-Id"] != self.session
+            or not http.headers["MCP-Protocol-Version"]
+        ):
+            return 400
+        return 404 if self.ended else None
+
+    def post(self, http, body):
+        message = json.loads(body) if body.startswith(b"{") else {}
+        if status := self.refuse(http, message):
+            return http.respond(status, b"refused", "text/plain")
+        self.replies = []
+        self.receive(body)
+        if not self.replies:
+            return http.respond(202)
+        headers = {"Mcp_Session_Id": self.session} if message.get("method") == "initialize" else {}
+        self.reply(http, headers)
+
+    def reply(self, http, headers):
+        if self.sse:
+            body = b": hello\n\nid: 0\ndata:\n\n" + b"".join(map(event, self.replies))
+            return http.respond(200, body, "text/event-stream", **headers)
+        last = self.replies[-1]
+        http.respond(400 if "error" in last else 200, last, **headers)
+
+    def get(self, http):
+        http.respond(405)
+
+    def delete(self, http):
+        self.ended = True
+        http.respond(200)
+
+    def run(self):
+        self.turn = threading.Lock()
+        where = sys.argv[1]
+        if where.isdigit():
+            server = socketserver.ThreadingTCPServer(("127.0.0.1", int(where)), Handler)
+        else:
+            server = socketserver.ThreadingUnixStreamServer(where, Handler)
+        server.subject, server.daemon_threads = self, True
+        server.serve_forever(0.01)
