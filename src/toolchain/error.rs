@@ -68,13 +68,18 @@ impl BuildError {
     /// For a step that downloads: the same failure, or the outage that it shows.
     pub(super) fn or_outage(self) -> Self {
         let Self::Failed {
+            message,
             output,
-            place: None,
-            ..
+            place,
         } = &self
         else {
             return self;
         };
+        // Go reports a failed download at the line that imports the module.
+        let is_download = message.contains("@v") && message.contains("://");
+        if place.is_some() && !is_download {
+            return self;
+        }
         let signs = pattern(OUTAGE_SIGNS);
         // A warning tells of a retry, which may have worked.
         let mut lines = output.lines().filter(|line| !line.starts_with("warning"));

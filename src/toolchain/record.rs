@@ -7,11 +7,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::job::Made;
-use super::manifest::{extension, word};
+use super::manifest::{extension, file_name, word};
 use super::plan::Layout;
 use super::sources::{File, Scan, changed_at, modified_at, stamp};
 use super::{BuildError, tools};
 
+const USUAL_OUTPUTS: [&str; 5] = ["bin", "build", "dist", "lib", "out"];
 const FILE_NAME: &str = "record.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -112,12 +113,17 @@ impl Record {
             .values()
             .map(|file| extension(&file.path))
             .collect();
+        let mut new_outputs = seen.after.folders.clone();
+        new_outputs.retain(|dir| {
+            USUAL_OUTPUTS.contains(&file_name(dir)) && !seen.before.folders.contains(dir)
+        });
+        let outputs = [&layout.outputs[..], &new_outputs].concat();
         // A new file of a kind that the sources have may be the user's, saved during the build.
         let is_product = |name: &str, file: &File| {
             let is_new = !seen.before.files.contains_key(name);
             file.ignored
                 || self.written.contains(name)
-                || layout.outputs.iter().any(|dir| file.path.starts_with(dir))
+                || outputs.iter().any(|dir| file.path.starts_with(dir))
                 || (is_new && seen.started_files.contains(&file.path))
                 || (is_new && !kinds.contains(extension(&file.path)))
         };

@@ -39,6 +39,15 @@ pub struct Watcher {
     system: Option<RecommendedWatcher>,
 }
 
+/// What lay between two looks.
+#[derive(Clone, Copy, PartialEq)]
+enum Period {
+    Run,
+    /// A log of the run may still be growing.
+    JustAfter,
+    Idle,
+}
+
 struct Watched {
     config: PathBuf,
     state: PathBuf,
@@ -143,22 +152,26 @@ impl Watcher {
 
     /// Call it once a run has ended and written its reports.
     pub async fn changed(&mut self) -> Changes {
-        let mut during_run = true;
+        let mut period = Period::Run;
         loop {
             let is_heard = self.listen();
-            tokio::time::sleep(SETTLE).await;
             let now = look(&self.watched).await;
-            let changes = self.compare(&now, during_run);
+            let changes = self.compare(&now, period);
             let has_new_folders = folders(&now) != folders(&self.last);
             self.last = now;
             if changes != Changes::default() {
                 return changes;
             }
-            during_run = false;
-            if !has_new_folders {
+            period = if period == Period::Run {
+                Period::JustAfter
+            } else {
+                Period::Idle
+            };
+            if period == Period::Idle && !has_new_folders {
                 let patience = if is_heard { Duration::MAX } else { POLL };
                 let _ = tokio::time::timeout(patience, self.events.notified()).await;
             }
+            tokio::time::sleep(SETTLE).await;
         }
     }
 
@@ -174,7 +187,8 @@ impl Watcher {
     }
 
     /// Builds, subjects and reports write files too, so during a run only code and `inputs` count.
-    fn compare(&mut self, now: &Look, during_run: bool) -> Changes {
+    fn compare(&mut self, now: &Look, period: Period) -> Changes {
+        let during_run = period == Period::Run;
         let config = word(&self.watched.config);
         let mut echoes = BTreeMap::new();
         let mut edited = BTreeSet::new();
@@ -186,7 +200,12 @@ impl Watcher {
                 if during_run {
                     echoes.insert(name.clone(), runs);
                 }
-                if *name != config && (!during_run || (is_users && runs < ECHO_LIMIT)) {
+                let counts = match period {
+                    Period::Run => is_users && runs < ECHO_LIMIT,
+                    Period::JustAfter => is_users || runs == 1,
+                    Period::Idle => true,
+                };
+                if counts && *name != config {
                     edited.insert(source);
                 }
             }

@@ -4,14 +4,18 @@
 
 mod action;
 mod bent;
+mod builds;
 mod config;
+mod deps;
 mod doctor;
+mod edition;
 mod explain;
 mod formats;
 mod http;
 mod import;
 mod init;
 mod limits;
+mod languages;
 mod merge;
 mod negotiation;
 mod probes;
@@ -19,3 +23,4 @@ mod progress;
 mod support;
 mod tools;
 mod wire;
+mod watch;

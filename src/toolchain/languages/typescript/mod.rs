@@ -103,7 +103,7 @@ impl Language for TypeScript {
     fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
         Ok(match run {
             // These would print the script's name on stdout, which belongs to the protocol.
-            [manager, rest @ ..] if manager == "npm" || manager == "pnpm" => {
+            [manager, rest @ ..] if ["npm", "pnpm"].contains(&manager.as_str()) => {
                 [&[manager.clone(), "--silent".to_owned()], rest].concat()
             }
             [program, ..] if !program.contains('/') && made.default.is_none() => {
@@ -173,8 +173,9 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     made.kept.extend(node.ok().map(|path| path.trim().into()));
     made.read = imports_from_outside(job);
     made.sdk = installed_sdk(&packages);
-    if own.manager() == install::Manager::Yarn {
-        // Or it would print the script's name on stdout.
+    // Yarn 1 prints the script's name on stdout. Later ones do not, and refuse this variable.
+    let is_modern = || manifest::text(&own.root.join("yarn.lock")).contains("__metadata:");
+    if own.manager() == install::Manager::Yarn && !is_modern() {
         made.env.insert("YARN_SILENT".to_owned(), "1".to_owned());
     }
     name_entry_points(own, &mut made);
