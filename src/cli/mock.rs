@@ -8,14 +8,17 @@ use super::{CommandResult, Outcome, print};
 use crate::mock::http::Endpoint;
 use crate::mock::journal::Journal;
 use crate::mock::notes::Notes;
+use crate::mock::replay::Replay;
 use crate::mock::{Mock, Scenario, stdio};
 use crate::net::ANY_LOOPBACK_PORT;
+use crate::snapshot::Folder;
 
 /// Be the mock server, on stdio or HTTP. Exits 1 if no tools/list came
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   my-client mcp-smoke mock
   my-client mcp-smoke mock --scenario pagination
+  my-client mcp-smoke mock --replay snapshots/weather
   mcp-smoke mock --http 8080")]
 pub struct Args {
     /// Serve Streamable HTTP and print its URL. ADDR is HOST:PORT, or a port on loopback
@@ -24,6 +27,9 @@ pub struct Args {
     /// How to behave
     #[arg(long, value_name = "NAME", default_value_t, ignore_case = true)]
     scenario: Scenario,
+    /// Serve the tools and results of this snapshot
+    #[arg(long, value_name = "DIR")]
+    replay: Option<PathBuf>,
     /// The folder in which to write down what happens, for the test that started the client
     #[arg(long, hide = true)]
     journal: Option<PathBuf>,
@@ -35,7 +41,17 @@ pub async fn run(args: Args) -> CommandResult {
         .as_deref()
         .map(Journal::create_in)
         .transpose()?;
-    let mock = Arc::new(Mock::new(Notes, args.scenario, journal.unwrap_or_default()));
+    let journal = journal.unwrap_or_default();
+    let mock = Arc::new(match &args.replay {
+        Some(dir) => {
+            let snapshot = Folder::new(dir).read()?.ok_or_else(|| {
+                let how = "write one with `record` or --update-snapshots";
+                format!("there is no snapshot in {}; {how}", dir.display())
+            })?;
+            Mock::new(Replay::new(snapshot), args.scenario, journal)
+        }
+        None => Mock::new(Notes, args.scenario, journal),
+    });
     match &args.http {
         Some(address) => {
             let endpoint = Endpoint::bind(with_host(address), mock.clone()).await;

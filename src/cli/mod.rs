@@ -11,6 +11,7 @@ mod invocation;
 mod list;
 mod mock;
 mod output;
+mod record;
 mod report;
 mod schema;
 mod selection;
@@ -30,9 +31,22 @@ use crate::report::Destination;
 /// How a command that could run ended. An `Err` beside it is bad usage or config.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
-    Success = 0,
-    Failure = 1,
-    Interrupted = 130,
+    Success,
+    Failure,
+    Interrupted,
+    /// The status of the program that we stood in for.
+    Relayed(u8),
+}
+
+impl Outcome {
+    fn status(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Failure => 1,
+            Self::Interrupted => 130,
+            Self::Relayed(status) => status,
+        }
+    }
 }
 
 const USAGE_STATUS: u8 = 2;
@@ -54,6 +68,7 @@ enum Command {
     Serve(serve::Args),
     CheckClient(check_client::Args),
     Mock(mock::Args),
+    Record(record::Args),
     #[command(hide = true)]
     Tap(tap::Args),
     /// Describe a check: what it means, its basis and how to fix it
@@ -81,6 +96,7 @@ impl Command {
             Self::Tap(args) => tap::run(args).await,
             Self::Serve(args) => serve::run(args).await,
             Self::Explain(args) => explain::run(args).await,
+            Self::Record(args) => record::run(args).await,
             Self::Report(args) => report::run(args).await,
             Self::Doctor(args) => doctor::run(args).await,
             Self::Init(args) => init::run(args).await,
@@ -124,9 +140,9 @@ pub fn run() -> ExitCode {
         Ok(Outcome::Interrupted) => {
             // After a hang-up there is no terminal to write to.
             let _ = writeln!(std::io::stderr(), "interrupted");
-            ExitCode::from(Outcome::Interrupted as u8)
+            ExitCode::from(Outcome::Interrupted.status())
         }
-        Ok(outcome) => ExitCode::from(outcome as u8),
+        Ok(outcome) => ExitCode::from(outcome.status()),
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(USAGE_STATUS)

@@ -7,6 +7,7 @@ pub mod large;
 pub mod launchers;
 pub mod notes;
 mod piece;
+pub mod replay;
 mod scenario;
 pub mod stdio;
 pub mod tap;
@@ -30,6 +31,16 @@ pub trait Offer: Send + Sync {
     fn identity(&self) -> Identity;
     fn tools(&self, revision: Revision) -> Vec<Value>;
     fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Result<Value, RpcError>;
+
+    /// The answer to a request that is not about tools.
+    fn other(&self, method: &str) -> Result<Value, RpcError> {
+        Err(RpcError::method_not_found(method))
+    }
+
+    /// What is sent before the reply to a request.
+    fn notifications(&self, _: &Request) -> Vec<Value> {
+        Vec::new()
+    }
 }
 
 pub struct Mock {
@@ -108,6 +119,7 @@ impl Mock {
             let error = RpcError::new(code::INTERNAL_ERROR, "The server could not start its work");
             return Reaction::Send(vec![error.reply_to(&message["id"])]);
         }
+        let mut messages = Vec::new();
         let mut reply = match connection.receive(message) {
             Routed::Nothing => return Reaction::Send(Vec::new()),
             _ if self.scenario == Scenario::Silent => return Reaction::Hold(Vec::new()),
@@ -121,14 +133,16 @@ impl Mock {
             {
                 return Reaction::Hold(self.subscribe(&request));
             }
-            Routed::Request(request) => request.reply(self.answer(&request)),
+            Routed::Request(request) => {
+                messages = self.offer.notifications(&request);
+                request.reply(self.answer(&request))
+            }
         };
         if self.scenario == Scenario::UnsupportedVersion
             && let Some(version) = reply.pointer_mut("/result/protocolVersion")
         {
             *version = UNKNOWN_REVISION.into();
         }
-        let mut messages = Vec::new();
         if self.scenario == Scenario::Notifications && reply.get("result").is_some() {
             messages = chatter(message, reply["result"].get("resultType").is_some());
         }
@@ -147,7 +161,7 @@ impl Mock {
                 self.offer.call(*revision, name, &params["arguments"])
             }
             "logging/setLevel" if self.scenario == Scenario::Notifications => Ok(json!({})),
-            other => Err(RpcError::method_not_found(other)),
+            other => self.offer.other(other),
         }
     }
 

@@ -121,6 +121,16 @@ pub fn describe_exit(status: ExitStatus) -> String {
     }
 }
 
+/// The status as a shell gives it: 128 more than the signal, where one ended the process.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    let code = status.code().and_then(|code| u8::try_from(code).ok());
+    code.unwrap_or(1)
+}
+
 /// Whether a fault ended the process, rather than its own choice or a request to stop.
 pub fn is_crash(status: ExitStatus) -> bool {
     #[cfg(unix)]

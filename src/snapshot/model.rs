@@ -140,8 +140,8 @@ impl Snapshot {
     }
 
     /// What `record` writes over `old`: a session adds to earlier ones, however little it saw.
-    pub fn adding_to(self, old: Option<&Snapshot>) -> Self {
-        let Some(mut all) = old.cloned() else {
+    pub fn adding_to(self, old: Option<Snapshot>) -> Self {
+        let Some(mut all) = old else {
             return self;
         };
         let has_opening = self.opening.get("capabilities").is_some();

@@ -233,8 +233,8 @@ fn a_session_adds_to_earlier_captures() {
     let full = with_tools(json!({"a": [1], "b": [1]}));
     let mut probe = server(LEGACY, json!({}));
     probe.lists.clear();
-    assert_eq!(captured(&probe).adding_to(Some(&full)), full);
-    assert_eq!(full.clone().adding_to(Some(&captured(&probe))), full);
+    assert_eq!(captured(&probe).adding_to(Some(full.clone())), full);
+    assert_eq!(full.clone().adding_to(Some(captured(&probe))), full);
 
     let mut later = server(MODERN, json!({"a": [2]}));
     later.opening = Value::Null;
@@ -242,7 +242,7 @@ fn a_session_adds_to_earlier_captures() {
     later
         .calls
         .extend((0..30).map(|n| call("a", json!({"n": n}), json!([]))));
-    let all = captured(&later).adding_to(Some(&full));
+    let all = captured(&later).adding_to(Some(full.clone()));
     assert_eq!((&all.opening, &all.lists), (&full.opening, &full.lists));
     let samples = all.samples_by_tool();
     assert_eq!(
@@ -254,7 +254,7 @@ fn a_session_adds_to_earlier_captures() {
     for revision in [LEGACY, MODERN] {
         let mut other = server(revision, json!({"b": null}));
         other.opening["instructions"] = json!("new");
-        let all = captured(&other).adding_to(Some(&full));
+        let all = captured(&other).adding_to(Some(full.clone()));
         assert_eq!((all.revision, &all.opening), (revision, &other.opening));
         assert_eq!(Vec::from_iter(all.samples_by_tool().into_keys()), ["b"]);
     }

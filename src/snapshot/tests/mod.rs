@@ -1,3 +1,4 @@
+mod capture;
 mod drift;
 mod folder;
 mod parity;

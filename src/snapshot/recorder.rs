@@ -1,0 +1,110 @@
+//! Saves a session as it goes, since hosts end their servers without notice.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::capture::Capture;
+use super::{Folder, Origin, Snapshot};
+use crate::config::secrets_in;
+use crate::mcp::definitions::Sender;
+use crate::mcp::framing;
+use crate::report::Redactor;
+
+/// A save that takes longer holds up the session, so the next one waits for its turn.
+const QUICK_SAVE: Duration = Duration::from_millis(100);
+const REST_PER_SLOW_SAVE: u32 = 10;
+
+pub struct Recorder {
+    folder: Folder,
+    secrets: Vec<String>,
+    capture: Capture,
+    unsaved: Vec<Snapshot>,
+    next_save: Instant,
+    last_complaint: String,
+}
+
+impl Recorder {
+    pub fn new(folder: Folder, secrets: Vec<String>) -> Self {
+        Self {
+            folder,
+            secrets,
+            capture: Capture::default(),
+            unsaved: Vec::new(),
+            next_save: Instant::now(),
+            last_complaint: String::new(),
+        }
+    }
+
+    /// Call this before the line is passed on: whatever the client has seen is then saved.
+    pub fn hear(&mut self, from: Sender, line: &[u8]) {
+        let messages = match framing::parse(line) {
+            Ok(Value::Array(batch)) => batch,
+            other => Vec::from_iter(other),
+        };
+        for message in messages {
+            if from == Sender::Client {
+                self.learn_secrets(&message["params"]["arguments"]);
+                self.capture.client_sent(message);
+            } else if let Some(seen) = self.capture.server_sent(message) {
+                let redactor = Redactor::new(self.secrets.clone());
+                self.unsaved
+                    .push(Snapshot::of(&seen, Origin::Record, &redactor));
+            }
+        }
+        self.save_if_due();
+    }
+
+    /// A real session passes real passwords as arguments.
+    fn learn_secrets(&mut self, arguments: &Value) {
+        for (name, value) in arguments.as_object().into_iter().flatten() {
+            let named = value.as_str().map(|text| (name.clone(), text.to_owned()));
+            for secret in secrets_in(named) {
+                if !self.secrets.contains(&secret) {
+                    self.secrets.push(secret);
+                }
+            }
+            self.learn_secrets(value);
+        }
+        for item in arguments.as_array().into_iter().flatten() {
+            self.learn_secrets(item);
+        }
+    }
+
+    pub fn save_if_due(&mut self) {
+        if Instant::now() >= self.next_save {
+            self.save();
+        }
+    }
+
+    fn save(&mut self) {
+        let mut parts = std::mem::take(&mut self.unsaved).into_iter();
+        let Some(first) = parts.next() else { return };
+        let started = Instant::now();
+        let saved = self.folder.write(|old| {
+            parts.fold(first.adding_to(old.cloned()), |all, part| {
+                part.adding_to(Some(all))
+            })
+        });
+        if started.elapsed() > QUICK_SAVE {
+            self.next_save = Instant::now() + started.elapsed() * REST_PER_SLOW_SAVE;
+        }
+        if let Err(complaint) = saved.map_err(|error| error.to_string())
+            && complaint != self.last_complaint
+        {
+            // The host's session matters more than the capture.
+            let _ = writeln!(
+                std::io::stderr(),
+                "mcp-smoke record: not saved: {complaint}"
+            );
+            self.last_complaint = complaint;
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.save();
+    }
+}
