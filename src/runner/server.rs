@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{DEFAULT_TIMEOUT, Runner};
-use crate::checks::catalogue::upstream::FIXTURE;
+use crate::checks::catalogue::upstream::{FIXTURE, INTERCEPT};
 use crate::checks::server::{self, Examined, ServerRun};
 use crate::checks::snapshot::Pinned;
 use crate::config::{CallPolicy, Server, Target};
@@ -13,7 +13,7 @@ use crate::process::CommandSpec;
 use crate::report::{Finding, Kind, Phase, Redactor, Span, Status, TargetReport};
 use crate::text::{count, shell_line};
 use crate::toolchain::Built;
-use crate::upstream::{Mode, Upstreams};
+use crate::upstream::{Mode, Unseen, Upstreams};
 
 /// What the command line says of how to test. It overrides the config.
 #[derive(Clone, Debug, Default)]
@@ -249,6 +249,14 @@ impl Runner<'_> {
                 Ok(files) => FIXTURE.pass(format!("recorded {}", count(files.len(), "fixture"))),
                 Err(error) => FIXTURE.fail(error.to_string()),
             });
+            for unseen in upstreams.unseen().await {
+                if let Unseen::NotIntercepted { upstream } = unseen {
+                    report.checks.push(INTERCEPT.skip(format!(
+                        "nothing was recorded for `{upstream}`, since no request for it came to the proxy; \
+                         if the server does call it, read the base URL from a variable and name it in `env`"
+                    )));
+                }
+            }
         }
     }
 }

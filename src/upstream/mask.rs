@@ -12,7 +12,6 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::reply::has_type;
-use crate::config;
 
 /// A plain word, so that a link which holds it can still be followed.
 pub const MASK: &str = "REDACTED";
@@ -54,19 +53,10 @@ pub fn is_credential(name: &str) -> bool {
 pub struct Mask(BTreeMap<(Reverse<usize>, String), OnceLock<Regex>>);
 
 impl Mask {
-    fn learn(&mut self, secret: &str) {
+    pub fn learn(&mut self, secret: &str) {
         if (SHORTEST..=LONGEST).contains(&secret.len()) && !MASK.contains(secret) {
             let key = (Reverse(secret.len()), secret.to_owned());
             self.0.entry(key).or_default();
-        }
-    }
-
-    /// The target's own secrets, and those that it inherits from our environment.
-    pub fn learn_configured(&mut self, secrets: &[String]) {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        for secret in secrets.iter().chain(&config::secrets_in(variables)) {
-            self.learn(secret);
         }
     }
 

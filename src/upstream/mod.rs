@@ -110,7 +110,9 @@ impl Upstreams {
         if declared.is_empty() {
             return Ok(upstreams);
         }
-        upstreams.shared.mask().learn_configured(secrets);
+        for secret in secrets {
+            upstreams.shared.mask().learn(secret);
+        }
         let mut links = Links::default();
         for upstream in declared {
             let service = Service::load(upstream, mode, limit, upstreams.shared.clone()).await?;
@@ -182,7 +184,7 @@ impl Upstreams {
         *locked(&self.shared.weather) = weather;
     }
 
-    /// Ask after an error in a call that had no exchange.
+    /// Ask after an error: a live upstream is probed each time.
     pub async fn unseen(&self) -> Vec<Unseen> {
         let services = self.services.iter();
         let unseen =

@@ -25,5 +25,6 @@ mod record;
 mod snapshots;
 mod support;
 mod tools;
+mod upstreams;
 mod wire;
 mod watch;

@@ -1,15 +1,19 @@
-"""Servers whose one tool reads `/forecast` from an API, each bent in one way."""
+"""Servers whose one tool reads `/forecast` from an API, each bent in one way.
+
+Usage: upstream_server.py NAME URL, where the URL counts as hard-coded.
+"""
 
 import json
 import os
 import ssl
+import sys
 import time
 import urllib.request
 from http.client import HTTPException
 
 from scripted import Server, main, obj, refusal, structured, tool
 
-BASE = os.environ.get("API_BASE", "https://api.example.test")
+BASE = os.environ.get("API_BASE", sys.argv[2])
 
 
 class Careful(Server):
@@ -64,6 +68,11 @@ class Hangs(Careful):
         time.sleep(600)
 
 
+class HangsOn503(Hangs):
+    def recover(self, error):
+        return super().recover(error) if "503" in str(error) else refusal("No forecast")
+
+
 class Pretends(Careful):
     def recover(self, error):
         return structured({"days": []})
@@ -73,6 +82,12 @@ class AsksElsewhere(Careful):
     def fetch(self):
         self.open("https://other.example.test/forecast").read()
         return super().fetch()
+
+
+class AsksTwo(Careful):
+    def fetch(self):
+        super().fetch()
+        return json.load(self.open(os.environ["SECOND_URL"]))
 
 
 class OwnRoots(Careful):

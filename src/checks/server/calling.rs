@@ -230,11 +230,8 @@ impl Exam<'_> {
         text: &str,
     ) -> Finding {
         let stderr = self.stderr_since(attempt.stderr_mark).await;
-        let unseen = if attempt.exchanges.is_empty() {
-            self.run.upstreams.unseen().await
-        } else {
-            Vec::new()
-        };
+        // Traffic to one upstream says nothing of another, whose traffic we do not see.
+        let unseen = self.run.upstreams.unseen().await;
         let takes = &called.tool["inputSchema"];
         let has_entries =
             |value: &Value| value.as_object().is_some_and(|fields| !fields.is_empty());
@@ -273,12 +270,10 @@ impl Exam<'_> {
         let is_real = |mode| matches!(mode, Mode::Live | Mode::Record);
         let mut excuse = None;
         if *failure == Failure::TimedOut {
-            let may_be_unseen =
-                attempt.exchanges.is_empty() && !self.run.upstreams.are_down_on_purpose();
-            let unseen = if may_be_unseen {
-                self.run.upstreams.unseen().await
-            } else {
+            let unseen = if self.run.upstreams.are_down_on_purpose() {
                 Vec::new()
+            } else {
+                self.run.upstreams.unseen().await
             };
             excuse = call_error::outage(&attempt.exchanges, &unseen, is_real);
         }

@@ -1,5 +1,7 @@
 //! How a server copes when its upstream misbehaves.
 
+use serde_json::Value;
+
 use super::definition::name_of;
 use super::exam::Exam;
 use super::{call_error, failure, output, signs};
@@ -61,7 +63,7 @@ impl Exam<'_> {
                         let finding = failure::of_request(self.run, &WEATHER, &request, failure);
                         finding.detail(call_error::traffic(&attempt.exchanges)).output("stderr", &stderr)
                     }
-                    (None, Ok(result)) if result == *healthy => WEATHER.pass(format!("gives its usual result despite {weather}")),
+                    (None, Ok(result)) if result == *healthy && has_data(result) => WEATHER.pass(format!("gives its usual result despite {weather}")),
                     (None, Ok(result)) => match output::judge(declared, call.schemas.output.as_ref(), result) {
                         broken if broken.status == Status::Fail => {
                             WEATHER.fail(format!("after {weather} from its upstream, {}", broken.message)).detail(broken.detail)
@@ -76,4 +78,22 @@ impl Exam<'_> {
         }
         upstreams.set_weather(None);
     }
+}
+
+/// An empty result is no proof of coping, even where the fixtures give an empty one too.
+fn has_data(result: &Value) -> bool {
+    fn is_filled(value: &Value) -> bool {
+        match value {
+            Value::Null => false,
+            Value::String(text) => !text.is_empty(),
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => fields.values().any(is_filled),
+            Value::Bool(_) | Value::Number(_) => true,
+        }
+    }
+    is_filled(
+        result
+            .get("structuredContent")
+            .unwrap_or(&result["content"]),
+    )
 }
