@@ -5,7 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::Value;
 
-const SIZE: usize = 1 << 20;
+/// Not 1 MiB, which is the most that the Python SDK accepts in one server-sent event.
+const SIZE: usize = 1_000_000;
 /// A message is cut inside each of these.
 const CUT: &str = "🌊";
 const CUTS_IN_A_DESCRIPTION: usize = 3;

@@ -19,6 +19,8 @@ pub const FLOOD_LINE: &str = "mock: this line is one of many that fill the stder
 const FLOOD_SIZE: usize = 256 << 10;
 /// An instant reply would hide that a client did not wait for it.
 const OBSERVED_DELAY: Duration = Duration::from_millis(10);
+/// After notifications, to show whether a client takes one of them for the reply.
+const REPLY_DELAY: Duration = Duration::from_millis(100);
 const BACKLOG: usize = 1024;
 
 /// Serves until the client closes either stream, or the scenario ends the server.
@@ -74,8 +76,11 @@ async fn write(mock: &Mock, mut reactions: mpsc::Receiver<(Instant, Reaction)>) 
         if std::mem::take(&mut must_flood) {
             flood(mock).await;
         }
-        for message in messages {
-            if send(mock, &mut output, &message).await.is_err() {
+        for (index, message) in messages.iter().enumerate() {
+            if index > 0 && message.get("id").is_some() {
+                sleep(REPLY_DELAY).await;
+            }
+            if send(mock, &mut output, message).await.is_err() {
                 return mock.journal.record(STDIO, Event::Undelivered);
             }
         }

@@ -15,6 +15,8 @@ pub struct Call {
     pub reply: Option<Value>,
     /// The client had gone, or stopped reading, when the reply was written.
     pub reply_was_lost: bool,
+    /// The client was sent a notification while it waited, and then closed the server's stdin.
+    pub left_on_a_notification: bool,
 }
 
 impl Call {

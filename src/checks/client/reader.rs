@@ -36,6 +36,8 @@ struct Reader {
     server_waits: HashMap<String, String>,
     session_ids: HashSet<String>,
     last_reply: Option<usize>,
+    /// How many calls had been made when the server last sent a notification.
+    notified_after: usize,
     unfinished: Vec<(Sender, String)>,
     /// After garbage, whatever else is wrong is its consequence.
     is_out_of_step: bool,
@@ -79,6 +81,9 @@ impl Reader {
             }
             Event::ClientClosed => {
                 self.seen.closed_at = Some(self.now);
+                for call in &mut self.seen.calls[..self.notified_after] {
+                    call.left_on_a_notification = call.reply.is_none();
+                }
                 self.seen
                     .transcript
                     .push("the client closed the server's stdin".to_owned());
@@ -211,6 +216,8 @@ impl Reader {
             (Some(method), Sender::Server) => {
                 if let Some(id) = message.get("id") {
                     self.server_waits.insert(id.to_string(), method.to_owned());
+                } else {
+                    self.notified_after = self.seen.calls.len();
                 }
                 self.validate(
                     from,
@@ -290,6 +297,7 @@ impl Reader {
             asked_at: self.now,
             reply: None,
             reply_was_lost: false,
+            left_on_a_notification: false,
         });
     }
 

@@ -63,6 +63,17 @@ fn against_a_working_server(scenario: Scenario, trial: &Trial) -> Finding {
     if let Some(finding) = damage(scenario, trial) {
         return finding;
     }
+    if trial
+        .calls_of("tools/list")
+        .next()
+        .is_some_and(|first| first.left_on_a_notification)
+    {
+        let message = format!(
+            "the client took a notification for the answer to `tools/list`, and {}; match replies by their id",
+            trial.ending()
+        );
+        return trial.with_output(client::LISTS.fail(message));
+    }
     if let Some(mut finding) = trial.shortfall() {
         if let Some(condition) = condition(scenario).filter(|_| trial.calls().next().is_some()) {
             finding.message = format!("{condition}, {}", finding.message);

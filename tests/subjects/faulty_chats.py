@@ -1,0 +1,121 @@
+"""Chat clients with one fault each. Usage: faulty_chats.py NAME SERVER..."""
+
+import json
+import os
+import sys
+import urllib.request
+
+from scripted import Client, main
+
+
+class Healthy(Client):
+    path = "/v1/messages"
+
+    def offer(self, tools):
+        return [{"name": t["name"], "input_schema": t["inputSchema"]} for t in tools]
+
+    def uses(self, reply):
+        return [block for block in reply["content"] if block["type"] == "tool_use"]
+
+    def content(self, use):
+        result = self.ask("tools/call", {"name": use["name"], "arguments": use["input"]})
+        return json.dumps(result["structuredContent"])
+
+    def result(self, use):
+        return {"type": "tool_result", "tool_use_id": use["id"], "content": self.content(use)}
+
+    def turns(self, reply):
+        results = [self.result(use) for use in self.uses(reply)]
+        return [
+            {"role": "assistant", "content": reply["content"]},
+            {"role": "user", "content": results},
+        ]
+
+    def ask_model(self, body):
+        url = os.environ["MODEL_URL"] + self.path
+        with urllib.request.urlopen(url, json.dumps(body).encode()) as response:
+            return json.load(response)
+
+    def list_tools(self):
+        tools = super().list_tools()
+        if os.environ.get("MODEL_KEY"):
+            messages = [{"role": "user", "content": sys.stdin.readline()}]
+            body = {"messages": messages, "tools": self.offer(tools)}
+            while (reply := self.ask_model(body))["stop_reason"] == "tool_use":
+                messages += self.turns(reply)
+        return tools
+
+
+class Legacy(Healthy):
+    modern = False
+
+
+class NeverAsks(Client):
+    pass
+
+
+class WrongPath(Healthy):
+    path = "/messages"
+
+
+class OffersOneTool(Healthy):
+    def offer(self, tools):
+        return super().offer(tools[:1])
+
+
+class DropsSchemas(Healthy):
+    def offer(self, tools):
+        return [{"name": t["name"], "input_schema": {"type": "object"}} for t in tools]
+
+
+class FirstUseOnly(Healthy):
+    def uses(self, reply):
+        return super().uses(reply)[:1]
+
+
+class OwnArguments(Healthy):
+    def content(self, use):
+        return super().content(use | {"input": dict.fromkeys(use["input"], "x")})
+
+
+class RawResults(Healthy):
+    def content(self, use):
+        value = json.loads(super().content(use))
+        return value if isinstance(value, list) else json.dumps(value)
+
+
+class LosesResults(Healthy):
+    def content(self, use):
+        super().content(use)
+        return "[object Object]"
+
+
+class WrongId(Healthy):
+    def result(self, use):
+        return super().result(use) | {"tool_use_id": use["name"]}
+
+
+class MarksErrors(Healthy):
+    def result(self, use):
+        return super().result(use) | {"is_error": True}
+
+
+class ForgetsTheModelsTurn(Healthy):
+    def turns(self, reply):
+        return super().turns(reply)[1:]
+
+
+class SendsNothingBack(Healthy):
+    def turns(self, reply):
+        super().turns(reply)
+        sys.exit()
+
+
+class FailsAtTheEnd(Healthy):
+    def run(self):
+        super().run()
+        sys.exit(3 if os.environ.get("MODEL_KEY") else 0)
+
+
+if __name__ == "__main__":
+    main(globals())
