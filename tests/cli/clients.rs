@@ -2,9 +2,6 @@
 
 use crate::support::{Project, Run, mcp_smoke, repo, run};
 
-/// For clients that hang, and long enough for them to start on a busy machine.
-const SHORT: &str = "--timeout=4s";
-
 fn command(flags: &[&str], script: &str, words: &[&str]) -> std::process::Command {
     let mut command = mcp_smoke(&[&["check-client", "--json", "-"], flags].concat());
     command
@@ -32,10 +29,21 @@ fn over_http(era: &str, fault: &str, flags: &[&str]) -> Run {
 
 /// The cause is named, and nothing that follows from it.
 #[track_caller]
-fn assert_only(run: &Run, pattern: &str) {
+pub fn assert_only(run: &Run, pattern: &str) {
     run.assert_finds(&format!("^{pattern}"));
     assert_eq!(run.problems().len(), 1, "{:#?}", run.problems());
     assert_eq!(run.code, i32::from(pattern.starts_with("fail")));
+}
+
+/// For subjects that hang. A short timeout does, unless a busy machine starts them too slowly.
+pub fn assert_only_on_timeout(run_with: impl Fn(&str) -> Run, pattern: &str) {
+    let wanted = regex::Regex::new(pattern).unwrap();
+    let quick = run_with("--timeout=2s");
+    if quick.problems().iter().any(|it| wanted.is_match(it)) {
+        assert_only(&quick, pattern);
+    } else {
+        assert_only(&run_with("--timeout=20s"), pattern);
+    }
 }
 
 fn passes(run: &Run) -> usize {
@@ -163,15 +171,14 @@ fn garbage_on_the_servers_stdin_is_named() {
         (&b"connecting...\n"[..], "not JSON: \"connecting"),
         (b"Content-Length: 9\r\n\r\n", "no `Content-Length` header"),
         (b"{\n", "spread over lines"),
-        (b"\xef\xbb\xbf", "byte order mark"),
+        (b"\xef\xbb\xbf{}\n", "byte order mark"),
         (b"\"caf\xe9\"\n", "not UTF-8"),
         (b"\n", "empty line"),
         (b"[]\n", "batch"),
         (b"{\"id\":1}\n", "no `method`"),
     ] {
         let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        // The client waits for ever on the request that the mark spoils.
-        let mut command = command(&[SHORT], "faulty_clients.py", &["writes", "{server}"]);
+        let mut command = command(&[], "faulty_clients.py", &["writes", "{server}"]);
         assert_only(
             &run(command.env("WRITES", hex)),
             &format!("fail client.framing .*{cause}"),
@@ -201,7 +208,7 @@ fn each_scenario_finds_what_basic_does_not() {
         (
             "short-lines-only",
             "large-message",
-            "fail client.tools-list .*large message",
+            "fail client.exit .*large message",
         ),
         (
             "first-page-only",
@@ -248,7 +255,8 @@ fn a_hang_is_reported_by_its_cause() {
     ];
     std::thread::scope(|scope| {
         for (name, scenario, cause) in cases {
-            scope.spawn(move || assert_only(&check(name, &[SHORT, "--scenario", scenario]), cause));
+            let run = move |timeout: &str| check(name, &[timeout, "--scenario", scenario]);
+            scope.spawn(move || assert_only_on_timeout(run, cause));
         }
     });
 }

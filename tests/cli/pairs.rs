@@ -2,17 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, repo};
+use crate::clients::{assert_only, assert_only_on_timeout};
+use crate::support::{Project, Run, repo};
 
-fn pair_of(client: Value, server: Value) -> Value {
+fn pair_of(client: Value, server: Value, flags: &[&str]) -> Run {
     let project = Project::new();
     let config = format!(
         "[[client]]\nname = 'c'\nrun = {client}\n[[server]]\nname = 's'\nrun = {server}\nenv.SERVER_SETTING = 'set'"
     );
+    // The pair is the last of the three runs.
     project
         .write("smoke.toml", config)
-        .smoke(&["--deep", "--timeout=4s", "c+s"])
-        .target("c+s")
+        .smoke(&[&["--deep", "--shard=3/3"], flags].concat())
 }
 
 fn subject(script: &str, words: &[&str]) -> Value {
@@ -20,27 +21,16 @@ fn subject(script: &str, words: &[&str]) -> Value {
     json!([&["python3", "-B", path.to_str().unwrap()], words].concat())
 }
 
-fn pair(client: &str, server: &str) -> Value {
+fn pair_with(client: &str, server: &str, flags: &[&str]) -> Run {
     pair_of(
         subject("faulty_clients.py", &[client, "{server}"]),
         subject("paired_servers.py", &[server]),
+        flags,
     )
 }
 
-#[track_caller]
-fn assert_only(pair: &Value, pattern: &str) {
-    let checks = pair["checks"].as_array().unwrap().iter();
-    let lines = checks.map(|check| {
-        ["status", "id", "subject", "message"]
-            .map(|key| check[key].as_str().unwrap())
-            .join(" ")
-    });
-    let problems: Vec<_> = lines.filter(|line| !line.starts_with("pass")).collect();
-    let wanted = regex::Regex::new(&format!("^{pattern}")).unwrap();
-    assert!(
-        matches!(&problems[..], [only] if wanted.is_match(only)),
-        "not just /{pattern}/: {problems:#?}"
-    );
+fn pair(client: &str, server: &str) -> Run {
+    pair_with(client, server, &[])
 }
 
 #[test]
@@ -51,7 +41,7 @@ fn healthy_pairs_pass_with_their_revision() {
         ("legacy", "older", "2024-11-05"),
         ("passes-on-no-variables", "needs-its-settings", "2026-07-28"),
     ] {
-        let pair = pair(client, server);
+        let pair = pair(client, server).target("c+s");
         assert_eq!(
             [&pair["status"], &pair["protocol"]],
             ["pass", protocol],
@@ -63,39 +53,39 @@ fn healthy_pairs_pass_with_their_revision() {
 #[test]
 fn the_side_at_fault_is_named() {
     for (client, server, cause) in [
-        ("healthy", "banner", "fail wire.framing server .*\"ready\""),
+        ("healthy", "banner", "fail wire.framing server: .*\"ready\""),
         (
             "healthy",
             "nameless-tool",
-            r"fail wire.message server .*tools\[0\].name",
+            r"fail wire.message server: .*tools\[0\].name",
         ),
         (
             "healthy",
             "dies",
-            "fail pair.server server .*before answering `tools/list`: OSError: disk on fire",
+            "fail pair.server server: .*before answering `tools/list`: OSError: disk on fire",
         ),
         (
             "healthy",
             "refuses-the-list",
-            "fail pair.server server .*database is locked",
+            "fail pair.server server: .*database is locked",
         ),
         (
             "healthy",
             "unknown-revision",
-            "fail pair.server server .*1999-01-01",
+            "fail pair.server server: .*1999-01-01",
         ),
         (
             "healthy",
             "no-tools",
-            "skip client.tools-list server .*declares no tools",
+            "skip client.tools-list server: .*declares no tools",
         ),
-        ("skips-initialized", "healthy", "fail client.order client "),
-        ("never-lists", "legacy", "fail client.tools-list client "),
-        ("gives-up", "mute", "fail client.tools-list client "),
+        ("skips-initialized", "healthy", "fail client.order client: "),
+        ("never-lists", "legacy", "fail client.tools-list client: "),
+        ("gives-up", "mute", "fail client.tools-list client: "),
         (
             "object-roots-only",
             "healthy",
-            "fail client.exit client .*KeyError",
+            "fail client.exit client: .*KeyError",
         ),
     ] {
         assert_only(&pair(client, server), cause);
@@ -103,24 +93,19 @@ fn the_side_at_fault_is_named() {
     let missing = pair_of(
         subject("faulty_clients.py", &["healthy", "{server}"]),
         json!(["no-such-server"]),
+        &[],
     );
-    assert_only(&missing, "fail pair.server server .*not found");
+    assert_only(&missing, "fail pair.server server: .*not found");
 }
 
 #[test]
 fn a_server_that_keeps_its_client_waiting_is_at_fault() {
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            assert_only(
-                &pair("healthy", "stringifies-id"),
-                "fail wire.id server .*\"1\"",
-            )
-        });
-        assert_only(
-            &pair("healthy", "mute"),
-            "fail pair.server server .*did not answer",
-        );
-    });
+    for (server, cause) in [
+        ("stringifies-id", "fail wire.id server: .*\"1\""),
+        ("mute", "fail pair.server server: .*did not answer"),
+    ] {
+        assert_only_on_timeout(|timeout| pair_with("healthy", server, &[timeout]), cause);
+    }
 }
 
 #[test]
@@ -142,6 +127,10 @@ fn sides_that_share_no_revision_are_told_so() {
 fn only_its_owner_can_read_the_servers_settings() {
     let look =
         r#"dir=$(dirname "$1"); ls -ld "$dir" "$dir/command.json" | cut -c1-10 | xargs; exit 1"#;
-    let pair = pair_of(json!(["sh", "-c", look, "sh", "{server}"]), json!(["true"]));
-    assert_only(&pair, "fail client.connect client .*drwx------ -rw-------");
+    let pair = pair_of(
+        json!(["sh", "-c", look, "sh", "{server}"]),
+        json!(["true"]),
+        &[],
+    );
+    assert_only(&pair, "fail client.connect client: .*drwx------ -rw-------");
 }

@@ -38,11 +38,10 @@ class Healthy(Client):
 
     def list_tools(self):
         tools = super().list_tools()
-        if os.environ.get("MODEL_KEY"):
-            messages = [{"role": "user", "content": sys.stdin.readline()}]
-            body = {"messages": messages, "tools": self.offer(tools)}
-            while (reply := self.ask_model(body))["stop_reason"] == "tool_use":
-                messages += self.turns(reply)
+        messages = [{"role": "user", "content": input()}]
+        body = {"messages": messages, "tools": self.offer(tools)}
+        while (reply := self.ask_model(body))["stop_reason"] == "tool_use":
+            messages += self.turns(reply)
         return tools
 
 
@@ -114,7 +113,7 @@ class SendsNothingBack(Healthy):
 class FailsAtTheEnd(Healthy):
     def run(self):
         super().run()
-        sys.exit(3 if os.environ.get("MODEL_KEY") else 0)
+        sys.exit(3)
 
 
 if __name__ == "__main__":
