@@ -22,7 +22,9 @@ class Respelled(Original):
     """Other data, spelling, order and paging."""
 
     def forecast_schema(self) -> Json:
-        made = obj(degrees={"$ref": "#/$defs/Real"}, summary={"type": ["string"], "title": "Summary"})
+        made = obj(
+            degrees={"$ref": "#/$defs/Real"}, summary={"type": ["string"], "title": "Summary"}
+        )
         return made | {"$defs": {"Real": {"type": "number", "format": "double"}}}
 
     def forecast(self, arguments: Json) -> Json:
@@ -65,7 +67,8 @@ class Offline(Original):
 
 
 class Logging(Legacy):
-    capabilities = {"tools": {}, "logging": {}}
+    def __init__(self) -> None:
+        self.capabilities = {"tools": {}, "logging": {}}
 
     def forecast(self, arguments: Json) -> Json:
         params = {"level": "info", "data": f"asked for {arguments}"}

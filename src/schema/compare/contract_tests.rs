@@ -383,6 +383,7 @@ fn what_cannot_be_compared_is_unknown_and_not_a_pass() {
         (product, of("object"), "past the limit"),
         (json!({"$ref": "#"}), of("object"), "past the limit"),
         (chain("string"), chain("number"), "past the limit"),
+        (of("Object"), of("object"), "\"Object\" is not a type"),
         (of("object"), json!({"$ref": "#/no"}), "points at nothing"),
     ] {
         let found = lines(&before, &after, Input, Release);

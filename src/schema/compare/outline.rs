@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Root;
 use super::types::Types;
 use crate::schema::document::{Document, Id, ROOT};
-use crate::schema::json::members;
+use crate::schema::json::{members, quote};
 
 const BASE_STEPS: usize = 50_000;
 const STEPS_PER_SUBSCHEMA: usize = 200;
@@ -73,6 +73,11 @@ impl<'a> Outline<'a> {
         let document = Document::read(root.schema)
             .and_then(|document| document.fault.clone().map_or(Ok(document), Err))
             .map_err(|fault| Unreadable::Faulty(fault.to_string()))?;
+        // Read as allowing nothing, a mistyped saved schema would match anything.
+        let mut names = (document.nodes.iter()).flat_map(|node| type_names(&node.value["type"]));
+        if let Some(name) = names.find(|name| Types::named(name) == Types::NONE) {
+            return Err(Unreadable::Faulty(format!("{} is not a type", quote(name))));
+        }
         let mut outline = Self {
             steps: BASE_STEPS + STEPS_PER_SUBSCHEMA * document.nodes.len(),
             document,
@@ -171,8 +176,7 @@ impl<'a> Outline<'a> {
         for (keyword, held) in schema.as_object().into_iter().flatten() {
             match (keyword.as_str(), held) {
                 ("type", _) => {
-                    let names = members(held).chain([held]).filter_map(Value::as_str);
-                    form.types = form.types.and(names.map(Types::named).collect());
+                    form.types = form.types.and(type_names(held).map(Types::named).collect());
                 }
                 ("const", _) => form.allow_only([held]),
                 ("enum", _) => form.allow_only(members(held)),
@@ -204,6 +208,10 @@ impl<'a> Outline<'a> {
             }
         }
     }
+}
+
+fn type_names(held: &Value) -> impl Iterator<Item = &str> {
+    members(held).chain([held]).filter_map(Value::as_str)
 }
 
 fn is_constraint(keyword: &str) -> bool {
