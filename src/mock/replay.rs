@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Offer;
 use crate::mcp::serving::{Identity, Request, RpcError, notification};
 use crate::mcp::{Era, Revision};
+use crate::schema::Schema;
 use crate::snapshot::drift::{WRAPPER, unwrapped};
 use crate::snapshot::{LISTS, Sample, Snapshot, TOOLS};
 
@@ -49,7 +50,7 @@ impl Offer for Replay {
         tools
     }
 
-    /// The result for the same arguments, or failing that the tool's first.
+    /// The result for the same arguments, or for other valid ones the tool's first.
     fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Result<Value, RpcError> {
         let Some(tool) = self.0.lists[TOOLS].iter().find(|it| it["name"] == name) else {
             return Err(RpcError::invalid_params(format!("Unknown tool: {name}")));
@@ -57,12 +58,15 @@ impl Offer for Replay {
         let mut samples = self.0.samples.iter().filter(|sample| sample.tool == name);
         let given = Value::Object(arguments.as_object().cloned().unwrap_or_default());
         let same = samples.clone().find(|sample| sample.arguments == given);
+        let refusal = |text| json!({"content": [{"type": "text", "text": text}], "isError": true});
+        if let (None, Some(fault)) = (same, first_fault(&tool["inputSchema"], &given)) {
+            return Ok(refusal(format!("Invalid arguments: {fault}")));
+        }
         Ok(match same.or(samples.next()) {
             Some(sample) => result_for(revision, sample, tool.get("outputSchema")),
-            None => {
-                let text = format!("The snapshot has no result of {name}; record a call to it.");
-                json!({"content": [{"type": "text", "text": text}], "isError": true})
-            }
+            None => refusal(format!(
+                "The snapshot has no result of {name}; record a call to it."
+            )),
         })
     }
 
@@ -97,6 +101,13 @@ impl Offer for Replay {
         }
         messages
     }
+}
+
+fn first_fault(schema: &Value, arguments: &Value) -> Option<String> {
+    let violations = Schema::compile(schema).ok()?.violations(arguments).ok()?;
+    violations
+        .first()
+        .map(|it| format!("{}: {}", it.path, it.message))
 }
 
 /// The result with the root that the tool's schema has in `revision`. `schema` is as it was saved.
@@ -150,7 +161,6 @@ fn move_references(schema: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::schema::Schema;
 
     #[test]
     fn a_wrapped_schema_keeps_its_references() {

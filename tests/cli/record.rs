@@ -175,8 +175,20 @@ fn a_replay_serves_the_captured_results_and_notifications() {
             3
         );
     }
-    let mut call = |name| host.ask("tools/call", json!({"name": name})).pop().unwrap();
-    assert_eq!(call("get_alerts")["result"]["isError"], true);
+    let mut call = |name| {
+        let params = json!({"name": name, "arguments": {"state": "CA"}});
+        host.ask("tools/call", params).pop().unwrap()
+    };
+    for (name, why) in [
+        ("get_alerts", "no result of"),
+        ("get_forecast", "Invalid arguments"),
+    ] {
+        let result = &call(name)["result"];
+        assert!(
+            result["isError"] == true && result.to_string().contains(why),
+            "{result}"
+        );
+    }
     assert_eq!(call("nothing")["error"]["code"], -32602);
     assert!(host.0.wait_with_output().unwrap().status.success());
 }
