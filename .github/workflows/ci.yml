@@ -20,11 +20,6 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/toolchains
-      - name: Install the linters
-        run: |
-          uv tool install ruff==0.17.8
-          uv tool install mypy==2.5.0
-          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       - run: .ci/lint
       - run: cargo test --locked
       - name: Test the HTML report in a browser

@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long)]
     no_cache: bool,
     /// Build, and test nothing
-    #[arg(long, conflicts_with_all = ["deep", "update_snapshots"])]
+    #[arg(long, conflicts_with_all = ["deep", "strict", "update_snapshots"])]
     build_only: bool,
     #[command(flatten)]
     output: OutputArgs,

@@ -17,6 +17,7 @@ pub use plan::{Job, plan};
 pub use server::{Options, check_server};
 pub use warm::Pool;
 
+use crate::checks::catalogue::build::VERIFIED;
 use crate::config::{self, Config, Role, Target};
 use crate::report::{Event, Finding, Phase, Place, Redactor, Span, TargetReport};
 use crate::text::shell_line;
@@ -174,7 +175,9 @@ impl<'a> Runner<'a> {
         };
         build::note(&built, report);
         if self.settings.options.build_only {
-            return;
+            return report
+                .checks
+                .push(VERIFIED.skip("built but not tested, because of --build-only"));
         }
         let started = self.enter(report, Phase::Test);
         match (&target.role, self.pool) {

@@ -91,7 +91,7 @@ fn exponential_references() {
         def forecast_schema(self):
             defs = {f'd{n}': {'allOf': [{'$ref': f'#/$defs/d{n + 1}'}] * 2} for n in range(60)}
             return obj(summary={'$ref': '#/$defs/d0'}) | {'$defs': defs | {'d60': {'type': 'string'}}}";
-    capped("Server", body).assert_only(&["fail tool.schema get_forecast: .*limit"]);
+    capped("Server", body).assert_only(&["fail tool.schema get_forecast: .*more than 100000"]);
 }
 
 #[test]

@@ -27,6 +27,8 @@ mod probes;
 mod progress;
 mod record;
 mod snapshots;
+mod serve;
+mod smoke;
 mod support;
 mod tools;
 mod upstreams;

@@ -60,11 +60,13 @@ cases! {
     " => 2, ["warn server.discovery-probe .*with a result"], in "2025-11-25";
     modern_only_and_broken_on_discovery: Server [] "
         legacy_versions = ()
-        def discover(self): raise KeyError('capabilities')
+        def discover(self): return {}['capabilities'] if self.modern else super().discover()
     " => 0, ["fail server.open : the server exited with status 1 before it answered server/discover: KeyError"];
     modern_only_with_an_internal_error: Server [] "
         legacy_versions = ()
-        def discover(self): raise RpcError(-32603, 'no database')
+        def discover(self):
+            if self.modern: raise RpcError(-32603, 'no database')
+            return super().discover()
     " => 0, ["fail server.open .*server/discover.*no database"];
     initialize_fails: LegacyServer [] "
         def initialize(self, asked): raise RpcError(-32603, 'database is locked', {'file': 'forecasts.db'})

@@ -1,0 +1,113 @@
+//! The eight examples, as they are and with each one broken on purpose.
+
+use crate::support::{Project, Run, mcp_smoke, repo, run};
+use crate::turn;
+
+#[test]
+fn all_eight_pass_with_nothing_skipped() {
+    let _turn = turn();
+    let smoke = run(mcp_smoke(&["smoke", "--json", "-"]).current_dir(repo("")));
+    smoke.assert_only(&[]).assert_verified(8);
+    assert_eq!(smoke.report()["summary"]["pass"], 8);
+}
+
+/// A scratch copy of the examples, with `from` replaced by `to` in each named file.
+fn smoke_with(edits: &[(&str, &str, &str)], args: &[&str]) -> Run {
+    let project = Project::new();
+    for entry in ["smoke.toml", "helpers", "examples"]
+        .into_iter()
+        .flat_map(|root| ignore::Walk::new(repo(root)))
+    {
+        let path = entry.unwrap().into_path();
+        if let Ok(content) = std::fs::read(&path) {
+            project.write(
+                path.strip_prefix(repo("")).unwrap().to_str().unwrap(),
+                content,
+            );
+        }
+    }
+    for (file, from, to) in edits {
+        let file = format!("examples/{file}");
+        assert!(project.read(&file).contains(from), "{file} has no {from}");
+        project.write(&file, project.read(&file).replace(from, to));
+    }
+    let mut command = project.command(&["smoke", "--json", "-"]);
+    // The dependencies are compiled there already.
+    command
+        .env("CARGO_TARGET_DIR", repo("target/examples"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
+    run(command.args(args))
+}
+
+#[test]
+#[ignore = "builds a copy of every example"]
+fn each_one_broken_fails_with_its_own_cause() {
+    let _turn = turn();
+    let edits = [
+        (
+            "weather-server-python/weather.py",
+            "instruction: str | None",
+            "instruction: str",
+        ),
+        (
+            "weather-server-typescript/src/index.ts",
+            "structuredContent: value,",
+            "structuredContent: { result: value },",
+        ),
+        (
+            "weather-server-rust/src/main.rs",
+            "let weather = Weather {",
+            "println!(\"ready\");\nlet weather = Weather {",
+        ),
+        (
+            "weather-server-go/main.go",
+            "periods := outlook",
+            "periods := outlok",
+        ),
+        (
+            "client-python/client.py",
+            "tools = await list_tools(mcp)",
+            "tools = []",
+        ),
+        (
+            "client-typescript/src/index.ts",
+            "await listTools(mcp);",
+            "await listTool(mcp);",
+        ),
+        (
+            "client-rust/src/main.rs",
+            "session.cancel().await?;",
+            "session.cancel().await?;\nNone::<()>.context(\"oops\")?;",
+        ),
+        (
+            "client-go/main.go",
+            "if len(args) == 0 {",
+            "if len(args) == 1 {\nreturn nil\n} else if len(args) == 0 {",
+        ),
+    ];
+    smoke_with(&edits, &[]).assert_only(&[
+        "fail tool.output get_alerts",
+        "fail tool.output get_alerts",
+        "fail tool.output get_forecast",
+        "fail wire.framing .*ready",
+        "fail build.compile .*outlok",
+        "fail client.* .*tools/list",
+        "fail build.compile .*listTool",
+        "fail client.* .*oops",
+        "fail client.* .*start",
+    ]);
+}
+
+#[test]
+#[ignore = "builds a copy of two examples"]
+fn a_field_renamed_in_one_language_breaks_parity_and_its_snapshot() {
+    let _turn = turn();
+    let rename = (
+        "weather-server-go/main.go",
+        r#"json:"area""#,
+        r#"json:"region""#,
+    );
+    smoke_with(&[rename], &["--deep", "weather-typescript", "weather-go"])
+        .assert_finds("^fail parity.* get_alerts: .*area")
+        .assert_finds("^fail snapshot.* get_alerts: .*area");
+}
