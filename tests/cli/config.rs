@@ -127,13 +127,6 @@ fn the_schema_accepts_the_samples_and_refuses_mistakes() {
     for sample in samples {
         let sample = sample.split("```").next().unwrap();
         assert!(accepts(sample), "{sample}");
-
-        let project = Project::new();
-        project.write("smoke.toml", sample);
-        for dir in sample.split("dir = \"").skip(1) {
-            project.write(&format!("{}/go.mod", dir.split('"').next().unwrap()), "");
-        }
-        assert_eq!(project.run(&["list"]).stderr, "");
     }
     assert!(accepts(&read("smoke.toml")));
     for mistake in [

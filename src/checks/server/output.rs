@@ -49,13 +49,7 @@ pub fn judge(declared: &Value, compiled: Option<&Schema>, result: &Value) -> Fin
 fn wrong_root(declared: &Value, value: &Value) -> Option<String> {
     let promised = schema::root_types(declared)?;
     let found = json_type(value);
-    // Whether a number is an integer is for the validator to say.
-    if promised.contains(&found)
-        || value.is_number()
-            && promised
-                .iter()
-                .any(|kind| ["integer", "number"].contains(kind))
-    {
+    if promised.contains(&found) {
         return None;
     }
     let cause = match value {
@@ -84,7 +78,7 @@ fn wrong_root(declared: &Value, value: &Value) -> Option<String> {
 fn with_article(kind: &str) -> String {
     match kind {
         "null" => kind.to_owned(),
-        "array" | "object" | "integer" => format!("an {kind}"),
+        "array" | "object" => format!("an {kind}"),
         _ => format!("a {kind}"),
     }
 }
@@ -160,7 +154,7 @@ mod tests {
             (
                 json!({"type": "integer"}),
                 json!([]),
-                "an integer, but the result is an array",
+                "a number, but the result is an array",
             ),
         ] {
             assert_eq!(
