@@ -1,7 +1,5 @@
 //! Builds MCP servers and clients and verifies that they work. The interface is the command line.
 
-#![allow(dead_code, unused_imports)]
-
 mod checks;
 mod cli;
 mod config;

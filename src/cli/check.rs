@@ -1,6 +1,6 @@
 //! `check`: tests one server, with no config.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 use url::Url;
@@ -12,7 +12,6 @@ use crate::config::{self, Server};
 use crate::process::CommandSpec;
 use crate::report::{Event, Phase, Redactor, Report, TargetReport};
 use crate::runner;
-use crate::text::excerpt;
 
 const EXAMPLES: &str = r#"Examples:
   mcp-smoke check -- python server.py
@@ -90,17 +89,11 @@ impl Args {
     }
 
     /// The URL, or the command without its folders.
-    fn name(&self) -> String {
-        let short = |word: &String| {
-            Path::new(word)
-                .file_name()
-                .map_or(word.clone(), |name| name.display().to_string())
-        };
-        let words: Vec<_> = self.command.iter().map(short).collect();
-        match (&self.url, &self.unix_socket) {
-            _ if !words.is_empty() => excerpt(&words.join(" "), 60),
-            (_, Some(socket)) => socket.display().to_string(),
-            (url, None) => url.clone().unwrap_or_default(),
+    fn name(&self, redactor: &Redactor) -> String {
+        match &self.unix_socket {
+            _ if !self.command.is_empty() => invocation::name_of(&self.command, redactor),
+            Some(socket) => socket.display().to_string(),
+            None => redactor.text(self.url.as_deref().unwrap_or_default()),
         }
     }
 }
@@ -127,11 +120,15 @@ pub async fn run(args: Args) -> CommandResult {
         .url
         .iter()
         .flat_map(|url| config::secrets_of_url(url));
-    let redactor = Redactor::new(runner::secrets_with(of_headers.chain(of_url)));
+    let redactor = Redactor::new(runner::secrets_with(
+        of_headers
+            .chain(of_url)
+            .chain(invocation::assigned_secrets(&args.command)),
+    ));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;
     let mut report = TargetReport {
-        name: redactor.text(&args.name()),
+        name: args.name(&redactor),
         rerun: invocation::whole(&redactor),
         ..TargetReport::default()
     };

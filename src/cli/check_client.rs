@@ -1,17 +1,15 @@
 //! `check-client`: test one client against the mock, with no config.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::output::OutputArgs;
 use super::{CommandResult, invocation, known_check};
 use crate::checks::client::{self, ClientRun};
-use crate::config::{SERVER_PLACEHOLDERS, parse_timeout, secrets_in};
+use crate::config::{SERVER_PLACEHOLDERS, parse_timeout};
 use crate::mock::Scenario;
 use crate::process::CommandSpec;
 use crate::report::{Event, Kind, Phase, Redactor, Report, Span, TargetReport};
 use crate::runner::secrets_with;
-use crate::text::excerpt;
 
 /// Test one client against the mock server, with no config
 #[derive(clap::Args)]
@@ -70,11 +68,11 @@ pub async fn run(args: Args) -> CommandResult {
         .iter()
         .map(|line| format!("{}\n", line.strip_suffix('\n').unwrap_or(line)))
         .collect();
-    // Such as `API_KEY=…` after `env`.
-    let assigned = args.command.iter().filter_map(|word| word.split_once('='));
-    let assigned = assigned.map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let redactor = Redactor::new(secrets_with(secrets_in(assigned)));
-    let name = name_of(&args.command, &redactor);
+    let redactor = Redactor::new(secrets_with(invocation::assigned_secrets(&args.command)));
+    let name = invocation::name_of(
+        args.command.iter().filter(|word| !has_placeholder(word)),
+        &redactor,
+    );
     output.event(Event::Queued { name: &name });
     output.event(Event::Entered {
         name: &name,
@@ -112,16 +110,4 @@ pub async fn run(args: Args) -> CommandResult {
     redactor.target(&mut target);
     output.event(Event::Finished(&target));
     output.finish(&Report::new(vec![target]))
-}
-
-/// The command without its folders and its placeholders.
-fn name_of(command: &[String], redactor: &Redactor) -> String {
-    let own = command[1..].iter().filter(|word| !has_placeholder(word));
-    let words = command[..1].iter().chain(own).map(|word| {
-        let word = redactor.text(word);
-        Path::new(&word)
-            .file_name()
-            .map_or(word.clone(), |name| name.display().to_string())
-    });
-    excerpt(&Vec::from_iter(words).join(" "), 60)
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use crate::report::Redactor;
-use crate::text::shell_line;
+use crate::text::{excerpt, shell_line};
 
 /// The words that start this program.
 pub fn program() -> Vec<String> {
@@ -36,4 +36,21 @@ pub fn smoke(config: Option<&Path>) -> Vec<String> {
             .flat_map(|path| ["--config".into(), path.display().to_string()]),
     );
     words
+}
+
+/// A command without its folders, as the name of a target.
+pub fn name_of<'a>(words: impl IntoIterator<Item = &'a String>, redactor: &Redactor) -> String {
+    let short = words.into_iter().map(|word| {
+        let word = redactor.text(word);
+        Path::new(&word)
+            .file_name()
+            .map_or(word.clone(), |name| name.display().to_string())
+    });
+    excerpt(&Vec::from_iter(short).join(" "), 60)
+}
+
+/// The secrets in words such as `API_KEY=…` after `env`.
+pub fn assigned_secrets(command: &[String]) -> Vec<String> {
+    let assigned = command.iter().filter_map(|word| word.split_once('='));
+    crate::config::secrets_in(assigned.map(|(name, value)| (name.to_owned(), value.to_owned())))
 }

@@ -7,9 +7,6 @@ mod family;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::time::Duration;
-
-use tokio::io::AsyncWriteExt;
 
 pub use capture::Capture;
 pub use child::{Child, SpawnError, Stderr};
@@ -69,41 +66,23 @@ impl CommandSpec {
 
 #[derive(Debug)]
 pub struct Finished {
-    /// `None` when it ran out of time and was ended.
-    pub status: Option<ExitStatus>,
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Finished {
     pub fn succeeded(&self) -> bool {
-        self.status.is_some_and(|status| status.success())
+        self.status.success()
     }
 }
 
 /// Runs a tool to its end, keeping its whole stdout for parsing.
 pub async fn output(spec: &CommandSpec) -> Result<Finished, SpawnError> {
-    run_keeping(spec, "", Duration::MAX, PARSED_OUTPUT_LIMIT).await
-}
-
-/// Runs a subject with `input` on its stdin, keeping the head and tail of what it prints.
-pub async fn run(spec: &CommandSpec, input: &str, limit: Duration) -> Result<Finished, SpawnError> {
-    run_keeping(spec, input, limit, capture::KEPT_AT_EACH_END).await
-}
-
-async fn run_keeping(
-    spec: &CommandSpec,
-    input: &str,
-    limit: Duration,
-    stdout_kept: usize,
-) -> Result<Finished, SpawnError> {
-    let (mut child, mut stdin, stdout) = Child::spawn(spec, Stderr::Capture)?;
-    let stdout = Capture::drain(stdout, stdout_kept);
-    let input = input.to_owned();
-    // A child need not read its input.
-    let feeding = tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-    let status = child.exit_within(limit).await;
-    feeding.abort();
+    let (mut child, stdin, stdout) = Child::spawn(spec, Stderr::Capture)?;
+    drop(stdin);
+    let stdout = Capture::drain(stdout, PARSED_OUTPUT_LIMIT);
+    let status = child.exit().await;
     child.end().await;
     stdout.settle().await;
     Ok(Finished {

@@ -1,14 +1,14 @@
 //! Clients, and the jobs that take more than one target.
 
 use super::Runner;
-use super::pending::Scenario;
-use super::pending::client::{self, ClientRun, Observed};
 use crate::checks::catalogue::build::VERIFIED;
+use crate::checks::client::{self, ClientRun, Observed};
 use crate::checks::parity;
 use crate::checks::server;
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
+use crate::mock::Scenario;
 use crate::report::{Pair, Phase, TargetReport};
 use crate::toolchain::Built;
 
@@ -40,7 +40,7 @@ impl Runner<'_> {
             client::scenarios(
                 &run,
                 if deep {
-                    &Scenario::DEEP
+                    Scenario::DEEP
                 } else {
                     &[Scenario::Basic]
                 },

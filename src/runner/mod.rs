@@ -2,7 +2,6 @@
 
 mod build;
 mod groups;
-mod pending;
 mod plan;
 mod server;
 mod warm;

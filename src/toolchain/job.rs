@@ -186,10 +186,7 @@ pub fn failure(spec: &CommandSpec, finished: &Finished, diagnostics: &str) -> Bu
     const OUTPUT_LIMIT: usize = 32 << 10;
     let mut words = spec.argv.clone();
     words[0] = file_name(Path::new(&words[0])).to_owned();
-    let ending = finished
-        .status
-        .map(process::describe_exit)
-        .unwrap_or_default();
+    let ending = process::describe_exit(finished.status);
     let summary = format!("`{}` {ending}", shell_line(&words[..words.len().min(2)]));
     let diagnostics = crate::text::excerpt(diagnostics.trim(), OUTPUT_LIMIT);
     let output = format!("{diagnostics}\n{}", finished.stderr.trim());

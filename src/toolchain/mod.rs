@@ -26,7 +26,7 @@ pub use checkup::{Checkup, check_languages, check_targets};
 pub use error::BuildError;
 
 pub use sources::is_tool_folder;
-pub use watch::{Changes, Watcher};
+pub use watch::Watcher;
 
 /// The languages whose manifest is in `dir`.
 pub fn detect(dir: &Path) -> Vec<Lang> {

@@ -1,7 +1,5 @@
 //! Runs the real binary. One test program, so that it is linked once.
 
-#![allow(dead_code)]
-
 mod action;
 mod bent;
 mod builds;

@@ -18,9 +18,7 @@ fn node(client: &str) -> CommandSpec {
 
 async fn fetch(upstreams: &Upstreams, mut command: CommandSpec, urls: &[&str]) -> Vec<String> {
     command.argv.extend(urls.iter().map(|url| url.to_string()));
-    let finished = process::run(&upstreams.apply(command), "", LIMIT)
-        .await
-        .unwrap();
+    let finished = process::output(&upstreams.apply(command)).await.unwrap();
     assert!(finished.succeeded(), "{finished:?}");
     finished.stdout.lines().map(String::from).collect()
 }
