@@ -10,6 +10,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use super::CommandSpec;
 use super::capture::{Capture, KEPT_AT_EACH_END};
 use super::family::Family;
+use super::load::Waits;
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
 
@@ -93,6 +94,10 @@ impl Child {
 
     pub fn stderr(&self) -> &Capture {
         &self.stderr
+    }
+
+    pub fn waits_for_a_core(&self) -> Waits {
+        self.process.id().map(Waits::of).unwrap_or_default()
     }
 
     /// Waits for the exit. Safe to cancel and to repeat.

@@ -3,6 +3,7 @@
 mod capture;
 mod child;
 mod family;
+mod load;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

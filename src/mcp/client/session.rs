@@ -1,9 +1,10 @@
 //! One connection to a server: sending, waiting and closing.
 
+mod closing;
 mod receiving;
 
+pub use closing::Shutdown;
 use std::collections::BTreeMap;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -14,14 +15,11 @@ pub(super) use receiving::{is_discovery, named_legacy_revision};
 use super::http::HttpLink;
 use super::ledger::{Ledger, Sent};
 use super::stdio::StdioLink;
-use super::{
-    Anomaly, Endpoint, Failure, HttpFailure, Incoming, Log, Reply, StartError, Ticket, brief,
-};
+use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, StartError, Ticket, brief};
 use crate::mcp::{Era, Revision, framing, headers, meta};
 use crate::process::Child;
 use crate::text::{excerpt, shell_line};
 
-const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How long a reply is still awaited after something came that may have been it.
 const SPOILED_GRACE: Duration = Duration::from_secs(2);
 const CRASH_SKEW: Duration = Duration::from_millis(500);
@@ -30,14 +28,6 @@ const STDERR_PAUSE: Duration = Duration::from_millis(15);
 enum Link {
     Stdio(StdioLink),
     Http(HttpLink),
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Shutdown {
-    Exited(ExitStatus),
-    OutlivedStdin,
-    /// It was not ours to stop, had already failed, or takes no stdin.
-    NotObserved,
 }
 
 pub struct Session {
@@ -387,42 +377,6 @@ impl Session {
         for message in self.unjudged.take().unwrap_or_default() {
             self.validate_call(&message);
         }
-    }
-
-    /// Closes stdin or the HTTP session, reads to the end, and leaves no process behind.
-    pub async fn close(mut self) -> Shutdown {
-        let was_sound = self.is_sound();
-        let mut shutdown = Shutdown::NotObserved;
-        match &mut self.link {
-            Link::Stdio(link) if was_sound => {
-                link.close_stdin();
-                let deadline = Instant::now() + EXIT_GRACE;
-                self.spoiled_at = None;
-                self.wait(deadline, |_| false).await;
-                self.flag_unfinished_line();
-                if self.ended != Some(Failure::Spoiled)
-                    && let Some(child) = self.child()
-                {
-                    let status = child
-                        .exit_within(deadline.saturating_duration_since(Instant::now()))
-                        .await;
-                    shutdown = status.map_or(Shutdown::OutlivedStdin, Shutdown::Exited);
-                }
-            }
-            Link::Http(link) if was_sound => {
-                link.end_session().await;
-                let pushed: Vec<Incoming> =
-                    std::iter::from_fn(|| link.already_received()).collect();
-                pushed
-                    .into_iter()
-                    .for_each(|incoming| self.absorb(incoming));
-            }
-            _ => {}
-        }
-        if let Some(child) = self.child() {
-            child.end().await;
-        }
-        shutdown
     }
 }
 
