@@ -52,7 +52,14 @@ fn http_servers_pass_in_both_eras_and_both_reply_styles() {
         "sse-go",
     ];
     let deep = smoke(&[&names[..], &["--deep"]].concat());
-    deep.assert_only(&[]).assert_verified(10);
+    // Go's SDK leaves the check of `Origin` to its user.
+    deep.assert_only(&["warn http.origin"; 2])
+        .assert_verified(10);
+    assert!(
+        names
+            .iter()
+            .all(|name| (deep.target(name)["status"] == "warn") == name.ends_with("go"))
+    );
     for name in names {
         let target = deep.target(name).to_string();
         assert!(
