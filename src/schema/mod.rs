@@ -14,6 +14,8 @@ mod pattern;
 mod tests;
 mod violation;
 
+use std::sync::Once;
+
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -40,6 +42,12 @@ pub enum SchemaError {
 #[derive(Debug)]
 pub struct Schema {
     validator: Validator,
+}
+
+/// Builds what the first [`Schema::compile`] in the default dialect would have to wait for.
+pub fn warm_up() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| drop(Schema::compile(&serde_json::json!({"type": "object"}))));
 }
 
 impl Schema {

@@ -93,6 +93,23 @@ cases! {
         def run(self): print('telemetry: connection refused', file=sys.stderr); super().run()
         def forecast(self, a): return refusal('KeyError')
     " => 1, ["fail tool.call get_forecast"];
+    nor_is_one_that_is_logged_late: Server [VOUCHED] "
+        late = ''
+        def alerts(self, a): self.late = 'httpx.ConnectError'; return refusal('fetch failed')
+        def forecast(self, a): print(self.late, file=sys.stderr); self.late = ''; return refusal('KeyError')
+    " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast"];
+    two_outages_told_in_two_ways: Server [VOUCHED] "
+        def alerts(self, a): print('at once', file=sys.stderr); return refusal('fetch failed')
+        def forecast(self, a): print('httpx.ConnectError', file=sys.stderr); return refusal('Error')
+    " => 0, ["skip upstream.undeclared get_alerts: .*at once", "skip upstream.undeclared get_forecast"];
+    each_tool_writes_into_an_empty_folder: Server [] "
+        def tools(self):
+            takes = [obj(state={'type': 'string'}), obj(file_path={'type': 'string'})] * 2
+            return [tool(f'save_{n}', schema, obj()) | {'annotations': {'destructiveHint': False}} for n, schema in enumerate(takes)]
+        def call(self, name, a):
+            if 'file_path' in a: open(a['file_path'], 'x').close()
+            return structured({})
+    " => 4, [];
     input_required: Server [VOUCHED] "def forecast(self, a): return {'resultType': 'input_required', 'requestState': 's'}"
         => 1, ["skip tool.call .*input_required"];
     needs_a_capability: Server [VOUCHED] "def forecast(self, a): raise RpcError(-32021, 'no', {'requiredCapabilities': {'sampling': {}}})"

@@ -9,7 +9,7 @@ use super::call_error::{self, Evidence};
 use super::definition::{self, Compiled, name_of};
 use super::exam::Exam;
 use super::policy::{self, Decision, Source};
-use super::{failure, output};
+use super::{failure, output, signs};
 use crate::checks::catalogue::{tool, upstream};
 use crate::mcp::client::{Endpoint, Failure, Reply, brief};
 use crate::mcp::observation::Call;
@@ -19,6 +19,7 @@ use crate::text::{excerpt, shell_line};
 use crate::upstream::{Exchange, Mode};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
+const SCRATCH_PREFIX: &str = "mcp-smoke-";
 
 /// A call that was made, for the probes that build on it.
 pub struct Called {
@@ -76,6 +77,8 @@ impl Exam<'_> {
         }
         let mut seen = HashSet::new();
         for tool in tools.iter().filter(|tool| tool["name"].is_string()) {
+            // Thousands of schemas take seconds, in which other targets' clocks run too.
+            tokio::task::yield_now().await;
             let name = name_of(tool);
             let Some(schemas) = definition::compile(tool, header_breach, &mut self.findings) else {
                 continue;
@@ -136,23 +139,61 @@ impl Exam<'_> {
         }
         called.arguments = match arguments {
             Some(arguments) => arguments,
-            None => {
-                let scratch = TempDir::with_prefix("mcp-smoke-")
-                    .map_err(|error| format!("no scratch folder: {error}"))?;
-                let hints = Hints {
-                    tool_name: name_of(&called.tool),
-                    description: called.tool["description"].as_str().unwrap_or_default(),
-                    read_only: policy::is_read_only(&called.tool),
-                    scratch: called._scratch.insert(scratch).path(),
-                };
-                schema::arguments(&called.tool["inputSchema"], &called.schemas.input, &hints)
-                    .map_err(|reason| format!("no arguments could be built ({reason})"))?
-            }
+            None => self.generate_arguments(called)?,
         };
-        if let Some(attempt) = self.attempt(&called.tool, &called.arguments).await {
+        let mut attempt = self.attempt(&called.tool, &called.arguments).await;
+        if std::mem::take(&mut self.stderr_may_lag)
+            && let Some(first) = &attempt
+            && self.only_stderr_shows_outage(first).await
+        {
+            // That line may belong to the call before, and must not excuse this one.
+            attempt = self.attempt(&called.tool, &called.arguments).await;
+        }
+        if let Some(attempt) = attempt {
             self.judge_attempt(called, source, attempt).await;
         }
         Ok(())
+    }
+
+    fn generate_arguments(&mut self, called: &mut Called) -> Result<Value, String> {
+        let scratch = match self.spare_scratch.take() {
+            Some(scratch) => scratch,
+            None => TempDir::with_prefix(SCRATCH_PREFIX)
+                .map_err(|error| format!("no scratch folder: {error}"))?,
+        };
+        let hints = Hints {
+            tool_name: name_of(&called.tool),
+            description: called.tool["description"].as_str().unwrap_or_default(),
+            read_only: policy::is_read_only(&called.tool),
+            scratch: scratch.path(),
+        };
+        let arguments =
+            schema::arguments(&called.tool["inputSchema"], &called.schemas.input, &hints)
+                .map_err(|reason| format!("no arguments could be built ({reason})"))?;
+        // Removing a folder can cost more than a call, so one that is still secret serves again.
+        if arguments.to_string().contains(SCRATCH_PREFIX) {
+            called._scratch = Some(scratch);
+        } else {
+            self.spare_scratch = Some(scratch);
+        }
+        Ok(arguments)
+    }
+
+    async fn only_stderr_shows_outage(&mut self, attempt: &Attempt) -> bool {
+        let text = attempt.error_text();
+        text.is_some_and(|text| signs::outage(&text).is_none())
+            && signs::outage(&self.stderr_since(attempt.stderr_mark).await).is_some()
+    }
+
+    /// The stderr beside an error. An error that names an outage itself need not wait for more.
+    async fn stderr_beside(&mut self, attempt: &Attempt, text: &str) -> String {
+        self.stderr_may_lag = self.run.server.upstreams.is_empty() && signs::outage(text).is_some();
+        match &mut self.session {
+            Some(session) if self.stderr_may_lag => {
+                session.stderr_so_far(attempt.stderr_mark).await
+            }
+            _ => self.stderr_since(attempt.stderr_mark).await,
+        }
     }
 
     /// `None` when the server cannot be started again, which has been reported.
@@ -229,7 +270,7 @@ impl Exam<'_> {
         attempt: &Attempt,
         text: &str,
     ) -> Finding {
-        let stderr = self.stderr_since(attempt.stderr_mark).await;
+        let stderr = self.stderr_beside(attempt, text).await;
         // Traffic to one upstream says nothing of another, whose traffic we do not see.
         let unseen = self.run.upstreams.unseen().await;
         let takes = &called.tool["inputSchema"];

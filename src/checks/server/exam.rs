@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::calling::Called;
 use super::{ServerRun, failure, wire};
@@ -25,6 +26,10 @@ pub struct Exam<'a> {
     /// A finding that stands if the server proves to have no legacy era.
     pub if_modern_only: Option<Finding>,
     pub session: Option<Session>,
+    /// Whether the last call's stderr was not waited for, so that some of it may yet come.
+    pub stderr_may_lag: bool,
+    /// An empty folder that no call has named.
+    pub spare_scratch: Option<TempDir>,
     /// Set once a restart has failed, so that it is not tried for every tool.
     is_lost: bool,
 }
@@ -41,6 +46,8 @@ impl<'a> Exam<'a> {
             may_be_refused: false,
             if_modern_only: None,
             session: None,
+            stderr_may_lag: false,
+            spare_scratch: None,
             is_lost: false,
         }
     }
@@ -79,6 +86,11 @@ impl<'a> Exam<'a> {
     /// Starts the server and negotiates. Returns whether there is anything to go on with.
     pub async fn open(&mut self, wanted: Wanted) -> bool {
         self.run.upstreams.rewind();
+        // This runs once the first message is written, while the server is still starting.
+        tokio::spawn(async {
+            tokio::task::yield_now().await;
+            crate::schema::warm_up();
+        });
         let opened = client::open(&self.run.endpoint, wanted, self.run.timeout, self.log).await;
         self.note_anomalies("");
         match opened {

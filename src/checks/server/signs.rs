@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
+/// Matches anywhere in a line. The anchor spares a search for literals, which doubles compile time.
 fn pattern(source: &str) -> Regex {
-    let builder = RegexBuilder::new(source)
+    let builder = RegexBuilder::new(&format!("^.*?(?:{source})"))
         .case_insensitive(true)
         .ignore_whitespace(true)
         .unicode(false)

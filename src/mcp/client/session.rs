@@ -126,6 +126,14 @@ impl Session {
         self.child().map_or(0, |child| child.stderr().mark())
     }
 
+    /// What had been written by the time of the latest reply.
+    pub async fn stderr_so_far(&mut self, mark: usize) -> String {
+        // The turn of the task that reads it.
+        tokio::task::yield_now().await;
+        self.child()
+            .map_or_else(String::new, |child| child.stderr().since(mark))
+    }
+
     /// Stderr is a pipe of its own, so this waits until it pauses.
     pub async fn stderr_since(&mut self, mark: usize) -> String {
         let Some(child) = self.child() else {
