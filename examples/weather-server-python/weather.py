@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 import httpx2
@@ -59,9 +60,14 @@ def readable_errors() -> Iterator[None]:
         raise ToolError(f"The NWS API did not send the expected JSON: {error!r}") from error
 
 
+@cache
+def http() -> httpx2.AsyncClient:
+    """One client serves every call, since loading the root certificates is slow."""
+    return httpx2.AsyncClient(headers=HEADERS, timeout=10, follow_redirects=True)
+
+
 async def fetch(url: str) -> Any:
-    async with httpx2.AsyncClient(headers=HEADERS, timeout=10, follow_redirects=True) as http:
-        response = await http.get(url)
+    response = await http().get(url)
     return response.raise_for_status().json()
 
 
