@@ -1,0 +1,62 @@
+"""One server, tested by us, by other testers and by the floor."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator
+
+import install
+from measure import Bench, Figure, in_turns, printing, ratio, require, require_verified, timed
+
+
+def listing_two_tools(report: str) -> None:
+    checks = json.loads(report)["targets"][0]["checks"]
+    is_listed = any(check["message"] == "2 tools" for check in checks)
+    require(is_listed, "list two tools", report)
+
+
+def inspecting(server: list[str]) -> Callable[[], float]:
+    # The Inspector would take the server's own flags for its own.
+    argv = [*install.inspector(), "--cli", *server, "--", "--method", "tools/list"]
+    return lambda: timed(argv, printing('"inputSchema"', times=2))
+
+
+def race(
+    bench: Bench, server: list[str], rounds: int, check: Callable[[str], None]
+) -> dict[str, list[float]]:
+    audit = ["audit", "--server", shlex.join(server)]
+    audited = printing("2 tools tested, 2 healthy")
+    launcher = install.VENV / "bin/mcp-assert"
+    inner = next(install.VENV.glob("lib/*/site-packages/mcp_assert/bin/mcp-assert"))
+    return in_turns(
+        bench.rounds(rounds),
+        {
+            "floor": lambda: timed([*install.FLOOR, *server], printing("^2 tools")),
+            "ours": lambda: timed(bench.command("check", "--", *server), check),
+            "assert": lambda: timed([str(launcher), *audit], audited),
+            "inner": lambda: timed([str(inner), *audit], audited),
+            "inspector": inspecting(server),
+        },
+    )
+
+
+def to_the_floor(server: str, seconds: dict[str, list[float]], target: float) -> Iterator[Figure]:
+    yield ratio(f"`check` / floor, on {server}", seconds["ours"], seconds["floor"], at_most=target)
+    for key, name in [
+        ("assert", "`mcp-assert audit`"),
+        ("inner", "mcp-assert's Go binary alone"),
+        ("inspector", "Inspector"),
+    ]:
+        yield ratio(f"{name} / floor, on {server}", seconds[key], seconds["floor"])
+
+
+def time_server(bench: Bench) -> Iterator[Figure]:
+    server = [str(install.VENV / "bin/mcp-server-time")]
+    yield from to_the_floor("`mcp-server-time`", race(bench, server, 15, listing_two_tools), 1.05)
+
+
+def healthy(bench: Bench) -> Iterator[Figure]:
+    server = [*install.CASES, "healthy"]
+    seconds = race(bench, server, 30, lambda report: require_verified(report, 1, 2))
+    yield from to_the_floor("`healthy`", seconds, 1.0)
+    what = "`check` / `mcp-assert audit`, on `healthy`"
+    yield ratio(what, seconds["ours"], seconds["assert"], at_most=0.8)
