@@ -144,7 +144,11 @@ impl Meter {
             resume_unwind(Box::new(Stop::Stack));
         }
         let keys = value.as_object().into_iter().flat_map(|map| map.keys());
-        let members = value.as_array().map_or(keys.size_hint().0, Vec::len);
+        let members = match value {
+            Value::Array(items) => items.len(),
+            Value::Object(map) => map.len(),
+            _ => 0,
+        };
         // Each comparison may read the whole of a string.
         let reading = value.as_str().and_then(|_| json::size(value)).unwrap_or(1);
         let steps = self.steps * reading + members * self.member_steps;
