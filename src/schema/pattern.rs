@@ -39,11 +39,13 @@ const POSIX_CLASSES: [(&str, &str); 14] = [
     ("[:word:]", r"\w"),
     ("[:xdigit:]", "0-9A-Fa-f"),
 ];
-const OUTSIDE_CLASSES: [(&str, &str); 7] = [
+const OUTSIDE_CLASSES: [(&str, &str); 8] = [
     (r"\A", "^"),
     (r"\Z", "$"),
     (r"\z", "$"),
     ("(?P<", "(?<"),
+    // The engine has no atomic groups, so they may backtrack.
+    ("(?>", "(?:"),
     ("(?a)", ""),
     ("(?u)", ""),
     ("]", r"\]"),
