@@ -121,7 +121,6 @@ impl Lowering<'_> {
     fn placed(&self, id: Id) -> Value {
         match self.document.nodes[id].value {
             Value::Object(_) if self.moved[id] => reference(id),
-            _ if id == ROOT => self.metered(id),
             Value::Object(_) => self.metered(id),
             other => other.clone(),
         }

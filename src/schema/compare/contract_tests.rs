@@ -65,6 +65,10 @@ fn spelling_is_no_change() {
     );
     same(json!({"enum": [true, false]}), of("boolean"));
     same(
+        json!({"type": "integer", "enum": [1, 1.5]}),
+        json!({"const": 1}),
+    );
+    same(
         json!({"type": "string", "enum": ["a", 1]}),
         json!({"allOf": [{"enum": ["a", "b"]}, {"enum": ["a", "c"]}]}),
     );
@@ -324,18 +328,19 @@ fn a_discarded_pairing_vouches_for_nothing() {
         root["$defs"] = defs;
         root
     };
+    // Entered at `Entry`, the cycle closes inside `Link`, which so seems to be unchanged.
     let before = schema(
-        to("Node"),
-        json!({"Node": node("x", "Link"), "Link": holder("Node")}),
+        to("Entry"),
+        json!({"Entry": holder("Node"), "Node": node("x", "Link"), "Link": holder("Entry")}),
     );
     let after = schema(
-        json!({"anyOf": [to("Bad"), to("Good")]}),
-        json!({"Bad": node("y", "Link"), "Link": holder("Bad"),
-            "Good": node("x", "Fine"), "Fine": holder("Good")}),
+        json!({"anyOf": [to("Entry"), to("Good")]}),
+        json!({"Entry": holder("Node"), "Node": node("y", "Link"), "Link": holder("Entry"),
+            "Good": holder("Kept"), "Kept": node("x", "Fine"), "Fine": holder("Good")}),
     );
     assert_eq!(
         lines(&before, &after, Output, Release)[0],
-        "Break $.b.inner.x was removed (before: string; after: absent)"
+        "Break $.b.inner.inner.x was removed (before: string; after: absent)"
     );
 }
 
@@ -360,6 +365,25 @@ fn shared_parts_are_compared_once() {
         assert_eq!(found.len(), expected);
         assert!(found[0].ends_with("changed type (before: string; after: number)"));
     }
+}
+
+#[test]
+fn unchanged_variants_that_share_parts_are_compared_once() {
+    let variants: fn(Value) -> Value = |next| json!({"anyOf": [object(json!({"a": next}), &[]), object(json!({"a": next}), &["a"])]});
+    let before = doubling(40, "string", variants);
+    let mut after = before.clone();
+    after["title"] = "Reworded".into();
+    gives(Output, before, after, &[]);
+}
+
+#[test]
+fn the_limit_grows_with_the_schema() {
+    let union = |variants: usize| {
+        let tagged = |tag| object(json!({"kind": {"const": tag}}), &[]);
+        json!({"anyOf": (0..variants).map(tagged).collect::<Value>()})
+    };
+    let added = "Harmless $ has new variants (before: 250; after: 251)";
+    gives(Input, union(250), union(251), &[added]);
 }
 
 #[test]

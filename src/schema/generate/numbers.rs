@@ -24,7 +24,7 @@ pub fn candidates(shape: &Shape, slot: &Slot, wanted: usize) -> impl Iterator<It
         .into_iter()
         .filter_map(|text| text.parse().ok());
     // Far from zero, a step of one is lost to rounding.
-    let far = [low * 2.0, low / 2.0, high * 2.0, high / 2.0];
+    let far = [low * 2.0, high * 2.0];
     (quoted
         .chain([usual])
         .chain(multiples)

@@ -148,3 +148,53 @@ impl Writer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn only_real_lookarounds_are_dropped() {
+        for (pattern, plain) in [
+            ("a(?=(b)c)(d)(?<!e)f", "a(d)f"),
+            (r"(?!\))a(?![)])b", "ab"),
+            (r"\(?=a[b(?=]c", r"\(?=a[b(?=]c"),
+            (r"\[(?=a)\\(?=b)[\](?=](?=c)", r"\[\\[\](?=]"),
+        ] {
+            assert_eq!(without_lookarounds(pattern), plain);
+        }
+    }
+
+    #[test]
+    fn variants_cover_every_combination_of_choices() {
+        let texts = BTreeSet::from_iter(matching("^(one|two)-[a-c]$", 0, 9, 6));
+        assert_eq!(
+            Vec::from_iter(texts),
+            ["one-a", "one-b", "one-c", "two-a", "two-b", "two-c"]
+        );
+    }
+
+    #[test]
+    fn a_pattern_for_a_huge_string_is_given_up() {
+        for pattern in ["([ab]{1000}){1000}", "(abcdefghij){1000000}"] {
+            let texts = matching(pattern, 0, usize::MAX, 3);
+            assert!(texts.iter().all(|text| text.len() < MAX_BYTES), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn long_strings_come_in_few_variants() {
+        let variants = |least| {
+            let texts = matching("[a-z]", least, usize::MAX, 20);
+            let firsts = texts.iter().filter_map(|text| text.chars().next());
+            firsts
+                .filter(|first| *first != 'x')
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        assert_eq!(variants(10), 20);
+        assert_eq!(variants(MAX_BYTES / 4), 4);
+    }
+}

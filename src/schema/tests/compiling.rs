@@ -186,6 +186,7 @@ fn patterns_of_every_sdk_are_understood() {
         (r"^\Qa.b\E$", "a.b", "axb"),
         (r"^[\w-.]+$", "a-.", "a b"),
         (r"^[.-\d]+$", "1-.", "a"),
+        (r"^(?>a+)b$", "aab", "b"),
         (r"^a{,2}$", "aa", "aaa"),
         (r"^{a}]b{2}$", "{a}]bb", "a"),
         (r"^a(?#note)\p{L}$", "aé", "a1"),
@@ -198,8 +199,77 @@ fn patterns_of_every_sdk_are_understood() {
         );
     }
     separates(
-        json!({"patternProperties": {r"\Aa\Z": false}}),
+        json!({"patternProperties": {r"\Aa\Z": false, "b$": true}}),
         json!({"ab": 1}),
         json!({"a": 1}),
+    );
+}
+
+const DRAFT_04: &str = "http://json-schema.org/draft-04/schema#";
+
+#[test]
+fn a_reference_works_wherever_it_stands_and_whatever_it_points_at() {
+    let text = json!({"type": "string"});
+    separates(
+        json!({"$ref": "#/$defs/a", "allOf": [{"minLength": 1}], "$defs": {"a": text}}),
+        json!("a"),
+        json!(1),
+    );
+    separates(
+        json!({"$schema": DRAFT_04, "items": {"$ref": "#a"}, "definitions": {"x": {"id": "#a", "type": "string"}}}),
+        json!(["a"]),
+        json!([1]),
+    );
+    separates(
+        json!({"$schema": DRAFT_07, "dependencies": {"a": {"$ref": "#/x"}, "b": ["a"]}, "x": {"required": ["b"]}}),
+        json!({"a": 1, "b": 1}),
+        json!({"a": 1}),
+    );
+    separates(
+        json!({"properties": {"a": {"const": text}, "b": {"$ref": "#/properties/a/const"}}}),
+        json!({"a": text, "b": "x"}),
+        json!({"a": text, "b": 1}),
+    );
+}
+
+#[test]
+fn a_boolean_schema_in_draft_04_is_located_without_advice_on_tuples() {
+    let schema = json!({"$schema": DRAFT_04, "properties": {"a": {"items": true}}});
+    let message = Schema::compile(&schema).unwrap_err().to_string();
+    assert!(
+        message.starts_with("$.properties.a.items: expected"),
+        "{message}"
+    );
+    assert!(!message.contains("tuple"), "{message}");
+}
+
+#[test]
+fn an_international_address_needs_a_user_and_a_host() {
+    for bad in ["@example.com", "a@no good"] {
+        separates(
+            json!({"format": "idn-email"}),
+            json!("é@example.com"),
+            json!(bad),
+        );
+    }
+}
+
+#[test]
+fn a_pattern_is_valid_if_any_one_language_takes_it() {
+    // JavaScript, then Rust and Go, each too large for us to compile; then Python.
+    for source in [
+        "(?=a)((a{999}){999}){999}",
+        "(?i)((a{999}){999}){999}",
+        "(?i)(?=a)b",
+    ] {
+        assert_eq!(pattern::check(source, String::new), Ok(()), "{source}");
+    }
+}
+
+#[test]
+fn porting_leaves_ranges_alone_and_escapes_braces_that_count_nothing() {
+    assert_eq!(
+        pattern::portable(r"\A[a-c.\d]{a1}{,}"),
+        r"^[a-c.\d]\{a1\}\{,\}"
     );
 }

@@ -1,19 +1,5 @@
 use super::*;
 
-fn build(name: &str, property: Value, hints: &Hints) -> Result<Value, String> {
-    let schema = requiring(name, property);
-    arguments(&schema, &compiled(&schema), hints).map(|built| built[name].clone())
-}
-
-#[track_caller]
-fn gives(name: &str, property: Value, expected: Value) {
-    assert_eq!(
-        build(name, property.clone(), &hints("t", true)),
-        Ok(expected),
-        "{name}: {property}"
-    );
-}
-
 #[test]
 fn keywords_decide_the_value() {
     for (property, expected) in [
@@ -351,5 +337,39 @@ fn invalid_arguments_defeat_coercion() {
             expected,
             "{schema}"
         );
+    }
+}
+
+#[test]
+fn a_default_is_used_only_if_it_names_no_real_host() {
+    for (name, default, is_used) in [
+        ("host", "192.0.2.9", true),
+        ("host", "10.0.0.1", false),
+        ("host", "2001:db8::9", true),
+        ("host", "2001:db9::9", false),
+        ("host", "localhost:80", false),
+        ("host", "db.example.org", true),
+        ("host", "notexample.org", false),
+        ("server", "primary", true),
+        ("a", "notes.txt", true),
+    ] {
+        let built = build(name, json!({"default": default}), &hints("t", true));
+        assert_eq!(built == Ok(json!(default)), is_used, "{default}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_default_that_looks_like_a_path_must_lie_in_scratch() {
+    for (default, is_used) in [
+        ("/scratch/a", true),
+        ("file:///scratch/a", true),
+        ("file:///elsewhere/a", false),
+        (r"C:\a", false),
+        ("../a", false),
+        ("demo:a", true),
+    ] {
+        let built = build("a", json!({"default": default}), &hints("t", false));
+        assert_eq!(built == Ok(json!(default)), is_used, "{default}");
     }
 }

@@ -7,6 +7,7 @@ fn root_types_are_found_through_references_and_combinators() {
         (json!({"$ref": "#"}), None),
         (json!({"anyOf": [{"type": "array"}, {}]}), None),
         (json!({"type": "integer"}), Some(vec!["number"])),
+        (json!({"enum": [1, 2]}), Some(vec!["number"])),
         (
             json!({"$ref": "#/$defs/a", "$defs": {"a": {"type": ["null", "array"]}}}),
             Some(vec!["array", "null"]),

@@ -18,15 +18,6 @@ fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
     json!({"$ref": "#/$defs/0", "$defs": defs})
 }
 
-#[track_caller]
-fn too_costly<T>(outcome: Result<T, SchemaError>, part: &str) {
-    let outcome = outcome.map(drop);
-    assert!(
-        matches!(&outcome, Err(SchemaError::TooCostly(m)) if m.contains(part)),
-        "{outcome:?}"
-    );
-}
-
 #[test]
 fn exponential_and_endless_references_are_refused() {
     let doubling = |length| chain(length, |next| json!({"allOf": [next, next]}));
@@ -150,14 +141,6 @@ fn giant_enums_are_bounded() {
         json!(names),
         json!(["x"]),
     );
-    too_costly(
-        Schema::compile(&json!({"enum": vec![0; 500_000]})),
-        "500000 values",
-    );
-    too_costly(
-        Schema::compile(&json!({"anyOf": vec![true; 50_000]})),
-        "50000 subschemas",
-    );
 }
 
 #[test]
@@ -204,5 +187,52 @@ fn huge_arguments_are_not_built() {
     ] {
         let error = arguments(&schema, &compiled(&schema), &hints("t", true)).unwrap_err();
         assert!(error.contains(why), "{error}");
+    }
+}
+
+#[test]
+fn a_schema_is_accepted_up_to_each_limit() {
+    let read = |schema: Value| Document::read(&schema).map(drop);
+    let values = |count: usize| json!({"default": vec![0; count - 2]});
+    assert_eq!(read(values(500_000)), Ok(()));
+    too_costly(read(values(500_001)), "500000 values");
+    let subschemas = |count: usize| json!({"anyOf": vec![true; count - 1]});
+    assert_eq!(read(subschemas(50_000)), Ok(()));
+    too_costly(read(subschemas(50_001)), "50000 subschemas");
+    assert!(pattern::check(&"a".repeat(20_000), String::new).is_ok());
+}
+
+#[test]
+fn references_are_accepted_up_to_each_limit() {
+    let expand = |schema: &Value| expansion::check(&Document::read(schema).unwrap());
+    // The root and the last definition are links too.
+    let forwards = |links: usize| chain(links - 2, |next| next);
+    // Here each definition is met after the one that it refers to.
+    let backwards = |links: usize| {
+        let defs = forwards(links + 1)["$defs"].as_object().cloned().unwrap();
+        json!({"$defs": defs.into_iter().rev().collect::<Value>()})
+    };
+    assert_eq!(expand(&forwards(256)), Ok(()));
+    assert_eq!(expand(&backwards(256)), Ok(()));
+    too_costly(expand(&backwards(257)), "chained");
+    too_costly(expand(&forwards(1_000)), "$.$defs.255: references");
+
+    // The root, and 369 times a reference, its target and the 269 parts of that.
+    let mut wide = json!({
+        "allOf": vec![json!({"$ref": "#/$defs/a"}); 369],
+        "$defs": {"a": {"allOf": vec![true; 269]}},
+    });
+    assert_eq!(expand(&wide), Ok(()));
+    wide["not"] = json!(false);
+    too_costly(expand(&wide), "more than 100000");
+}
+
+#[test]
+fn a_deep_schema_compiles_on_a_small_stack() {
+    let deep = nested(120, json!({}), |inner| Value::from_iter([("items", inner)]));
+    for schema in [deep, chain(250, |next| next)] {
+        let thread = std::thread::Builder::new().stack_size(512 * 1024);
+        let compiling = thread.spawn(move || Schema::compile(&schema).map(drop));
+        assert_eq!(compiling.unwrap().join().unwrap(), Ok(()));
     }
 }

@@ -4,7 +4,9 @@ mod compiling;
 mod generating;
 mod inspecting;
 mod limits;
+mod metering;
 mod random;
+mod searching;
 mod wording;
 
 use std::path::Path;
@@ -41,4 +43,27 @@ fn hints(tool_name: &str, read_only: bool) -> Hints<'_> {
 
 fn requiring(name: &str, property: Value) -> Value {
     json!({"type": "object", "properties": {name: property}, "required": [name]})
+}
+
+fn build(name: &str, property: Value, hints: &Hints) -> Result<Value, String> {
+    let schema = requiring(name, property);
+    arguments(&schema, &compiled(&schema), hints).map(|built| built[name].clone())
+}
+
+#[track_caller]
+fn gives(name: &str, property: Value, expected: Value) {
+    assert_eq!(
+        build(name, property.clone(), &hints("t", true)),
+        Ok(expected),
+        "{name}: {property}"
+    );
+}
+
+#[track_caller]
+fn too_costly<T>(outcome: Result<T, SchemaError>, part: &str) {
+    let outcome = outcome.map(drop);
+    assert!(
+        matches!(&outcome, Err(SchemaError::TooCostly(m)) if m.contains(part)),
+        "{outcome:?}"
+    );
 }

@@ -188,3 +188,47 @@ fn violations_are_few_and_short() {
     assert_eq!(said.len(), 10);
     assert!(said[9].ends_with('…') && said[9].len() < 200 && !said[9].contains('\n'));
 }
+
+#[test]
+fn a_sentence_says_no_more_than_is_known() {
+    for (schema, value, sentence) in [
+        (
+            json!({"type": "integer"}),
+            json!(0.5),
+            "$: expected an integer, got the number 0.5",
+        ),
+        (
+            json!({"multipleOf": 2}),
+            json!(1),
+            "$: expected a multiple of 2, got 1",
+        ),
+        (
+            json!({"items": false}),
+            json!([1]),
+            "$[0]: expected no value here, got 1",
+        ),
+        (
+            json!({"format": "uri"}),
+            json!("a: b"),
+            r#"$: expected the format uri, got "a: b""#,
+        ),
+    ] {
+        assert_eq!(said(&schema, &value), [sentence]);
+    }
+}
+
+#[test]
+fn a_pattern_is_quoted_at_greater_length_than_a_value() {
+    let (pattern, value) = ("a".repeat(100), "b".repeat(100));
+    let said = said(&json!({"pattern": pattern}), &json!(value));
+    assert!(
+        said[0].contains(&pattern) && !said[0].contains(&value),
+        "{said:?}"
+    );
+}
+
+#[test]
+fn a_value_in_wide_characters_is_cut_as_late_as_any() {
+    let shown = json::show(&json!("🌧".repeat(100)));
+    assert_eq!(shown, format!("\"{}…", "🌧".repeat(59)));
+}
