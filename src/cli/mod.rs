@@ -50,6 +50,7 @@ impl Outcome {
 }
 
 const USAGE_STATUS: u8 = 2;
+const FILE_THREADS: usize = 16;
 
 pub type CommandResult = Result<Outcome, Box<dyn std::error::Error>>;
 
@@ -118,12 +119,23 @@ fn known_check(id: &str) -> Result<String, catalogue::UnknownCheck> {
     catalogue::look_up(id).map(|check| check.id.to_owned())
 }
 
+/// glibc reserves 64 MiB for each thread's own heap, which soon exceeds a `ulimit -v`.
+fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this sets a parameter of the allocator, before any other thread exists.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
     let command = Cli::parse().command;
+    share_one_heap();
     process::adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        .max_blocking_threads(FILE_THREADS)
         .build()
         .expect("the system can run an event loop");
     // Dropping a command's future ends its children and removes its scratch folders.

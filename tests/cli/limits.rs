@@ -6,18 +6,39 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::bent::check_command;
+use crate::bent::{PYTHON, check_command, source};
 use crate::support::{Project, Run, mcp_smoke, run};
 
-/// Checks a server with 512 MiB of address space for each process.
 fn capped(base: &str, body: &str) -> Run {
-    let check = check_command(base, &[], body);
+    run_capped(&check_command(base, &[], body))
+}
+
+/// Runs with 512 MiB of address space for each process.
+fn run_capped(command: &Command) -> Run {
     let mut shell = Command::new("sh");
     shell
         .args(["-c", r#"ulimit -v 524288 && exec "$@""#, "sh"])
-        .arg(check.get_program())
-        .args(check.get_args());
+        .arg(command.get_program())
+        .args(command.get_args());
     run(shell.env_remove("GITHUB_ACTIONS"))
+}
+
+#[test]
+fn many_jobs_at_once() {
+    let project = Project::new();
+    project.write("server.py", source("Server", "pass"));
+    let mut config = String::new();
+    for number in 0..24 {
+        // Something to hash, so that the threads that read sources overlap.
+        project.write(&format!("{number}/data"), vec![0; 1 << 20]);
+        config += &format!(
+            "[[server]]\nname = 's{number}'\ndir = '{number}'\nrun = [{:?}, '-S', '../server.py']\n",
+            *PYTHON
+        );
+    }
+    project.write("smoke.toml", config);
+    let mut smoke = mcp_smoke(&["smoke", "--json", "-", "--jobs", "24", "--config"]);
+    run_capped(smoke.arg(project.path("smoke.toml"))).assert_verified(48);
 }
 
 #[test]
