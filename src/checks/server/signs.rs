@@ -1,5 +1,6 @@
 //! What an error's text, or the stderr beside it, gives away.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -39,6 +40,11 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Slips in code that mention a key or a token.
+static NOT_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"has\ no\ attribute | (?:page|next|continuation|pagination|progress|sync)_token")
+});
+
 static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported",
@@ -64,7 +70,9 @@ pub fn outage(text: &str) -> Option<&str> {
 }
 
 pub fn needs_credentials(text: &str) -> bool {
-    reports(text).any(|line| CREDENTIALS.is_match(line.as_bytes()))
+    reports(text)
+        .map(str::as_bytes)
+        .any(|line| CREDENTIALS.is_match(line) && !NOT_CREDENTIALS.is_match(line))
 }
 
 pub fn needs_capability(text: &str) -> bool {
@@ -87,44 +95,46 @@ pub fn last_words(stderr: &str) -> Option<&str> {
 /// Whether an SDK says that it caught the tool's result breaking `output_schema`.
 pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
     // Loggers wrap lines in mid-word, inside boxes.
-    let squash = |text: &str| -> String {
-        text.chars()
-            .filter(char::is_ascii_graphic)
-            .map(|c| c.to_ascii_lowercase())
-            .collect()
-    };
-    let text = squash(text);
+    let (mut squashed, mut word_ends) = (String::new(), HashSet::new());
+    for c in text.chars() {
+        if !c.is_ascii_alphanumeric() && c != '_' {
+            word_ends.insert(squashed.len());
+        }
+        if c.is_ascii_graphic() {
+            squashed.push(c.to_ascii_lowercase());
+        }
+    }
+    word_ends.insert(squashed.len());
     let said = [
-        "outputvalidation",
+        "outputvalidationerror",
+        "outputvalidationfail",
         "validatingtooloutput",
         "invalidstructuredcontent",
         "nostructuredcontent",
         "nostructuredoutput",
     ];
-    if said.iter().any(|sign| text.contains(sign)) {
+    if said.iter().any(|sign| squashed.contains(sign)) {
         return true;
     }
     // Pydantic validates arguments and upstream data too, so the model must be the result's.
-    let definitions = output_schema["$defs"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| name.as_str());
+    let definitions = output_schema["$defs"].as_object().into_iter().flatten();
     let mut models = definitions
-        .chain(output_schema["title"].as_str())
-        .map(squash);
+        .map(|(name, _)| name.as_str())
+        .chain(output_schema["title"].as_str());
     let is_about = |model: &str| {
         ["validationerrorfor", "validationerrorsfor"]
             .iter()
             .any(|lead| {
-                text.split(&format!("{lead}{model}"))
-                    .skip(1)
-                    .any(|rest| !rest.starts_with("arguments"))
+                let sign = format!("{lead}{model}")
+                    .replace(' ', "")
+                    .to_ascii_lowercase();
+                let mut found = squashed.match_indices(&sign);
+                found.any(|(at, _)| word_ends.contains(&(at + sign.len())))
             })
     };
     !output_schema.is_null()
-        && text.contains("validationerror")
-        && (text.contains("inconvert_result") || models.any(|model| is_about(&model)))
+        && squashed.contains("validationerror")
+        && (squashed.contains("inconvert_result") || models.any(is_about))
 }
 
 #[cfg(test)]
@@ -175,6 +185,8 @@ mod tests {
             "line 401, in call",
             "invalid token at 3",
             "name 'api_key' is not defined",
+            "'Settings' object has no attribute 'api_key'",
+            "invalid page_token",
         ] {
             assert!(!needs_credentials(text), "{text}");
         }
@@ -190,6 +202,8 @@ mod tests {
             "validating tool output: type",
             "pydantic_core.Validat\n    ionError: 2 validation errors for Fore\n  cast",
             "ValidationError: 1 validation error for Period",
+            "ValidationError: 1 validation error for Period\nname\n  Field required",
+            r#"{"error": "1 validation error for Period\nname"}"#,
             "line 270, in convert_result\nValidationError: 1 validation error for list[int]",
         ] {
             assert!(output_validation_failed(text, &schema), "{text}");
@@ -199,6 +213,9 @@ mod tests {
             "ValidationError: 1 validation error for forecastArguments",
             "convert_result=True\nValidationError: 1 validation error for UpstreamReply",
             "in convert_result\nKeyError",
+            "ValidationError: 1 validation error for ForecastResponse\nperiods",
+            "ValidationError: 1 validation error for Period_v2",
+            "INFO output validation is on",
         ] {
             assert!(!output_validation_failed(text, &schema), "{text}");
         }
