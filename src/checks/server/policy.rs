@@ -14,6 +14,8 @@ const CHANGING_VERBS: &str = "abort add append apply approve archive assign ban 
     replace reply reset restart restore revert revoke rm rmdir rollback rotate run save schedule sell send set shell shutdown \
     spawn start stop store submit subscribe sync terminate toggle transfer trash trigger truncate uninstall unlink unsubscribe \
     update upgrade upload upsert wipe withdraw write";
+/// These change something wherever they stand, as in `search_replace`.
+const NEVER_NOUNS: &str = "append create delete destroy erase execute insert overwrite purge remove rename replace truncate wipe";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,16 +67,19 @@ fn changing_verb(name: &str) -> Option<String> {
     let is_in = |list: &str, word: &str| list.split_whitespace().any(|verb| verb == word);
     let mut is_reading = false;
     for (position, word) in words(name).into_iter().enumerate() {
-        if !is_reading && is_in(CHANGING_VERBS, &word) {
+        if is_in(
+            if is_reading {
+                NEVER_NOUNS
+            } else {
+                CHANGING_VERBS
+            },
+            &word,
+        ) {
             return Some(word);
         }
         // Later on it may be a noun itself, as in `contact_list_delete`.
         let reads = position == 0 && is_in(READING_VERBS, &word) || word == "get";
         is_reading = (is_reading || reads) && !is_in("and or then", &word);
-        // These are never nouns.
-        if is_in("delete remove destroy purge wipe erase", &word) {
-            return Some(word);
-        }
     }
     None
 }
@@ -117,6 +122,10 @@ mod tests {
             "DROP_TABLE",
             "get_or_create",
             "list_delete",
+            "search_replace",
+            "query_execute",
+            "get_or_add",
+            "sendSMS",
             "contact_list_update",
         ];
         for name in changing {
@@ -127,6 +136,8 @@ mod tests {
             "github_get_commit",
             "list_open_pull_run",
             "settings",
+            "getRUN",
+            "ADDRESS",
             "address",
             "runtime_info",
             "forecast",
