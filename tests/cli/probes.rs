@@ -107,7 +107,7 @@ cases! {
     sound_content: Library ["--deep"] "pass" => 2, [];
     content_is_not_read_by_default: Library [] "def read(self): os._exit(9)" => 2, [];
     unreadable_resource: Library ["--deep"] "def read(self): raise RpcError(-32002, 'not found')" => 2, ["fail server.resource note://a: .*not found"];
-    invalid_resource: Library ["--deep"] "def read(self): return {'contents': [{'text': 'x'}]}" => 2, ["fail wire.message : resources/read .*uri"];
+    invalid_resource: Library ["--deep"] "def read(self): return {'contents': [{'text': 'x'}]}" => 2, ["fail wire.message note://a: resources/read .*uri"];
     resource_behind_an_outage: Library ["--deep"] "def read(self): raise RpcError(-32603, 'fetch failed')" => 2, ["skip upstream.undeclared note://a"];
     resource_behind_a_login: Library ["--deep"] "def read(self): raise RpcError(-32603, 'Unauthorized')" => 2, ["skip server.resource"];
     broken_prompt: Library ["--deep"] "def prompt(self, a): raise RpcError(-32603, 'oops')" => 2, ["fail server.prompt greet"];
@@ -115,4 +115,18 @@ cases! {
         arguments = ({'name': 'city', 'required': True}, {'name': 'mood'})
         def prompt(self, a): assert list(a) == ['city']; raise RpcError(-32602, 'no such city')
     " => 2, ["skip server.prompt greet: .*no such city"];
+    resource_behind_an_outage_that_only_stderr_shows: Library ["--deep"] "
+        def read(self): print('httpx.ConnectError', file=sys.stderr); raise RpcError(-32603, 'Error reading resource')
+    " => 2, ["skip upstream.undeclared note://a"];
+    resource_that_kills: Library ["--deep"] "def read(self): os._exit(9)" => 2, ["fail server.resource note://a: .*status 9.*resources/read"];
+    prompts_cannot_be_got: Library ["--deep"] "
+        arguments = ({'name': 'city', 'required': True},)
+        def prompt(self, a): raise RpcError(-32601, 'no')
+    " => 2, ["fail server.prompt greet"];
+    prompt_that_needs_input: Server ["--deep", "--era", "modern"] "
+        capabilities = {'tools': {}, 'prompts': {}}
+        def answer(self, method, params):
+            if method == 'prompts/list': return {'resultType': 'complete', 'prompts': [{'name': 'p'}], **CACHE}
+            return {'resultType': 'input_required', 'requestState': 's'} if method == 'prompts/get' else super().answer(method, params)
+    " => 2, ["skip server.prompt p: .*input_required"];
 }

@@ -5,13 +5,15 @@ use serde_json::Value;
 use super::failure::headline;
 use super::policy::Source;
 use super::signs;
-use crate::checks::catalogue::{tool, upstream};
+use crate::checks::catalogue::{Check, tool, upstream};
 use crate::mcp::code;
 use crate::report::Finding;
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
 
 /// All that is known of a failed call.
 pub struct Evidence<'a> {
+    /// That of tools, resources or prompts.
+    pub check: &'a Check,
     /// The text of an `isError` result, or a JSON-RPC error in full.
     pub text: &'a str,
     pub code: Option<i64>,
@@ -31,7 +33,12 @@ pub struct Evidence<'a> {
 
 /// The first rule that matches decides.
 pub fn judge(evidence: &Evidence) -> Finding {
-    let Evidence { text, stderr, .. } = *evidence;
+    let Evidence {
+        check,
+        text,
+        stderr,
+        ..
+    } = *evidence;
     let said = headline(text);
     let both = [text, stderr];
     let missed = missed_request(evidence.exchanges, evidence.record_command);
@@ -59,17 +66,17 @@ pub fn judge(evidence: &Evidence) -> Finding {
             headline(sign)
         ))
     } else if let Some(need) = unmet_need(evidence) {
-        tool::CALL.skip(format!("not verified: the call needs {need}: {said}"))
+        check.skip(format!("not verified: the call needs {need}: {said}"))
     } else if evidence.source == Source::Generated && evidence.takes_arguments {
         let cause = missed.as_deref().unwrap_or(&said);
-        tool::CALL.skip(format!(
+        check.skip(format!(
             "not verified: generated arguments ended in an error ({cause}); {}",
             evidence.vouch_hint
         ))
     } else if let Some(missed) = missed {
         upstream::FIXTURE.fail(missed)
     } else {
-        tool::CALL.fail(format!("the call ended in an error: {said}"))
+        check.fail(format!("the call ended in an error: {said}"))
     };
     finding
         .detail(text)
@@ -91,10 +98,10 @@ pub fn outage(
     };
     // A retry that got through leaves the upstream blameless.
     let stayed_down = |(index, exchange): &(usize, &Exchange)| {
-        let mut retries = exchanges[index + 1..]
+        let mut tries = exchanges[*index..]
             .iter()
             .filter(|later| later.request == exchange.request);
-        is_down(exchange) && counts(exchange.mode) && retries.all(is_down)
+        counts(exchange.mode) && tries.all(is_down)
     };
     let seen = exchanges
         .iter()
@@ -194,6 +201,7 @@ mod tests {
 
     fn bug() -> Evidence<'static> {
         Evidence {
+            check: &tool::CALL,
             text: "KeyError: periods",
             code: None,
             stderr: "",

@@ -10,7 +10,7 @@ use super::definition::{self, Compiled, name_of};
 use super::exam::Exam;
 use super::policy::{self, Decision, Source};
 use super::{failure, output, signs};
-use crate::checks::catalogue::{tool, upstream};
+use crate::checks::catalogue::{Check, tool, upstream};
 use crate::mcp::client::{Endpoint, Failure, Reply, brief};
 use crate::mcp::observation::Call;
 use crate::report::{Finding, Status};
@@ -20,6 +20,8 @@ use crate::upstream::{Exchange, Mode};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
 const SCRATCH_PREFIX: &str = "mcp-smoke-";
+pub const INPUT_REQUIRED: &str =
+    "not verified: the result is input_required, and a test client has no input to give";
 
 /// A call that was made, for the probes that build on it.
 pub struct Called {
@@ -29,6 +31,15 @@ pub struct Called {
     /// The result of a verified call that used an upstream.
     pub upstream_result: Option<Value>,
     _scratch: Option<TempDir>,
+}
+
+/// What was asked, as far as it bears on whose fault an error is.
+pub struct Asked<'a> {
+    pub check: &'a Check,
+    pub output_schema: &'a Value,
+    pub source: Source,
+    pub takes_arguments: bool,
+    pub vouch_hint: &'a str,
 }
 
 /// What came of one call.
@@ -42,6 +53,13 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn error_code(&self) -> Option<i64> {
+        match &self.reply {
+            Err(Failure::Error(error)) => Some(error.code),
+            _ => None,
+        }
+    }
+
     /// The text of the error that the call ended in, if it did.
     pub fn error_text(&self) -> Option<String> {
         match &self.reply {
@@ -198,20 +216,29 @@ impl Exam<'_> {
 
     /// `None` when the server cannot be started again, which has been reported.
     pub async fn attempt(&mut self, tool: &Value, arguments: &Value) -> Option<Attempt> {
+        let params = json!({"name": tool["name"], "arguments": arguments});
+        self.attempt_request("tools/call", params, name_of(tool), tool.get("inputSchema"))
+            .await
+    }
+
+    pub async fn attempt_request(
+        &mut self,
+        method: &str,
+        params: Value,
+        subject: &str,
+        input_schema: Option<&Value>,
+    ) -> Option<Attempt> {
         let upstreams = self.run.upstreams;
         let session = self.live().await?;
         let (stderr_mark, traffic_mark) = (session.stderr_mark(), upstreams.mark());
         session.asked_of_us = None;
-        let mut request = session.compose(
-            "tools/call",
-            json!({"name": tool["name"], "arguments": arguments}),
-        );
+        let mut request = session.compose(method, params);
         // So that progress notifications are sent, and checked.
         request["params"]["_meta"]["progressToken"] = request["id"].clone();
-        let ticket = session.send(&request, Some(&tool["inputSchema"]));
+        let ticket = session.send(&request, input_schema);
         let reply = session.reply(ticket).await;
         let asked_of_us = session.asked_of_us.take();
-        let is_clean = !self.note_anomalies(name_of(tool));
+        let is_clean = !self.note_anomalies(subject);
         Some(Attempt {
             reply,
             exchanges: upstreams.since(traffic_mark),
@@ -224,17 +251,31 @@ impl Exam<'_> {
     async fn judge_attempt(&mut self, called: &mut Called, source: Source, attempt: Attempt) {
         let name = name_of(&called.tool).to_owned();
         let verdict = match (attempt.error_text(), &attempt.reply) {
-            (Some(text), _) => self.judge_error(called, source, &attempt, &text).await,
-            (None, Err(failure)) => self.judge_silence(&attempt, failure).await,
+            (Some(text), _) => self.judge_tool_error(called, source, &attempt, &text).await,
+            (None, Err(failure)) => {
+                self.judge_silence(&tool::CALL, "the call", &attempt, failure)
+                    .await
+            }
             (None, Ok(result)) if result["resultType"] == "input_required" => {
-                tool::CALL.skip("not verified: the result is input_required, and a test client has no input to give")
+                tool::CALL.skip(INPUT_REQUIRED)
             }
             (None, Ok(result)) => {
-                self.findings.extend(output::judge_text(result).map(|finding| finding.about(&name)));
-                if let Some(missed) = call_error::missed_request(&attempt.exchanges, &self.record_command()) {
-                    self.findings.push(upstream::FIXTURE.warn(format!("the call reported success, although {missed}")).about(&name));
+                self.findings
+                    .extend(output::judge_text(result).map(|finding| finding.about(&name)));
+                if let Some(missed) =
+                    call_error::missed_request(&attempt.exchanges, &self.record_command())
+                {
+                    self.findings.push(
+                        upstream::FIXTURE
+                            .warn(format!("the call reported success, although {missed}"))
+                            .about(&name),
+                    );
                 }
-                output::judge(&called.tool["outputSchema"], called.schemas.output.as_ref(), result)
+                output::judge(
+                    &called.tool["outputSchema"],
+                    called.schemas.output.as_ref(),
+                    result,
+                )
             }
         };
         if verdict.status > Status::Pass {
@@ -250,7 +291,7 @@ impl Exam<'_> {
         else {
             return;
         };
-        if self.run.deep && !attempt.exchanges.is_empty() {
+        if !attempt.exchanges.is_empty() {
             called.upstream_result = Some(result.clone());
         }
         if self.run.observe {
@@ -263,40 +304,33 @@ impl Exam<'_> {
         self.verified.insert(name);
     }
 
-    async fn judge_error(
+    async fn judge_tool_error(
         &mut self,
         called: &Called,
         source: Source,
         attempt: &Attempt,
         text: &str,
     ) -> Finding {
-        let stderr = self.stderr_beside(attempt, text).await;
-        // Traffic to one upstream says nothing of another, whose traffic we do not see.
-        let unseen = self.run.upstreams.unseen().await;
-        let takes = &called.tool["inputSchema"];
+        let Called {
+            tool,
+            schemas,
+            arguments,
+            ..
+        } = called;
         let has_entries =
             |value: &Value| value.as_object().is_some_and(|fields| !fields.is_empty());
-        let finding = call_error::judge(&Evidence {
-            text,
-            code: match &attempt.reply {
-                Err(Failure::Error(error)) => Some(error.code),
-                _ => None,
-            },
-            stderr: &stderr,
-            output_schema: &called.tool["outputSchema"],
-            declares_upstream: !self.run.server.upstreams.is_empty(),
-            exchanges: &attempt.exchanges,
-            unseen: &unseen,
-            asked_of_us: attempt.asked_of_us.as_deref(),
+        let asked = Asked {
+            check: &tool::CALL,
+            output_schema: &tool["outputSchema"],
             source,
-            takes_arguments: has_entries(&takes["properties"]) || has_entries(&called.arguments),
-            vouch_hint: &self.vouch_hint(name_of(&called.tool), &called.arguments),
-            record_command: &self.record_command(),
-        });
-        match called
-            .schemas
+            takes_arguments: has_entries(&tool["inputSchema"]["properties"])
+                || has_entries(arguments),
+            vouch_hint: &self.vouch_hint(name_of(tool), arguments),
+        };
+        let finding = self.judge_error(asked, attempt, text).await;
+        match schemas
             .input
-            .violations(&called.arguments)
+            .violations(arguments)
             .unwrap_or_default()
             .first()
         {
@@ -307,7 +341,39 @@ impl Exam<'_> {
         }
     }
 
-    async fn judge_silence(&mut self, attempt: &Attempt, failure: &Failure) -> Finding {
+    pub async fn judge_error(
+        &mut self,
+        asked: Asked<'_>,
+        attempt: &Attempt,
+        text: &str,
+    ) -> Finding {
+        let stderr = self.stderr_beside(attempt, text).await;
+        // Traffic to one upstream says nothing of another, whose traffic we do not see.
+        let unseen = self.run.upstreams.unseen().await;
+        call_error::judge(&Evidence {
+            check: asked.check,
+            text,
+            code: attempt.error_code(),
+            stderr: &stderr,
+            output_schema: asked.output_schema,
+            declares_upstream: !self.run.server.upstreams.is_empty(),
+            exchanges: &attempt.exchanges,
+            unseen: &unseen,
+            asked_of_us: attempt.asked_of_us.as_deref(),
+            source: asked.source,
+            takes_arguments: asked.takes_arguments,
+            vouch_hint: asked.vouch_hint,
+            record_command: &self.record_command(),
+        })
+    }
+
+    pub async fn judge_silence(
+        &mut self,
+        check: &Check,
+        request: &str,
+        attempt: &Attempt,
+        failure: &Failure,
+    ) -> Finding {
         let is_real = |mode| matches!(mode, Mode::Live | Mode::Record);
         let mut excuse = None;
         if *failure == Failure::TimedOut {
@@ -319,8 +385,8 @@ impl Exam<'_> {
             excuse = call_error::outage(&attempt.exchanges, &unseen, is_real);
         }
         let stderr = self.stderr_since(attempt.stderr_mark).await;
-        let finding = excuse
-            .unwrap_or_else(|| failure::of_request(self.run, &tool::CALL, "the call", failure));
+        let finding =
+            excuse.unwrap_or_else(|| failure::of_request(self.run, check, request, failure));
         finding
             .detail(call_error::traffic(&attempt.exchanges))
             .output("stderr", &stderr)

@@ -2,13 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::call_error;
+use super::calling::{Asked, INPUT_REQUIRED};
 use super::exam::Exam;
-use super::failure::headline;
-use super::signs;
-use crate::checks::catalogue::{Check, server, upstream};
+use super::policy::Source;
+use crate::checks::catalogue::{Check, server};
 use crate::config::CallPolicy;
-use crate::mcp::client::Failure;
 use crate::mcp::code;
 use crate::schema::{self, Hints, Schema};
 
@@ -59,31 +57,26 @@ impl Exam<'_> {
         params: Value,
         is_guess: bool,
     ) {
-        let upstreams = self.run.upstreams;
-        let mark = upstreams.mark();
-        let finding = match self.ask(method, params).await {
-            None => return,
-            Some(Ok(result)) if result["resultType"] == "input_required" => {
-                check.skip("not verified: the result is input_required, and a test client has no input to give")
-            }
-            Some(Ok(_)) => check.pass(format!("{method} succeeded")),
-            Some(Err(failure)) => {
-                let Failure::Error(error) = &failure else {
-                    return self.report(check, subject, method, &failure).await;
+        let Some(attempt) = self.attempt_request(method, params, subject, None).await else {
+            return;
+        };
+        let finding = match (attempt.error_text(), &attempt.reply) {
+            (Some(text), _) => {
+                let asked = Asked {
+                    check,
+                    output_schema: &Value::Null,
+                    source: Source::Generated,
+                    takes_arguments: is_guess
+                        && attempt.error_code() != Some(code::METHOD_NOT_FOUND),
+                    vouch_hint: "put an example in their descriptions",
                 };
-                let said = headline(&error.message);
-                if let Some(outage) = call_error::outage(&upstreams.since(mark), &upstreams.unseen().await, |_| true) {
-                    outage
-                } else if self.run.server.upstreams.is_empty() && signs::outage(&error.message).is_some() {
-                    upstream::UNDECLARED.skip(format!("not verified: this looks like an outage ({said}); declare the upstream"))
-                } else if error.code == code::MISSING_CAPABILITY || signs::needs_credentials(&error.message) {
-                    check.skip(format!("not verified: {method} needs what a test client lacks: {said}"))
-                } else if is_guess && error.code != code::METHOD_NOT_FOUND {
-                    check.skip(format!("not verified: generated arguments ended in an error ({said}); put an example in their descriptions"))
-                } else {
-                    return self.report(check, subject, method, &failure).await;
-                }
+                self.judge_error(asked, &attempt, &text).await
             }
+            (None, Err(failure)) => self.judge_silence(check, method, &attempt, failure).await,
+            (None, Ok(result)) if result["resultType"] == "input_required" => {
+                check.skip(INPUT_REQUIRED)
+            }
+            (None, Ok(_)) => check.pass(format!("{method} succeeded")),
         };
         self.findings.push(finding.about(subject));
     }
