@@ -72,6 +72,25 @@ cases! {
     sessions_need_not_end: Http ["--deep"] "def delete(self, http): http.respond(405)" => 2, [];
     exits_before_listening: Http [] "def run(self): sys.exit('no config')" => 0, ["fail server.open .*before it listened.*no config"];
     never_listens: Http ["--timeout", "1s"] "def run(self): time.sleep(30)" => 0, ["fail server.open .*did not listen"];
+    dies_on_a_foreign_origin: Http ["--deep", "--era", "modern"] "def refuse(self, http, m): return os._exit(3) if 'Origin' in http.headers else None"
+        => 2, ["fail http.origin .*status 3"];
+    a_notification_answered_with_an_error: Http [] "
+        modern_versions = ()
+        def notification(self, m): self.send({'jsonrpc': '2.0', 'error': {'code': -32601, 'message': 'no'}})
+        def reply(self, http, headers): http.respond(200, self.replies[0], **headers)
+    " => 2, ["fail wire.id .*notifications/initialized"];
+    a_handshake_whose_end_is_refused: Http [] "
+        modern_versions = ()
+        def notification(self, m): self.send({'jsonrpc': '2.0', 'error': {'code': -32601, 'message': 'no'}})
+    " => 0, ["fail server.open .*notifications/initialized"];
+    a_bare_500: Http [] "def post(self, http, body): http.respond(500, b'oops')" => 0, ["fail http.response : the server answered HTTP 500 .* to initialize\n.*oops"];
+    forbidden_with_a_plain_header: Http ["--header", "X-Team: a"] "def post(self, http, body): http.respond(403)" => 0, ["skip http.credentials"];
+    forbidden_with_a_key: Http ["--header", "X-Api-Key: a-long-key"] "def post(self, http, body): http.respond(403)" => 0, ["fail http.credentials"];
+    probed_without_tools: Http ["--deep", "--era", "modern"] "
+        capabilities = {}
+        def tools(self): return []
+        def refuse(self, http, m): pass
+    " => 0, ["skip run.verified", "warn http.origin"];
 }
 
 const GUARDED: &str = "

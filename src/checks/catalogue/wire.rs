@@ -35,7 +35,7 @@ checks! {
         fix: "Serve Streamable HTTP, or give the URL of that endpoint, usually `/mcp`.",
     }
     ORIGIN = "http.origin" {
-        meaning: "With `--deep`, a request from a foreign `Origin` is refused. Serving it is a warning.",
+        meaning: "With `--deep`, a request from a foreign `Origin` is refused. Serving it is a warning; a crash or a hang fails.",
         basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding.",
         fix: "Answer 403 for origins that you do not trust. Most SDKs have an option for it.",
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::checks::catalogue::wire;
 use crate::checks::server::exam::Exam;
+use crate::mcp::client::Failure;
 
 const FOREIGN_ORIGIN: &str = "https://elsewhere.example";
 
@@ -23,6 +24,9 @@ impl Exam<'_> {
             Ok(_) => wire::ORIGIN.warn(format!(
                 "the server serves a request with Origin: {FOREIGN_ORIGIN}, so any web page may reach it; answer 403"
             )),
+            Err(failure @ (Failure::Exited(_) | Failure::TimedOut)) => {
+                return self.report(&wire::ORIGIN, "", "a request with a foreign Origin", &failure).await;
+            }
             Err(_) => wire::ORIGIN.pass("refuses a foreign Origin"),
         }];
         let Some(link) = session.http() else { return };
