@@ -85,7 +85,8 @@ impl Pinned {
     }
 
     fn update(&self, seen: Option<&Observation>, run: &[Finding], redactor: &Redactor) -> Finding {
-        let Some(seen) = seen.filter(|_| !has_failure(run)) else {
+        let is_whole = !has_failure(run) && !LISTS.iter().any(|list| was_unread(list, run));
+        let Some(seen) = seen.filter(|_| is_whole) else {
             return FILES.skip("not written, since the run did not succeed");
         };
         let fresh = Snapshot::of(seen, Origin::UpdateSnapshots, redactor);
@@ -110,6 +111,11 @@ impl Pinned {
 
 fn has_failure(findings: &[Finding]) -> bool {
     findings.iter().any(|it| it.status == Status::Fail)
+}
+
+/// A list can go unread without a failure, as for want of credentials.
+fn was_unread(list: &List, findings: &[Finding]) -> bool {
+    (findings.iter()).any(|it| it.status == Status::Skip && it.subject == list.method)
 }
 
 /// The first line as the message, and all of them as the evidence.
@@ -199,6 +205,7 @@ impl Comparison<'_> {
         match self.now.lists.get(list.method) {
             Some(items) => Some(items),
             None if self.now.declares(list.capability) && has_failure(self.earlier) => None,
+            None if was_unread(list, self.earlier) => None,
             None => Some(&[]),
         }
     }

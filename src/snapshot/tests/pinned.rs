@@ -174,6 +174,23 @@ fn what_was_not_seen_is_never_a_silent_pass() {
 }
 
 #[test]
+fn a_list_that_was_skipped_is_neither_empty_nor_written() {
+    let dir = pin(&server(MODERN, json!({"a": [1]})));
+    let mut seen = [server(MODERN, json!({}))];
+    seen[0].lists.clear();
+    let after = |update, run: Finding| problems(&judge(dir.path(), update, &seen, &[run])).concat();
+    let skipped = || FIXTURE.skip("").about("tools/list");
+    assert!(after(false, skipped()).contains("the list could not be read"));
+    assert!(after(true, skipped()).contains("not written"));
+    for unrelated in [
+        FIXTURE.skip("").about("a"),
+        FIXTURE.pass("").about("tools/list"),
+    ] {
+        assert!(after(false, unrelated).contains("the tool was removed"));
+    }
+}
+
+#[test]
 fn the_nearest_revision_is_compared() {
     let good = |revision| server(revision, json!({"a": {"x": 1}}));
     let bad = |revision| server(revision, json!({"a": {}}));
