@@ -6,6 +6,9 @@ mod model;
 mod pair;
 mod reader;
 mod scenario;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 mod trial;
 
 use std::collections::BTreeSet;

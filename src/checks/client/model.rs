@@ -92,4 +92,14 @@ mod tests {
         assert!(names_tool("get_note", "get_note") && names_tool("mock__get_note", "get_note"));
         assert!(!names_tool("forget_note", "get_note"));
     }
+
+    #[test]
+    fn the_shipped_fixtures_ask_for_both_tools() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("helpers/upstream/anthropic");
+        let names: std::collections::BTreeSet<_> = scripted_uses(&folder)
+            .into_iter()
+            .map(|it| it.name)
+            .collect();
+        assert_eq!(Vec::from_iter(names), ["get_note", "list_tags"]);
+    }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::conversation::{Call, Conversation};
+use super::reader::legacy_revision;
 use super::trial::{Trial, has_failure, refusal, telling_line};
 use crate::checks::catalogue::client;
 use crate::mcp::definitions::Sender;
-use crate::mcp::{Era, Revision, code, meta};
+use crate::mcp::{code, meta};
 use crate::report::{Finding, Status};
 use crate::text::excerpt;
 
@@ -86,7 +87,7 @@ fn no_shared_revision(trial: &Trial) -> Option<Finding> {
         let result = last.result().filter(|_| is_opening(last))?;
         let offered = match result["supportedVersions"].as_array() {
             Some(versions) => versions.iter().filter_map(|it| it.as_str()).collect(),
-            None => vec![Revision::parse(result["protocolVersion"].as_str()?)?.as_str()],
+            None => vec![legacy_revision(result)?.as_str()],
         };
         if offered.iter().any(|it| asked.contains(it))
             || trial.conversations.iter().any(|it| it.accepted_handshake)
@@ -137,25 +138,18 @@ fn server_failure(trial: &Trial, conversation: &Conversation) -> Option<Finding>
         format!("did not answer `{}`", call.method)
     } else {
         let call = last?;
-        match (
-            call.error(),
-            call.result().map(|result| &result["protocolVersion"]),
-        ) {
+        match (call.error(), call.result()) {
             (Some(_), _) if call.method == "tools/list" && lacks_tools(trial) => return None,
             (Some(error), _) => {
                 evidence = excerpt(&error.to_string(), 2000);
                 format!("refused `{}` with {}", call.method, refusal(error))
             }
-            (_, Some(version))
-                if call.method == "initialize"
-                    && version
-                        .as_str()
-                        .and_then(Revision::parse)
-                        .is_none_or(|it| it.era() == Era::Modern) =>
+            (_, Some(result))
+                if call.method == "initialize" && legacy_revision(result).is_none() =>
             {
                 format!(
                     "answered `initialize` with {}, which is no revision of that handshake",
-                    excerpt(&version.to_string(), 40)
+                    excerpt(&result["protocolVersion"].to_string(), 40)
                 )
             }
             _ => return None,

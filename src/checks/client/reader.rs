@@ -410,7 +410,7 @@ impl Reader {
 }
 
 /// Of the params or the result of `initialize`.
-fn legacy_revision(opening: &Value) -> Option<Revision> {
+pub fn legacy_revision(opening: &Value) -> Option<Revision> {
     let revision = Revision::parse(opening["protocolVersion"].as_str()?)?;
     (revision.era() == Era::Legacy).then_some(revision)
 }
