@@ -15,7 +15,7 @@ pub struct Observation {
     pub lists: BTreeMap<String, Vec<Value>>,
     /// Only calls whose result was a success, and sound.
     pub calls: Vec<Call>,
-    /// The first of each method.
+    /// The first of each method, from each process.
     pub notifications: Vec<Value>,
 }
 

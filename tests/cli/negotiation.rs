@@ -1,6 +1,7 @@
 //! Finding a server's era and revision, and servers that never get that far.
 
-use crate::bent::cases;
+use crate::bent::{cases, check_command};
+use crate::support::{Project, run};
 
 cases! {
     both_eras: Server [] "pass" => 2, [], in "2026-07-28";
@@ -20,7 +21,7 @@ cases! {
     only_future_revisions: Server [] "modern_versions = ('2099-01-01',)" => 0, ["fail server.open .*2099-01-01"];
     unknown_revision: LegacyServer [] "legacy_versions = ('1999-01-01',)" => 0, ["fail server.open .*1999-01-01"];
     modern_revision_by_handshake: LegacyServer [] "legacy_versions = (MODERN,)" => 0, ["fail server.open .*2026-07-28"];
-    silent_on_the_probe: LegacyServer ["--timeout", "4s"] "
+    silent_on_the_probe: LegacyServer ["--timeout", "3s"] "
         def request(self, message):
             if message['method'] != 'server/discover': super().request(message)
     " => 2, [], in "2025-11-25";
@@ -78,4 +79,80 @@ cases! {
     outlives_stdin: Server [] "def run(self): super().run(); time.sleep(30)" => 2, ["warn server.shutdown"];
     exits_with_any_status: Server [] "def run(self): super().run(); sys.exit(1)" => 2, [];
     crashes_on_the_way_out: Server [] "def run(self): super().run(); os.abort()" => 2, ["fail server.shutdown .*SIGABRT"];
+    hangs_after_refusing_the_probe: LegacyServer ["--timeout", "3s"] "
+        def request(self, message):
+            super().request(message)
+            if message['method'] == 'server/discover': time.sleep(30)
+    " => 2, ["warn server.discovery-probe .*no longer works"];
+    both_openings_break_down: Server [] "def answer(self, method, params): raise RpcError(-32603, 'no')" => 0, ["fail server.open .*initialize"];
+    both_openings_are_refused: Server [] "def answer(self, method, params): raise RpcError(-32601, 'no')" => 0, ["fail server.open .*initialize"];
+    modern_by_request_with_only_other_revisions: Server ["--era", "modern"] "
+        def discover(self): return super().discover() | {'supportedVersions': ['2099-01-01']}
+    " => 0, ["fail server.open .*2099-01-01"];
+}
+
+const NOTING: &str = "
+        def __init__(self): print('start', file=open('heard', 'a'))
+        def receive(self, line): print(json.loads(line)['method'], file=open('heard', 'a')); super().receive(line)
+";
+
+/// Each start of the server and each opening that it was sent. `body` is indented as [`NOTING`] is.
+fn openings(project: &Project, flags: &[&str], body: &str) -> String {
+    let mut command = check_command("Server", flags, &format!("{NOTING}        {body}"));
+    run(command.current_dir(project.write("heard", "").path("")));
+    let heard = project.read("heard");
+    let is_opening = |word: &&str| ["start", "server/discover", "initialize"].contains(word);
+    Vec::from_iter(heard.lines().filter(is_opening)).join(" ")
+}
+
+#[test]
+fn a_default_run_takes_one_process() {
+    let heard = |body| openings(&Project::new(), &[], body);
+    assert_eq!(
+        heard("modern_versions = ()"),
+        "start server/discover initialize"
+    );
+    // On a busy machine the handshake follows a slow start, and is refused.
+    assert!(!heard("legacy_versions = ()").contains(" start"));
+}
+
+#[test]
+fn a_refused_handshake_needs_no_restart() {
+    let late = "legacy_versions, held = (), b''
+        def write(self, data):
+            self.held += data
+            if self.held.count(b'\\n') > 1: super().write(self.held if self.held.count(b'\\n') == 2 else data)";
+    assert_eq!(
+        openings(&Project::new(), &[], late),
+        "start server/discover initialize"
+    );
+}
+
+#[test]
+fn a_server_that_never_answers_is_waited_for_once() {
+    let heard = openings(
+        &Project::new(),
+        &["--timeout", "2s"],
+        "def write(self, data): pass",
+    );
+    assert!(!heard.contains(" start"), "{heard}");
+}
+
+#[test]
+fn a_snapshots_revision_is_opened_only_where_it_adds_something() {
+    let project = Project::new();
+    let heard =
+        |flags: &[&str], body| openings(&project, &[&["--snapshot", "snap"], flags].concat(), body);
+    heard(&["--update-snapshots", "--era", "modern"], "");
+    assert_eq!(heard(&["--era", "legacy"], ""), "start initialize");
+    assert_eq!(heard(&["--era", "modern"], ""), "start server/discover");
+    heard(&["--update-snapshots", "--era", "legacy"], "");
+    assert_eq!(
+        heard(&["--era", "modern"], ""),
+        "start server/discover start initialize"
+    );
+    assert_eq!(
+        heard(&["--era", "modern"], "modern_versions = ()"),
+        "start server/discover"
+    );
 }

@@ -1,6 +1,7 @@
 //! Lists, tool definitions, calls and their results.
 
-use crate::bent::{VOUCHED, cases};
+use crate::bent::{PYTHON, VOUCHED, cases, source};
+use crate::support::Project;
 
 cases! {
     pages_with_an_empty_cursor: Server [] "
@@ -129,4 +130,36 @@ cases! {
         def alerts(self, a): open(self.marker, 'w').close(); os._exit(3)
     " => 0, ["fail tool.call get_alerts", "fail server.open : the remaining checks did not run.*locked"];
     a_silenced_check: Server ["--ignore", "tool.text"] "def forecast(self, a): return super().forecast(a) | {'content': []}" => 2, [];
+    a_second_page_that_is_refused: Server [] "
+        def page(self, cursor):
+            if cursor: raise RpcError(-32601, 'no')
+            return {'tools': [], 'nextCursor': 'a'}
+    " => 0, ["fail server.list tools/list: the server answered tools/list with error -32601"];
+    prompts_and_no_tools_capability: Library [] "
+        def __init__(self): self.capabilities = {'prompts': {}}
+        def page(self, cursor): os._exit(9)
+    " => 0, [];
+    error_with_arguments_behind_a_reference: Server [] "
+        def forecast_input(self): return {'type': 'object', '$ref': '#/$defs/A', '$defs': {'A': obj(city={'type': 'string'})}}
+        def forecast(self, a): return refusal('no')
+    " => 1, ["skip tool.call get_forecast"];
+    a_repeated_name_is_called_once: Server [] "
+        calls = 0
+        def tools(self): return super().tools()[:1] * 2
+        def alerts(self, a): self.calls += 1; assert self.calls == 1; return super().alerts(a)
+    " => 1, ["warn tool.name get_alerts"];
+}
+
+#[test]
+fn a_target_is_shown_the_line_of_config_that_would_verify_a_tool() {
+    let body =
+        "def tools(self): return [tool(name, obj(), obj()) for name in ('drop-all_1', 'db.drop')]";
+    let run = serde_json::json!([&*PYTHON, "-c", source("Server", body)]);
+    Project::new()
+        .write("smoke.toml", format!("[[server]]\nname = 's'\nrun = {run}"))
+        .smoke(&[])
+        .assert_only(&[
+            r"skip .*: args\.drop-all_1 = \{\}",
+            r#"skip .*: args\."db\.drop" = \{\}"#,
+        ]);
 }

@@ -294,6 +294,14 @@ fn bad_weather_fails_a_crash_or_a_hang_and_warns_of_false_success() {
 }
 
 #[test]
+fn in_bad_weather_the_usual_result_passes_and_a_broken_one_fails() {
+    let deep = ["--deep", "--era", "modern"];
+    assert_verified(&with_fixture("remembers", HOST, ENV).smoke(&deep));
+    let run = with_fixture("garbles", HOST, ENV).smoke(&deep);
+    assert_ends(&run, 1, "fail", r"upstream.weather.*\$.days");
+}
+
+#[test]
 fn false_success_is_a_warning_even_where_the_fixture_is_empty_too() {
     let project = project("pretends", HOST, ENV);
     project.write(FIXTURE, fixture("/forecast").replace("\"old\"", ""));

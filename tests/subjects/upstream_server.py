@@ -78,6 +78,16 @@ class Pretends(Careful):
         return structured({"days": []})
 
 
+class Remembers(Careful):
+    def recover(self, error):
+        return structured({"days": ["old"]})
+
+
+class Garbles(Careful):
+    def recover(self, error):
+        return structured({"days": None})
+
+
 class AsksElsewhere(Careful):
     def fetch(self):
         self.open("https://other.example.test/forecast").read()

@@ -199,15 +199,7 @@ impl<'a> Exam<'a> {
     pub fn detach(&mut self) -> Option<Session> {
         let mut session = self.session.take()?;
         if let Some(seen) = &mut self.seen {
-            for notification in session.notifications.drain(..) {
-                if seen
-                    .notifications
-                    .iter()
-                    .all(|kept| kept["method"] != notification["method"])
-                {
-                    seen.notifications.push(notification);
-                }
-            }
+            seen.notifications.append(&mut session.notifications);
         }
         Some(session)
     }
@@ -246,5 +238,43 @@ fn is_refusal(error: &OpenError) -> bool {
             ..
         } => status.is_client_error(),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::client::{HttpFailure, RpcError};
+
+    #[test]
+    fn an_era_is_refused_by_an_orderly_answer_to_the_handshake() {
+        let error = |code| {
+            Failure::Error(RpcError {
+                code,
+                message: String::new(),
+                data: Value::Null,
+            })
+        };
+        let status = |code: u16| {
+            Failure::Http(HttpFailure::Status {
+                status: code.try_into().unwrap(),
+                evidence: String::new(),
+            })
+        };
+        for (method, failure, expected) in [
+            ("initialize", error(-32601), true),
+            ("initialize", status(400), true),
+            ("initialize", error(-32603), false),
+            ("initialize", status(500), false),
+            ("initialize", Failure::TimedOut, false),
+            ("server/discover", error(-32601), false),
+        ] {
+            let error = OpenError::Failed {
+                method,
+                failure,
+                stderr: String::new(),
+            };
+            assert_eq!(is_refusal(&error), expected, "{error:?}");
+        }
     }
 }

@@ -119,3 +119,11 @@ pub fn of_probe(trouble: ProbeTrouble) -> Finding {
     };
     server::DISCOVERY.warn(message).output("stderr", &stderr)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_headline_is_the_first_line_with_words() {
+        assert_eq!(super::headline("\n \n  first \nsecond"), "first");
+    }
+}

@@ -97,3 +97,18 @@ fn has_data(result: &Value) -> bool {
             .unwrap_or(&result["content"]),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn empty_values_are_no_data() {
+        let holds = |value| has_data(&json!({"structuredContent": value, "content": [1]}));
+        assert!(!holds(json!({"a": null, "b": "", "c": [], "d": {}})));
+        assert!([json!("x"), json!([0]), json!({"a": 0}), json!(false)].map(holds) == [true; 4]);
+        assert!(has_data(&json!({"content": [1]})));
+    }
+}

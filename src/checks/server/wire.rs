@@ -187,4 +187,21 @@ mod tests {
         assert!(wrong_id(&json!(1), Some(&json!("1"))).contains("JSON type"));
         assert!(wrong_id(&json!(1), Some(&json!(2))).ends_with("with id 2"));
     }
+
+    #[test]
+    fn each_invalid_method_is_a_finding_of_its_own() {
+        let invalid = |method: &str| Anomaly::Invalid {
+            method: method.into(),
+            revision: crate::mcp::Revision::MODERN,
+            flaws: vec![crate::mcp::definitions::Flaw {
+                path: String::new(),
+                message: "bad".into(),
+            }],
+        };
+        let anomalies = ["a", "b", "a"].map(invalid).into();
+        assert_eq!(
+            judge(anomalies, &Endpoint::Stdio(Default::default()), "").len(),
+            2
+        );
+    }
 }

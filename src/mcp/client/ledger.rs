@@ -253,4 +253,23 @@ mod tests {
         assert_eq!(attribute(probe(), &lost, Some(500)), ["1 fine"]);
         assert_eq!(attribute(probe(), &lost, Some(200)), ["1 WrongId"]);
     }
+
+    #[test]
+    fn a_reply_to_something_else_settles_no_notification() {
+        let sent = vec![notification(), Sent::Malformed { id: Some(json!(9)) }];
+        assert_eq!(
+            attribute(sent, &[json!({"id": 9}), json!({})], None),
+            ["2 fine", "1 AnsweredNotification"]
+        );
+    }
+
+    #[test]
+    fn a_closed_entry_awaits_nothing() {
+        let mut ledger = Ledger::default();
+        let ticket = ledger.enter(notification());
+        assert_eq!(
+            [ledger.close(ticket), ledger.close(ticket)],
+            [Some(notification()), None]
+        );
+    }
 }

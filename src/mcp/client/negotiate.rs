@@ -205,10 +205,9 @@ impl Opener<'_> {
             }
             (Discovery::Unknown(named), _) => Err(OpenError::NoKnownRevision(named)),
             (_, probe_reply) => {
-                let reply = match (handshake_reply, &probe_reply) {
-                    (Some(reply), _) => reply,
-                    (None, Some(Err(failure @ Failure::Exited(_)))) => Err(failure.clone()),
-                    (None, _) => {
+                let reply = match handshake_reply {
+                    Some(reply) => reply,
+                    None => {
                         let ticket = handshake.unwrap_or_else(|| {
                             session.send_initialize(Revision::NEWEST_LEGACY.as_str())
                         });
@@ -401,5 +400,12 @@ mod tests {
         );
         assert_eq!(read_discovery(&Ok(json!({}))), Discovery::Legacy);
         assert_eq!(read_discovery(&Err(Failure::TimedOut)), Discovery::Legacy);
+    }
+
+    #[test]
+    fn only_a_crash_or_an_internal_error_is_a_breakdown() {
+        let breaks = |reply: Reply| is_breakdown(&reply.unwrap_err());
+        assert!(breaks(error(-32603, Value::Null)) && breaks(Err(Failure::Exited(None))));
+        assert!(!breaks(error(-32601, Value::Null)) && !breaks(Err(Failure::TimedOut)));
     }
 }

@@ -128,3 +128,11 @@ fn what_is_left_out_is_a_skip() {
         ["skip parity.result t: no result from python to compare"]
     );
 }
+
+#[test]
+fn what_an_era_cannot_carry_is_no_difference() {
+    let mut legacy = server(LEGACY, json!({"t": [1]}));
+    legacy.calls[0].result = json!({"content": []});
+    let findings = compare(&[modern(json!({"t": [1]})), vec![legacy]]);
+    assert_eq!(problems(&findings), [""; 0]);
+}

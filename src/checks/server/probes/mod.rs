@@ -259,3 +259,22 @@ impl Exam<'_> {
         self.findings.push(finding);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_breakdown_is_no_refusal() {
+        let status = |code: u16| {
+            Err(Failure::Http(HttpFailure::Status {
+                status: code.try_into().unwrap(),
+                evidence: String::new(),
+            }))
+        };
+        assert!(is_refusal(&status(400)) && is_refusal(&Ok(json!({"isError": true}))));
+        for reply in [status(500), Ok(json!({})), Err(Failure::TimedOut)] {
+            assert!(!is_refusal(&reply), "{reply:?}");
+        }
+    }
+}

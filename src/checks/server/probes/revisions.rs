@@ -139,3 +139,36 @@ fn judge_future(is_modern: bool, reply: &Reply) -> Result<Finding, &Failure> {
         Err(failure) => return Err(failure),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::client::RpcError;
+    use crate::report::Status::{Fail, Pass, Warn};
+
+    #[test]
+    fn each_era_has_its_way_to_turn_down_a_revision() {
+        let names = |version: &str| Ok(json!({"protocolVersion": version}));
+        let error = |code| {
+            Err(Failure::Error(RpcError {
+                code,
+                message: String::new(),
+                data: json!(null),
+            }))
+        };
+        for (is_modern, reply, status) in [
+            (true, error(-32022), Pass),
+            (true, error(-32602), Warn),
+            (true, names("2025-11-25"), Warn),
+            (false, names("2025-11-25"), Pass),
+            (false, names(FUTURE), Fail),
+        ] {
+            assert_eq!(
+                judge_future(is_modern, &reply).unwrap().status,
+                status,
+                "{reply:?}"
+            );
+        }
+        assert!(judge_future(true, &Err(Failure::TimedOut)).is_err());
+    }
+}
