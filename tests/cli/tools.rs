@@ -148,6 +148,14 @@ cases! {
         def tools(self): return super().tools()[:1] * 2
         def alerts(self, a): self.calls += 1; assert self.calls == 1; return super().alerts(a)
     " => 1, ["warn tool.name get_alerts"];
+    a_plain_error_after_an_outage_is_not_tried_again: Server [VOUCHED] "
+        errors = ['KeyError', 'fetch failed']
+        def call(self, name, a): return refusal(self.errors.pop())
+    " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast: .*KeyError"];
+    an_outage_on_stderr_is_not_tried_again: Server [VOUCHED] "
+        errors = ['ConnectError', 'KeyError']
+        def call(self, name, a): print(self.errors.pop(), file=sys.stderr); return refusal('no')
+    " => 0, ["skip tool.call get_alerts", "skip upstream.undeclared get_forecast"];
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::calling::{Asked, INPUT_REQUIRED};
+use super::attempt::{Asked, INPUT_REQUIRED};
 use super::exam::Exam;
 use super::policy::Source;
 use crate::checks::catalogue::{Check, server};
@@ -57,7 +57,7 @@ impl Exam<'_> {
         params: Value,
         is_guess: bool,
     ) {
-        let Some(attempt) = self.attempt_request(method, params, subject, None).await else {
+        let Some(attempt) = self.attempt_request(method, &params, subject, None).await else {
             return;
         };
         let finding = match (attempt.error_text(), &attempt.reply) {

@@ -1,5 +1,6 @@
 //! Puts one server through the checks.
 
+mod attempt;
 mod call_error;
 mod calling;
 mod content;
