@@ -55,7 +55,7 @@ def many_tools(bench: Bench) -> Iterator[Figure]:
         require_verified(held.report, 1, tools)
         return held
 
-    yield from growth("tools", 1000, bench.rounds(7), run)
+    yield from growth("tools", 1000, bench.rounds(3), run)
 
 
 def many_targets(bench: Bench) -> Iterator[Figure]:

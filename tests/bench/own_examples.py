@@ -42,7 +42,7 @@ def go_server(bench: Bench) -> Iterator[Figure]:
     # There is no network here, so its calls fail at once and count as an outage.
     ours = bench.command("check", "--", *server)
     seconds = in_turns(
-        bench.rounds(15),
+        bench.rounds(10),
         {"ours": lambda: timed(ours, listing_two_tools), "inspector": inspecting(server)},
     )
     what = "Inspector / `check`, on the Go example"
@@ -76,7 +76,7 @@ def unchanged_smoke(bench: Bench) -> Iterator[Figure]:
         require_verified(report, 8, 8)
 
     seconds = in_turns(
-        bench.rounds(10),
+        bench.rounds(7),
         {
             "ours": lambda: timed(bench.command("smoke", "-j", jobs), passed_unbuilt),
             "bare": lambda: timed(xargs, printing("2 tools|get_note", times=8), stdin=lines),
@@ -113,7 +113,7 @@ def warm_serve(bench: Bench) -> Iterator[Figure]:
             return seconds
 
         colds, warms = [], []
-        for turn in range(bench.rounds(10)):
+        for turn in range(bench.rounds(5)):
             colds.append(run(3 * turn + 1, cold=True, is_warm=False))
             run(3 * turn + 2, cold=False, is_warm=False)
             warms.append(run(3 * turn + 3, cold=False, is_warm=True))

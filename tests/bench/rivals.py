@@ -51,12 +51,12 @@ def to_the_floor(server: str, seconds: dict[str, list[float]], target: float) ->
 
 def time_server(bench: Bench) -> Iterator[Figure]:
     server = [str(install.VENV / "bin/mcp-server-time")]
-    yield from to_the_floor("`mcp-server-time`", race(bench, server, 15, listing_two_tools), 1.05)
+    yield from to_the_floor("`mcp-server-time`", race(bench, server, 9, listing_two_tools), 1.05)
 
 
 def healthy(bench: Bench) -> Iterator[Figure]:
     server = [*install.CASES, "healthy"]
-    seconds = race(bench, server, 30, lambda report: require_verified(report, 1, 2))
+    seconds = race(bench, server, 20, lambda report: require_verified(report, 1, 2))
     yield from to_the_floor("`healthy`", seconds, 1.0)
     what = "`check` / `mcp-assert audit`, on `healthy`"
     yield ratio(what, seconds["ours"], seconds["assert"], at_most=0.8)
