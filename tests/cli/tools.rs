@@ -96,9 +96,15 @@ cases! {
     " => 1, ["fail tool.call get_forecast"];
     nor_is_one_that_is_logged_late: Server [VOUCHED] "
         late = ''
+        def tools(self): return [t | {'annotations': {'readOnlyHint': True}} for t in super().tools()]
         def alerts(self, a): self.late = 'httpx.ConnectError'; return refusal('fetch failed')
         def forecast(self, a): print(self.late, file=sys.stderr); self.late = ''; return refusal('KeyError')
     " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast"];
+    a_tool_that_may_write_is_called_once: Server [VOUCHED] "
+        calls = 0
+        def alerts(self, a): return refusal('fetch failed')
+        def forecast(self, a): self.calls += 1; print('ConnectError', file=sys.stderr); return refusal(f'call {self.calls}')
+    " => 0, ["skip upstream.undeclared get_alerts", "skip upstream.undeclared get_forecast: .*call 1"];
     two_outages_told_in_two_ways: Server [VOUCHED] "
         def alerts(self, a): print('at once', file=sys.stderr); return refusal('fetch failed')
         def forecast(self, a): print('httpx.ConnectError', file=sys.stderr); return refusal('Error')

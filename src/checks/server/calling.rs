@@ -143,6 +143,10 @@ impl Exam<'_> {
 
     /// `None` when the server cannot be started again, which has been reported.
     pub async fn attempt(&mut self, tool: &Value, arguments: &Value) -> Option<Attempt> {
+        // Only a read-only tool may be called twice to tell whose stderr a late line was.
+        if !policy::is_read_only(tool) && std::mem::take(&mut self.stderr_may_lag) {
+            self.stderr_since(0).await;
+        }
         let params = json!({"name": tool["name"], "arguments": arguments});
         self.attempt_request(
             "tools/call",
