@@ -25,7 +25,11 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
         | name\ or\ service\ not\ known | name\ resolution | nodename\ nor\ servname | no\ such\ host | dns\ error
         | could\ not\ resolve\ host | failed\ to\ lookup\ address | network\ is\ unreachable | no\ route\ to\ host
         | error\ sending\ request | dial\ tcp | Client\.Timeout\ exceeded | aborted\ due\ to\ timeout
-        | (?:\bHTTP(?:/[\d.]+)?(?:\ ?error)?|\bstatus(?:[\ _]?code)?|\breturned|\bresponded\ with|\bserver\ error|\bAPI\ error)\W{1,4}(?:5\d\d|429)\b
+        | (?:\bHTTP(?:/[\d.]+)?(?:\ ?error)?|\bstatus(?:[\ _]?code)?|\berror\ code|\bresponded\ with|\bserver\ error|\bAPI\ error)\W{1,4}(?:5\d\d|429)\b
+        | \b(?:returned|request\ failed)\W{1,4}(?:5\d\d|429)(?:$|\ ?[^\w\ ]|\ (?:for|from|on|with|when|while|after|error|status)\b)
+        | \b5\d\d\ server\ error | timeout\ of\ \d+ms\ exceeded | https?://\S+\ context\ deadline\ exceeded | handshake\ time(?:out|d\ out)
+        | urlopen\ error\ timed\ out | cannot\ connect\ to\ host | failed\ to\ establish\ a\ new\ connection | server\ disconnected
+        | remote\ end\ closed\ connection | \bconnection\ error\.
         | \b500\ internal\ server | service\ (?:temporarily\ )?unavailable | bad\ gateway | gateway\ time-?out
         | too\ many\ requests | rate[\ -]limit(?:ed|\ exceeded|\ reached)",
     )
@@ -34,15 +38,11 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"unauthori[sz]ed | unauthenticated | not\ (?:authenticated|logged\ in) | authentication\ (?:is\ )?(?:required|failed)
+        | (?-i::\ '[A-Z\d_]*(?:API_KEY|_TOKEN)'$)
         | bad\ credentials | (?:\bHTTP(?:\ error)?|\bstatus(?:\ code)?)\W{1,4}401\b
-        | \b(?:missing|invalid|expired|no|requires?|needs?|set|provide)\b[\ \w:'`]{0,30}(?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)\ token|[a-z]_token)\b
-        | (?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)\ token|[a-z]_token)\b[\ \w'`]{0,30}(?:required|missing|not\ (?:set|configured|found|provided)|invalid|expired)",
+        | \b(?:missing|invalid|expired|no|requires?|needs?|set|provide)\b[\ \w:'`]{0,30}(?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)[\ _]token|(?-i:[A-Z]_TOKEN))\b
+        | (?:api[\ _-]?key|credentials|(?:access|auth|api|bearer)[\ _]token|(?-i:[A-Z]_TOKEN))\b[\ \w'`]{0,30}(?:required|missing|not\ (?:set|configured|found|provided)|invalid|expired)",
     )
-});
-
-/// Slips in code that mention a key or a token.
-static NOT_CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"has\ no\ attribute | (?:page|next|continuation|pagination|progress|sync)_token")
 });
 
 static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,6 +50,18 @@ static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported",
     )
 });
+
+/// A slip in the code quotes an identifier, which may be spelled like any sign.
+static SLIP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(?:Name|Attribute|Reference|Import|ModuleNotFound)Error\b | cannot\ read\ propert
+        | name\ '\w+'\ is\ not\ defined | has\ no\ attribute | is\ not\ a\ function",
+    )
+});
+
+fn line_with<'a>(sign: &Regex, text: &'a str) -> Option<&'a str> {
+    reports(text).find(|line| sign.is_match(line.as_bytes()) && !SLIP.is_match(line.as_bytes()))
+}
 
 /// The lines that report something, as opposed to the source code that a traceback quotes.
 fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -66,17 +78,15 @@ fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 /// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
 pub fn outage(text: &str) -> Option<&str> {
-    reports(text).find(|line| OUTAGE.is_match(line.as_bytes()))
+    line_with(&OUTAGE, text)
 }
 
 pub fn needs_credentials(text: &str) -> bool {
-    reports(text)
-        .map(str::as_bytes)
-        .any(|line| CREDENTIALS.is_match(line) && !NOT_CREDENTIALS.is_match(line))
+    line_with(&CREDENTIALS, text).is_some()
 }
 
 pub fn needs_capability(text: &str) -> bool {
-    reports(text).any(|line| CAPABILITY.is_match(line.as_bytes()))
+    line_with(&CAPABILITY, text).is_some()
 }
 
 /// The line of a dead process's stderr that most likely names the cause.
@@ -154,6 +164,15 @@ mod tests {
             "Request failed with status code 429",
             "Server error '502 Bad Gateway' for url",
             "weather API returned 500",
+            "weather API returned 503 for /alerts",
+            "500 Server Error: Internal Server Error for url: https://x.test/a",
+            "timeout of 5000ms exceeded",
+            "Get \"https://x.test/a\": context deadline exceeded",
+            "Cannot connect to host x.test:443 ssl:default",
+            "<urlopen error timed out>",
+            "API request failed: 503",
+            "Error code: 529 - overloaded",
+            "Server disconnected without sending a response.",
         ] {
             assert_eq!(outage(&format!("first\n  {text}")), Some(text));
         }
@@ -165,6 +184,9 @@ mod tests {
             "    except httpx.ConnectError:",
             "│ 12 │ on_error(ConnectError) │",
             "KeyError: 'timeout'",
+            "the query returned 512 rows, expected 1",
+            "NameError: name 'ConnectError' is not defined",
+            "module 'httpx' has no attribute 'ConnectTimeout'",
         ] {
             assert_eq!(outage(text), None, "{text}");
         }
@@ -177,6 +199,8 @@ mod tests {
             "Missing API key",
             "GITHUB_TOKEN environment variable is not set",
             "Please set BRAVE_API_KEY",
+            "KeyError: 'GITHUB_TOKEN'",
+            "invalid access_token",
         ] {
             assert!(needs_credentials(text), "{text}");
         }
@@ -184,6 +208,9 @@ mod tests {
             "Unexpected token < in JSON",
             "line 401, in call",
             "invalid token at 3",
+            "'next_token' is missing from the page",
+            "KeyError: 'api_key'",
+            "Cannot read properties of undefined (reading 'unauthorized')",
             "name 'api_key' is not defined",
             "'Settings' object has no attribute 'api_key'",
             "invalid page_token",
