@@ -70,7 +70,10 @@ cases! {
     serves_any_origin: Http ["--deep"] "def refuse(self, http, m): del http.headers['Origin']; return super().refuse(http, m)" => 2, ["warn http.origin"];
     serves_an_ended_session: Http ["--deep"] "def delete(self, http): http.respond(200)" => 2, ["warn http.session .*HTTP 200"];
     sessions_need_not_end: Http ["--deep"] "def delete(self, http): http.respond(405)" => 2, [];
-    exits_before_listening: Http [] "def run(self): sys.exit('no config')" => 0, ["fail server.open .*before it listened.*no config"];
+    exits_before_listening: Http [] "def run(self): sys.exit('no config')" => 0, ["fail server.open .*before it listened at \\S+: no config"];
+    a_body_for_a_notification: Http ["--era", "legacy"] r#"
+        def post(self, http, body): super().post(http, body) if b'"id"' in body else http.respond(200, {})
+    "# => 2, ["fail wire.framing .*a notification gets an empty 202"];
     never_listens: Http ["--timeout", "1s"] "def run(self): time.sleep(30)" => 0, ["fail server.open .*did not listen"];
     dies_on_a_foreign_origin: Http ["--deep", "--era", "modern"] "def refuse(self, http, m): return os._exit(3) if 'Origin' in http.headers else None"
         => 2, ["fail http.origin .*status 3"];

@@ -78,6 +78,18 @@ cases! {
     never_answers: Server ["--timeout", "1s"] "def write(self, data): pass" => 0, [r"fail server.open .*in time \(1s\)"];
     outlives_stdin: Server [] "def run(self): super().run(); time.sleep(30)" => 2, ["warn server.shutdown"];
     exits_with_any_status: Server [] "def run(self): super().run(); sys.exit(1)" => 2, [];
+    crashes_after_its_last_reply: Server [] "
+        def request(self, m):
+            super().request(m)
+            if m['params'].get('name') == 'get_forecast': os._exit(1)
+    " => 2, ["fail server.shutdown .*status 1.*nothing asked it to stop"];
+    quits_after_its_last_legacy_reply: LegacyServer [] "
+        def request(self, m):
+            super().request(m)
+            if m['params'].get('name') == 'get_forecast': os._exit(0)
+    " => 2, ["fail server.shutdown .*nothing asked it to stop"];
+    ignores_the_last_ping: LegacyServer [] "def request(self, m): m['method'] == 'ping' or super().request(m)" => 2, [];
+    replies_on_stderr: Server ["--timeout", "5s"] "def write(self, data): os.write(2, data)" => 0, ["fail server.open .*its reply went to stderr"];
     crashes_on_the_way_out: Server [] "def run(self): super().run(); os.abort()" => 2, ["fail server.shutdown .*SIGABRT"];
     hangs_after_refusing_the_probe: LegacyServer ["--timeout", "3s"] "
         def request(self, message):

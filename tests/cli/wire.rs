@@ -14,6 +14,10 @@ cases! {
         def write(self, data):
             for byte in data: super().write(bytes([byte]))
     " => 2, [];
+    half_an_emoji: Server [] r"
+        def send(self, message): self.write(json.dumps(message).encode() + b'\n')
+        def forecast(self, a): return structured({'summary': chr(0xd83d), 'degrees': 1})
+    " => 1, ["fail wire.framing .*half a surrogate pair", "skip tool.call"];
     a_large_result: Server [] "def forecast(self, a): return structured({'summary': 'é' * 400_000, 'degrees': 1})" => 2, [];
     pings_with_our_id: LegacyServer [] "
         def request(self, message):

@@ -20,7 +20,7 @@ checks! {
         fix: "Register the tools before serving, and declare `tools` exactly when there are some.",
     }
     SHUTDOWN = "server.shutdown" {
-        meaning: "The server exits within 2 s of the end of its stdin, not counting time that it waits for a core. Outliving it is a warning; being killed by a signal on the way out is a failure.",
+        meaning: "The server exits within 2 s of the end of its stdin, not counting time that it waits for a core. Outliving it is a warning; exiting before it, or being killed by a signal on the way out, is a failure.",
         basis: "Transports, stdio: servers SHOULD exit promptly when stdin closes.",
         fix: "Stop timers, threads and open connections when the transport closes.",
     }

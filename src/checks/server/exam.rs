@@ -1,9 +1,11 @@
 //! One pass over a server in one revision, over as many processes as its crashes take.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::time::Instant;
 
 use super::calling::Called;
 use super::{ServerRun, failure, wire};
@@ -12,7 +14,10 @@ use crate::mcp::client::{self, Failure, Log, OpenError, Reply, Session, Shutdown
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision, code};
 use crate::process::describe_exit;
-use crate::report::Finding;
+use crate::report::{Finding, Status};
+
+/// Silence is no verdict here: only `--deep` holds a server to answering a ping.
+const LAST_REQUEST_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Exam<'a> {
     pub run: &'a ServerRun<'a>,
@@ -129,6 +134,39 @@ impl<'a> Exam<'a> {
         if self.run.deep {
             self.read_content().await;
             self.probe().await;
+        } else {
+            self.confirm_alive().await;
+        }
+    }
+
+    /// Any exit status will do once stdin is closed, so a crash that follows the last reply shows
+    /// only to one more request.
+    async fn confirm_alive(&mut self) {
+        // A server that a probe upsets may be upset by a ping too.
+        let is_troubled = self
+            .findings
+            .iter()
+            .any(|finding| finding.status == Status::Fail || finding.id == server::DISCOVERY.id);
+        let method = if self.is_modern() {
+            "server/discover"
+        } else {
+            "ping"
+        };
+        let Some(session) = self.session.as_mut() else {
+            return;
+        };
+        let is_ours = session.http().is_none_or(|link| link.hosted.is_some());
+        if is_troubled || !is_ours || !session.is_sound() {
+            return;
+        }
+        let request = session.compose(method, json!({}));
+        let ticket = session.send_out_of_era(&request);
+        let deadline = Instant::now() + LAST_REQUEST_WAIT;
+        if let Some((_, Err(failure @ Failure::Exited(_)))) =
+            session.first_reply(&[ticket], deadline).await
+        {
+            let request = format!("a last {method}, although nothing asked it to stop");
+            self.report(&server::SHUTDOWN, "", &request, &failure).await;
         }
     }
 

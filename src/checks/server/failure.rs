@@ -82,13 +82,17 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
                 Some(status) => format!("the server {} before it listened at {url}", describe_exit(status)),
                 None => format!("the server did not listen at {url} in time ({})", format_duration(run.timeout)),
             };
-            server::OPEN.fail(message).output("stdout", &stdout).output("stderr", &stderr)
+            let cause = status.and(super::signs::last_words(&stderr)).map(|cause| format!(": {}", headline(cause)));
+            server::OPEN.fail(message + &cause.unwrap_or_default()).output("stdout", &stdout).output("stderr", &stderr)
         }
         OpenError::Start(error) => build::START.fail(error.to_string()),
         OpenError::Failed { method, failure, stderr } => {
             let mut finding = of_request(run, &server::OPEN, method, &failure);
             if let (Failure::Exited(_), Some(cause)) = (&failure, super::signs::last_words(&stderr)) {
                 finding.message += &format!(": {}", headline(cause));
+            }
+            if failure == Failure::TimedOut && stderr.lines().any(is_reply) {
+                finding.message += "; its reply went to stderr, and on stdout there was none";
             }
             finding.output("stderr", &stderr)
         }
@@ -100,6 +104,11 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
         OpenError::DeprecatedSse => wire::DEPRECATED_SSE
             .skip("not tested: this endpoint speaks the deprecated HTTP+SSE transport of 2024-11-05; serve Streamable HTTP, or give its URL"),
     }
+}
+
+fn is_reply(line: &str) -> bool {
+    serde_json::from_str::<serde_json::Value>(line)
+        .is_ok_and(|message| message["jsonrpc"] == "2.0" && message["result"].is_object())
 }
 
 pub fn of_probe(trouble: ProbeTrouble) -> Finding {

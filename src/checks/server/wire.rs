@@ -46,19 +46,23 @@ pub fn judge(anomalies: Vec<Anomaly>, endpoint: &Endpoint, subject: &str) -> Vec
 }
 
 fn describe(anomaly: Anomaly, channel: &str) -> Finding {
+    let advice = match channel {
+        "stdout" => "logs and banners belong on stderr",
+        _ => "a body or event holds one JSON-RPC message, and a notification gets an empty 202",
+    };
     match anomaly {
         Anomaly::Garbage(garbage @ (Garbage::TooLarge | Garbage::TooDeep)) => LIMIT.fail(format!("the server sent {garbage}")),
         Anomaly::Garbage(Garbage::NotUtf8 { text }) => FRAMING
             .fail(format!("{channel} has bytes that are not UTF-8; the usual cause is the locale's encoding"))
             .detail(text),
         Anomaly::Garbage(Garbage::NotJson { text, reason }) => {
-            FRAMING.fail(format!("{channel} has {}", diagnose(&text, &reason))).detail(text)
+            FRAMING.fail(format!("{channel} has {}", diagnose(&text, &reason, advice))).detail(text)
         }
         Anomaly::NotJsonRpc(text) if text.starts_with("[{") => {
             FRAMING.fail(format!("{channel} has an array of messages; only 2025-03-26 has batches")).detail(text)
         }
         Anomaly::NotJsonRpc(text) => FRAMING
-            .fail(format!("{channel} has JSON that is not a JSON-RPC message: {}; logs belong on stderr", excerpt(&text, 80)))
+            .fail(format!("{channel} has JSON that is not a JSON-RPC message: {}; {advice}", excerpt(&text, 80)))
             .detail(text),
         Anomaly::Unterminated(text) => FRAMING
             .fail(format!("{channel} has output with no newline after it; each message ends with one"))
@@ -83,7 +87,7 @@ fn describe(anomaly: Anomaly, channel: &str) -> Finding {
 }
 
 /// Reads on from "stdout has …".
-fn diagnose(text: &str, reason: &str) -> String {
+fn diagnose(text: &str, reason: &str, advice: &str) -> String {
     let shown = excerpt(text, 80);
     if text.trim().is_empty() {
         "an empty line; write exactly one newline after each message".into()
@@ -97,12 +101,17 @@ fn diagnose(text: &str, reason: &str) -> String {
     } else if text.starts_with("{\"") && ["NaN", "Infinity"].iter().any(|word| text.contains(word))
     {
         "NaN or Infinity, which JSON does not have; send null or leave the field out".into()
+    } else if ["surrogate", "end of hex escape"]
+        .iter()
+        .any(|sign| reason.contains(sign))
+    {
+        "half a surrogate pair, which strict parsers refuse; the usual cause is a string cut inside an emoji".into()
     } else if text.starts_with("{\"") && reason.starts_with("trailing characters") {
         "more text after a message on the same line; end each message with a newline".into()
     } else if text.starts_with("{\"") {
         format!("a line that is not valid JSON ({reason})")
     } else {
-        format!("text that is not JSON: `{shown}`; logs and banners belong on stderr")
+        format!("text that is not JSON: `{shown}`; {advice}")
     }
 }
 
