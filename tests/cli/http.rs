@@ -38,6 +38,12 @@ cases! {
     bad_header_annotation: Http [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'string', 'x-mcp-header': 'a b'}))]"
         => 2, ["fail tool.header t"];
     a_crash_is_named_and_survived: Http [] "def alerts(self, a): os._exit(3)" => 1, ["fail tool.call get_alerts: .*status 3"];
+    a_crash_inside_the_framework_is_survived: Http [] "
+        is_dead = False
+        def post(self, http, body):
+            self.is_dead |= b'get_alerts' in body
+            http.respond(500) if self.is_dead else super().post(http, body)
+    " => 1, ["fail http.response get_alerts: .*500"];
     wrong_content_type: Http [] "def reply(self, http, headers): http.respond(200, self.replies[0], 'text/plain')" => 0, ["fail http.response .*text/plain"];
     accepted_but_not_answered: Http [] "
         def send(self, m):

@@ -65,7 +65,18 @@ impl Session {
     }
 
     fn absorb_http_end(&mut self, ticket: Ticket, outcome: Result<(), HttpFailure>) {
-        let reply = match (self.ledger.close(ticket), outcome) {
+        let sent = self.ledger.close(ticket);
+        let broke_down = match &outcome {
+            Ok(()) => true,
+            Err(HttpFailure::Status { status, .. }) => status.is_server_error(),
+            Err(_) => false,
+        };
+        // Behind a web framework, a server can crash and leave its process answering 500 for ever.
+        self.gave_up |= broke_down
+            && matches!(sent, Some(Sent::Request { .. }))
+            && self.unjudged.is_none()
+            && self.child().is_some();
+        let reply = match (sent, outcome) {
             (None | Some(Sent::Answer), _) => return,
             (_, Err(failure)) => {
                 self.log.note(|| failure.to_string());
