@@ -123,7 +123,7 @@ pub async fn run(args: Args) -> CommandResult {
     let redactor = Redactor::new(runner::secrets_with(
         of_headers
             .chain(of_url)
-            .chain(invocation::assigned_secrets(&args.command)),
+            .chain(config::secrets_of_command(&args.command)),
     ));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;

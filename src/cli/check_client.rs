@@ -68,7 +68,9 @@ pub async fn run(args: Args) -> CommandResult {
         .iter()
         .map(|line| format!("{}\n", line.strip_suffix('\n').unwrap_or(line)))
         .collect();
-    let redactor = Redactor::new(secrets_with(invocation::assigned_secrets(&args.command)));
+    let redactor = Redactor::new(secrets_with(crate::config::secrets_of_command(
+        &args.command,
+    )));
     let name = invocation::name_of(
         args.command.iter().filter(|word| !has_placeholder(word)),
         &redactor,

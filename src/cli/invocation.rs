@@ -48,9 +48,3 @@ pub fn name_of<'a>(words: impl IntoIterator<Item = &'a String>, redactor: &Redac
     });
     excerpt(&Vec::from_iter(short).join(" "), 60)
 }
-
-/// The secrets in words such as `API_KEY=…` after `env`.
-pub fn assigned_secrets(command: &[String]) -> Vec<String> {
-    let assigned = command.iter().filter_map(|word| word.split_once('='));
-    crate::config::secrets_in(assigned.map(|(name, value)| (name.to_owned(), value.to_owned())))
-}

@@ -23,7 +23,9 @@ pub use error::ConfigError;
 use error::{Lines, Problem};
 pub use layout::json_schema;
 pub use model::*;
-pub use secrets::{is_secret_name, secrets_in, secrets_of_header, secrets_of_url};
+pub use secrets::{
+    is_secret_name, secrets_in, secrets_of_command, secrets_of_header, secrets_of_url,
+};
 pub use select::SelectError;
 use target::Context;
 pub use target::usable_name;

@@ -118,6 +118,30 @@ pub fn secrets_in(env: impl IntoIterator<Item = (String, String)>) -> Vec<String
     secrets
 }
 
+/// The secrets in `API_KEY=…`, `--token=…`, `--token …`, `Authorization: …` and URLs.
+pub fn secrets_of_command(words: &[String]) -> Vec<String> {
+    let assigned = words.iter().filter_map(|word| word.split_once('='));
+    let headers = words.iter().filter_map(|word| word.split_once(": "));
+    // A switch such as --no-auth is followed by something else.
+    let takes_a_value = |flag: &str| {
+        flag.starts_with("--")
+            && !flag.contains('=')
+            && !flag.starts_with("--no-")
+            && !flag.ends_with("auth")
+    };
+    let flagged = words
+        .windows(2)
+        .map(|pair| (pair[0].as_str(), pair[1].as_str()))
+        .filter(|(flag, value)| takes_a_value(flag) && !value.starts_with(['-', '{']));
+    let bare = words.iter().map(|word| ("", word.as_str()));
+    let named = assigned.chain(headers).chain(flagged).chain(bare);
+    secrets_in(
+        named
+            .filter(|(name, _)| !name.contains([' ', '/', '\n']))
+            .map(|(name, value)| (name.to_owned(), value.to_owned())),
+    )
+}
+
 /// The value, and the token alone where it follows a scheme such as `Bearer`.
 pub fn secrets_of_header(value: &str) -> Vec<String> {
     let value = value.trim();
@@ -138,7 +162,7 @@ pub fn secrets_of_header(value: &str) -> Vec<String> {
 pub fn secrets_of_url(text: &str) -> Vec<String> {
     let Some(url) = text
         .contains("://")
-        .then(|| Url::parse(text).ok())
+        .then(|| Url::parse(&text.replace("{port}", "1")).ok())
         .flatten()
     else {
         return Vec::new();
@@ -210,6 +234,30 @@ mod tests {
             env!("CARGO_MANIFEST_DIR"),
         ] {
             assert_eq!(secrets("API_KEY", value), [""; 0], "{value}");
+        }
+    }
+
+    #[test]
+    fn credentials_are_found_in_commands() {
+        let of = |line: &str| secrets_of_command(&shlex::split(line).unwrap());
+        for line in [
+            "env API_KEY=abc123 server",
+            "server --token=abc123 main.py",
+            "server --api-key abc123",
+            "server --header 'X-Api-Key: abc123'",
+            "server postgres://me:abc123@db/x",
+            "server --at=http://localhost:{port}/mcp?key=abc123",
+        ] {
+            assert_eq!(of(line), ["abc123"], "{line}");
+        }
+        for line in [
+            "run --no-token server.py",
+            "run --skip-auth server.py",
+            "run --token --verbose",
+            "run --token-file tokens.txt",
+            "run token server.py",
+        ] {
+            assert_eq!(of(line), [""; 0], "{line}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Lines, Problem};
 use super::file::Entry;
-use super::secrets::{secrets_in, secrets_of_url};
+use super::secrets::{secrets_in, secrets_of_command};
 use super::values::{At, Scalar};
 use super::variables::{Environment, Expander};
 use super::{Kind, Lang, Role, Target, Upstream, command, lang};
@@ -186,9 +186,7 @@ impl<'a> Draft<'a> {
             return Ok(None);
         };
         let words = command::run_words(run, &mut self.expander).map_err(|why| run.problem(why))?;
-        self.expander
-            .secrets
-            .extend(words.iter().flat_map(|word| secrets_of_url(word)));
+        self.expander.secrets.extend(secrets_of_command(&words));
         Ok(Some(words))
     }
 
