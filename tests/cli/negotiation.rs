@@ -105,7 +105,11 @@ cases! {
 
 const NOTING: &str = "
         def __init__(self): print('start', file=open('heard', 'a'))
-        def receive(self, line): print(json.loads(line)['method'], file=open('heard', 'a')); super().receive(line)
+        is_open = False
+        def receive(self, line):
+            self.is_open |= b'tools/list' in line
+            if not self.is_open: print(json.loads(line)['method'], file=open('heard', 'a'))
+            super().receive(line)
 ";
 
 /// Each start of the server and each opening that it was sent. `body` is indented as [`NOTING`] is.
