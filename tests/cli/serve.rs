@@ -136,13 +136,14 @@ fn a_server_stays_warm_until_it_or_its_config_is_edited() {
 
 #[test]
 fn a_fault_at_start_up_is_not_forgotten() {
-    let project = project(
-        &[("a", r"def run(self): self.write(b'hello\n'); super().run()")],
-        "build = 'echo building'",
-    );
-    let mut serve = Serve::start(&project, &["--prewarm"]);
-    for _ in 0..2 {
-        assert_eq!(serve.run(json!({})), ("fail".into(), false));
+    let banner = r"def run(self): self.write(b'hello\n'); super().run()";
+    // A build of its own runs each time, so only the first could stay warm.
+    for extra in ["", "build = 'echo building'"] {
+        let project = project(&[("a", banner)], extra);
+        let mut serve = Serve::start(&project, &["--prewarm"]);
+        for _ in 0..2 {
+            assert_eq!(serve.run(json!({})), ("fail".into(), false));
+        }
     }
 }
 
