@@ -183,7 +183,7 @@ fn huge_arguments_are_not_built() {
             requiring("a", list(list(list(json!({}))))),
             "values to be tried",
         ),
-        (doubling, "values to be tried"),
+        (doubling, "too many steps"),
     ] {
         let error = arguments(&schema, &compiled(&schema), &hints("t", true)).unwrap_err();
         assert!(error.contains(why), "{error}");
