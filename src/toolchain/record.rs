@@ -13,6 +13,9 @@ use super::sources::{File, Scan, changed_at, modified_at, stamp};
 use super::{BuildError, tools};
 
 const USUAL_OUTPUTS: [&str; 5] = ["bin", "build", "dist", "lib", "out"];
+const LEFT_BY_RUNS: [&str; 8] = [
+    "db", "db-shm", "db-wal", "jsonl", "log", "pid", "sqlite", "tmp",
+];
 const FILE_NAME: &str = "record.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,8 +63,11 @@ impl Record {
         write().map_err(BuildError::io(folder))
     }
 
+    /// A build may read any ignored file, so only what a running program leaves is passed over.
     fn counts(&self, name: &str, file: &File) -> bool {
-        file.is_input() || self.written.contains(name)
+        file.is_input()
+            || self.written.contains(name)
+            || !LEFT_BY_RUNS.contains(&extension(&file.path))
     }
 
     /// The files that were edited, added or deleted since the build.

@@ -44,7 +44,7 @@ fn a_build_is_skipped_until_content_or_product_changes() {
 }
 
 #[test]
-fn ignored_files_count_only_as_code_or_inputs() {
+fn ignored_files_count_but_for_logs() {
     let project = copying("");
     project
         .write(".gitignore", "*.log\nprivate*\n")
@@ -56,7 +56,7 @@ fn ignored_files_count_only_as_code_or_inputs() {
     assert_runs(&project, "1", BUILT);
     project.write("app/server.log", "started");
     assert_runs(&project, "1", CACHED);
-    for name in ["app/private.sh", "private.txt"] {
+    for name in ["app/private.sh", "app/private.json", "private.txt"] {
         project.write(name, "b");
         assert_runs(&project, "1", BUILT);
     }
