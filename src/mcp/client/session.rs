@@ -22,7 +22,7 @@ use crate::text::{excerpt, shell_line};
 
 /// How long a reply is still awaited after something came that may have been it.
 const SPOILED_GRACE: Duration = Duration::from_secs(2);
-const CRASH_SKEW: Duration = Duration::from_millis(500);
+const CRASH_SKEW: Duration = Duration::from_secs(2);
 const STDERR_PAUSE: Duration = Duration::from_millis(15);
 
 enum Link {

@@ -11,7 +11,7 @@ use crate::mcp::framing::{self, Lines};
 use crate::process::{Child, CommandSpec, SpawnError, Stderr};
 
 /// An exit and the end of stdout come together, but in either order.
-const EXIT_SKEW: Duration = Duration::from_millis(500);
+const EXIT_SKEW: Duration = Duration::from_secs(2);
 
 pub struct StdioLink {
     pub child: Child,
