@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
 
-pub const KEPT_AT_EACH_END: usize = 16 << 10;
+const KEPT_AT_EACH_END: usize = 16 << 10;
 /// A descendant that left the process group can hold the pipe open for ever.
 const SETTLE_LIMIT: Duration = Duration::from_millis(250);
 

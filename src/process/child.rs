@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use super::CommandSpec;
-use super::capture::{Capture, KEPT_AT_EACH_END};
+use super::capture::Capture;
 use super::family::Family;
 use super::load::Waits;
 
@@ -78,7 +78,7 @@ impl Child {
         let stdin = process.stdin.take().expect("stdin is piped");
         let stdout = process.stdout.take().expect("stdout is piped");
         let stderr = match process.stderr.take() {
-            Some(pipe) => Capture::drain(pipe, KEPT_AT_EACH_END),
+            Some(pipe) => Capture::ends_of(pipe),
             None => Capture::drain(tokio::io::empty(), 0),
         };
         Ok((

@@ -129,3 +129,10 @@ pub fn is_crash(status: ExitStatus) -> bool {
     #[cfg(not(unix))]
     status.code().is_some_and(|code| code < 0)
 }
+
+/// Does slow file work on another thread, so that it holds up no other target.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work)
+        .await
+        .expect("the work does not panic")
+}

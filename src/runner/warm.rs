@@ -86,9 +86,10 @@ impl Runner<'_> {
             None => match self.start_upstreams(target, server, false).await {
                 Ok(upstreams) => (None, upstreams),
                 Err(finding) => {
-                    return report
-                        .into_iter()
-                        .for_each(|report| report.checks.push(finding.clone()));
+                    if let Some(report) = report {
+                        report.checks.push(finding);
+                    }
+                    return;
                 }
             },
         };

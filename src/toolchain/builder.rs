@@ -13,10 +13,11 @@ use super::plan::{Layout, Lookups, Recipe, started_files};
 use super::record::{Observed, Record};
 use super::scratch::Scratch;
 use super::sources::{Scan, digest};
-use super::state::{self, Memo, blocking};
+use super::state::{self, Memo};
 use super::tools::{self, Need};
 use super::{BuildError, Built, Deps, uv};
 use crate::config::{Role, Target};
+use crate::process::blocking;
 
 /// File times come from a clock that lags by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(10);

@@ -55,12 +55,6 @@ pub async fn lock(path: &Path) -> Result<File, BuildError> {
     }
 }
 
-/// Runs work on files without holding up the other targets.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let finished = tokio::task::spawn_blocking(work).await;
-    finished.expect("work on files does not panic")
-}
-
 /// Values that are worked out once a run.
 pub struct Memo<K, V>(Mutex<HashMap<K, V>>);
 

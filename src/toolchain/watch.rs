@@ -12,8 +12,9 @@ use super::manifest::word;
 use super::plan::{Lookups, Recipe};
 use super::record::Record;
 use super::sources::{Scan, Source, changed_at, is_code};
-use super::state::{self, blocking};
+use super::state;
 use crate::config::{Config, Role, Target};
+use crate::process::blocking;
 
 /// Long enough for an editor to finish a save, and for a run's last output to reach its file.
 const SETTLE: Duration = Duration::from_millis(150);

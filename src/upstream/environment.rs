@@ -11,8 +11,9 @@ use tempfile::TempDir;
 use super::authority::Authority;
 use super::proxy::Proxy;
 use super::service::Service;
-use super::{Mode, locked, off_thread};
+use super::{Mode, locked};
 use crate::process::CommandSpec;
+use crate::process::blocking;
 
 const PRELOAD: &str = include_str!("../../helpers/intercept.cjs");
 const PRELOAD_FILE: &str = "intercept.cjs";
@@ -47,7 +48,7 @@ impl Interception {
             .iter()
             .any(|it| matches!(it.mode, Mode::Live | Mode::Record))
         {
-            roots_pem += &off_thread(system_roots_pem).await;
+            roots_pem += &blocking(system_roots_pem).await;
         }
         let folder = tempfile::Builder::new().prefix("mcp-smoke-").tempdir()?;
         std::fs::write(folder.path().join(ROOTS_FILE), &roots_pem)?;

@@ -12,8 +12,8 @@ use hyper::body::Frame;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::off_thread;
 use super::reply::{BODY_LIMIT, Reply, has_type, is_outage, strip_hop_headers};
+use crate::process::blocking;
 use crate::{net, text};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ impl Relay {
         let builder = || net::client_for(&self.url).pool_max_idle_per_host(0);
         let client = self.client.get_or_try_init(|| {
             let builder = builder();
-            off_thread(move || builder.build())
+            blocking(move || builder.build())
         });
         client.await.map_err(describe)
     }
@@ -139,7 +139,7 @@ async fn gunzip(headers: &mut HeaderMap, body: Vec<u8>) -> Vec<u8> {
     {
         return body;
     }
-    let unpacked = off_thread(move || {
+    let unpacked = blocking(move || {
         let mut plain = Vec::new();
         let mut reader = flate2::read::MultiGzDecoder::new(&body[..]).take(BODY_LIMIT as u64 + 1);
         match reader.read_to_end(&mut plain) {

@@ -17,9 +17,10 @@ use super::mask::Mask;
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
 use super::reply::{self, BODY_LIMIT, Reply};
-use super::{Exchange, Mode, Outcome, UpstreamError, Weather, locked, off_thread};
+use super::{Exchange, Mode, Outcome, UpstreamError, Weather, locked};
 use crate::config::Upstream;
 use crate::net;
+use crate::process::blocking;
 
 pub const REFUSED: &str = "refused by `--upstream down`";
 
@@ -71,7 +72,7 @@ impl Service {
             (Some(Mode::Live | Mode::Down), _) | (None, None) => Fixtures::default(),
             (Some(_), None) => return Err(UpstreamError::NoFixturesPath(name)),
             (_, Some(folder)) => {
-                let (fixtures, folder) = off_thread(|| (Fixtures::load(&folder), folder)).await;
+                let (fixtures, folder) = blocking(|| (Fixtures::load(&folder), folder)).await;
                 let fixtures = fixtures?;
                 if mode == Some(Mode::StandIn) && fixtures.is_empty() {
                     return Err(UpstreamError::NoFixtures {

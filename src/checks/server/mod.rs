@@ -23,7 +23,7 @@ use exam::Exam;
 use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Session, Wanted};
 use crate::mcp::observation::{Call, Observation};
-use crate::mcp::{Era, EraChoice, Revision};
+use crate::mcp::{EraChoice, Revision};
 use crate::report::{Finding, Status};
 use crate::upstream::Upstreams;
 
@@ -108,12 +108,9 @@ pub async fn examine(run: &ServerRun<'_>) -> Examined {
         }
     }
     first.close().await;
-    let is_modern = first
-        .revision()
-        .is_some_and(|revision| revision.era() == Era::Modern);
     let legacy = match run.era {
         EraChoice::Both => Some(Revision::NEWEST_LEGACY),
-        EraChoice::Auto if is_modern && run.deep => Some(Revision::NEWEST_LEGACY),
+        EraChoice::Auto if first.is_modern() && run.deep => Some(Revision::NEWEST_LEGACY),
         _ => None,
     };
     // A server that lists legacy revisions has promised the handshake.

@@ -10,12 +10,13 @@ use serde_json::Value;
 
 use super::{Language, Work, after, split_flags};
 use crate::process::CommandSpec;
+use crate::process::blocking;
 use crate::toolchain::error::pattern;
 use crate::toolchain::job::{self, Job, Made, attempt, compile, download, failure};
 use crate::toolchain::manifest::{self, file_name, holder, normalized, word};
 use crate::toolchain::plan::{Layout, Lookups, upwards};
 use crate::toolchain::sources::{Source, changed_at, digest, modified_at};
-use crate::toolchain::state::{self, blocking, user_folder};
+use crate::toolchain::state::{self, user_folder};
 use crate::toolchain::tools::{Need, command};
 use crate::toolchain::{BuildError, Deps};
 
