@@ -2,79 +2,20 @@
 
 #![cfg(unix)]
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use crate::support::{Project, Run, repo, run};
+use crate::support::github::{download, release, runner, script};
+use crate::support::{read_repo, run};
 
 const ARCHIVE: &str = "site/o/r/releases/download/v1.2.3/mcp-smoke-Linux-X64.tar.gz";
 const INSTALLED: &str = "temp/mcp-smoke/bin/mcp-smoke";
-
-fn runner() -> Project {
-    let runner = Project::new();
-    for file in [
-        "temp/output",
-        "action/Cargo.toml",
-        "action/Cargo.lock",
-        "action/src/main.rs",
-        "action/helpers/a b",
-    ] {
-        runner.write(file, "");
-    }
-    runner
-}
-
-/// Puts a shell script on the runner's PATH.
-fn program(runner: &Project, name: &str, body: &str) {
-    let name = format!("path/{name}");
-    runner.write(&name, format!("#!/bin/sh\n{body}\n"));
-    std::fs::set_permissions(runner.path(&name), PermissionsExt::from_mode(0o755)).unwrap();
-}
-
-fn script(runner: &Project, name: &str) -> Command {
-    let site = url::Url::from_file_path(runner.path("site")).unwrap();
-    let path = format!(
-        "{}:{}",
-        runner.path("path").display(),
-        std::env::var("PATH").unwrap()
-    );
-    let mut command = Command::new("bash");
-    command
-        .arg(repo(".github/scripts").join(name))
-        .current_dir(runner.path(""))
-        .envs([
-            ("RUNNER_OS", "Linux"),
-            ("RUNNER_ARCH", "X64"),
-            ("ACTION_REPOSITORY", "o/r"),
-        ])
-        .envs([("GITHUB_SERVER_URL", site.as_str()), ("PATH", &path)])
-        .env("RUNNER_TEMP", runner.path("temp"))
-        .env("GITHUB_PATH", runner.path("temp/path"))
-        .env("GITHUB_OUTPUT", runner.path("temp/output"))
-        .env("GITHUB_ACTION_PATH", runner.path("action"));
-    command
-}
-
-/// Releases version 1.2.3 under `tag`. Where BROKEN is set, that binary does not start.
-fn release(runner: &Project, tag: &str) -> Run {
-    program(
-        runner,
-        "mcp-smoke",
-        r#"[ -z "$BROKEN" ] && echo mcp-smoke 1.2.3"#,
-    );
-    let folder = format!("site/o/r/releases/download/{tag}");
-    run(script(runner, "package").args(["path/mcp-smoke", tag, &folder]))
-}
-
-fn download(runner: &Project, git_ref: &str) -> Run {
-    runner.write("temp/output", "");
-    run(script(runner, "download").env("ACTION_REF", git_ref))
-}
+/// Version 1.2.3, which does not start where BROKEN is set.
+const PROGRAM: &str = r#"[ -z "$BROKEN" ] && echo mcp-smoke 1.2.3"#;
 
 #[test]
 fn what_a_release_packages_is_what_the_action_installs() {
     let runner = runner();
-    assert_eq!(release(&runner, "v1.2.3").code, 0);
+    assert_eq!(release(&runner, "v1.2.3", PROGRAM).code, 0);
     assert_eq!(download(&runner, "v1.2.3").code, 0);
     assert_eq!(runner.read("temp/output"), "");
     let installed = format!("{}/mcp-smoke", runner.read("temp/path").trim_end());
@@ -86,7 +27,7 @@ fn what_a_release_packages_is_what_the_action_installs() {
 
 #[test]
 fn a_tag_that_is_not_the_version_is_not_released() {
-    let refused = release(&runner(), "v2.0.0");
+    let refused = release(&runner(), "v2.0.0", PROGRAM);
     assert!(
         refused.code == 1 && refused.stdout.contains("the binary is mcp-smoke 1.2.3"),
         "{refused:#?}"
@@ -96,7 +37,7 @@ fn a_tag_that_is_not_the_version_is_not_released() {
 #[test]
 fn a_damaged_download_is_not_installed() {
     let runner = runner();
-    release(&runner, "v1.2.3");
+    release(&runner, "v1.2.3", PROGRAM);
     runner.write(ARCHIVE, "damaged");
     let refused = download(&runner, "v1.2.3");
     assert!(
@@ -109,7 +50,7 @@ fn a_damaged_download_is_not_installed() {
 #[test]
 fn a_binary_that_does_not_start_gives_way_to_a_build() {
     let runner = runner();
-    release(&runner, "v1.2.3");
+    release(&runner, "v1.2.3", PROGRAM);
     let downloaded =
         run(script(&runner, "download").envs([("ACTION_REF", "v1.2.3"), ("BROKEN", "1")]));
     assert_eq!(downloaded.code, 0);
@@ -139,7 +80,7 @@ fn without_a_release_the_build_is_keyed_by_its_sources() {
 #[test]
 fn the_build_installs_the_actions_own_sources_on_the_path() {
     let runner = runner();
-    program(&runner, "cargo", r#"printf '%s\n' "$@""#);
+    runner.script("path/cargo", r#"printf '%s\n' "$@""#);
     let words = run(&mut script(&runner, "build")).stdout;
     for (flag, folder) in [("--path", "action"), ("--root", "temp/mcp-smoke")] {
         assert!(
@@ -152,7 +93,7 @@ fn the_build_installs_the_actions_own_sources_on_the_path() {
 #[test]
 fn arguments_are_split_but_never_expanded() {
     let runner = runner();
-    program(&runner, "mcp-smoke", r#"printf '<%s>' "$@"; exit 3"#);
+    runner.script("path/mcp-smoke", r#"printf '<%s>' "$@"; exit 3"#);
     let with = |args| run(script(&runner, "run").env("ACTION_ARGS", args));
     let ran = with("check --args 't={\"a\": 1}'\n  \"a b\" '' $(id);`id` *\n");
     assert_eq!(
@@ -168,7 +109,7 @@ fn arguments_are_split_but_never_expanded() {
 
 #[test]
 fn the_action_interpolates_nothing_into_a_script() {
-    let action = std::fs::read_to_string(repo("action.yml")).unwrap();
+    let action = read_repo("action.yml");
     let scripts: Vec<_> = action
         .lines()
         .filter_map(|line| line.trim().strip_prefix("run: "))
@@ -181,7 +122,7 @@ fn the_action_interpolates_nothing_into_a_script() {
 #[test]
 fn the_template_and_the_docs_use_this_version() {
     for file in ["helpers/templates/workflow.yml", "docs/ci.md"] {
-        let text = std::fs::read_to_string(repo(file)).unwrap();
+        let text = read_repo(file);
         let current = text
             .matches(concat!("/mcp-smoke@v", env!("CARGO_PKG_VERSION"), "\n"))
             .count();

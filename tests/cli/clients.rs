@@ -1,8 +1,8 @@
-//! `check-client`, on clients that each have one fault or one oddity.
+//! `check-client`, on its scenarios, launchers and flags.
 
-use crate::support::{Project, Run, mcp_smoke, repo, run};
+use crate::support::{Project, Run, assert_only_on_timeout, mcp_smoke, repo, run};
 
-fn command(flags: &[&str], script: &str, words: &[&str]) -> std::process::Command {
+pub fn command(flags: &[&str], script: &str, words: &[&str]) -> std::process::Command {
     let mut command = mcp_smoke(&[&["check-client", "--json", "-"], flags].concat());
     command
         .args(["--", "python3", "-B"])
@@ -11,7 +11,7 @@ fn command(flags: &[&str], script: &str, words: &[&str]) -> std::process::Comman
     command
 }
 
-fn check(name: &str, flags: &[&str]) -> Run {
+pub fn check(name: &str, flags: &[&str]) -> Run {
     run(&mut command(
         flags,
         "faulty_clients.py",
@@ -19,31 +19,12 @@ fn check(name: &str, flags: &[&str]) -> Run {
     ))
 }
 
-fn over_http(era: &str, fault: &str, flags: &[&str]) -> Run {
+pub fn over_http(era: &str, fault: &str, flags: &[&str]) -> Run {
     run(&mut command(
         flags,
         "faulty_http_client.py",
         &["{url}", era, fault],
     ))
-}
-
-/// The cause is named, and nothing that follows from it.
-#[track_caller]
-pub fn assert_only(run: &Run, pattern: &str) {
-    run.assert_finds(&format!("^{pattern}"));
-    assert_eq!(run.problems().len(), 1, "{:#?}", run.problems());
-    assert_eq!(run.code, i32::from(pattern.starts_with("fail")));
-}
-
-/// For subjects that hang. A short timeout does, unless a busy machine starts them too slowly.
-pub fn assert_only_on_timeout(run_with: impl Fn(&str) -> Run, pattern: &str) {
-    let wanted = regex::Regex::new(pattern).unwrap();
-    let quick = run_with("--timeout=2s");
-    if quick.problems().iter().any(|it| wanted.is_match(it)) {
-        assert_only(&quick, pattern);
-    } else {
-        assert_only(&run_with("--timeout=20s"), pattern);
-    }
 }
 
 fn passes(run: &Run) -> usize {
@@ -114,75 +95,7 @@ fn clients_that_do_not_finish_the_job_fail() {
         ("wants-quit", "fail client.exit "),
         ("floods", "fail wire.limit .*20000 messages"),
     ] {
-        assert_only(&check(name, &[]), cause);
-    }
-}
-
-#[test]
-fn broken_rules_of_the_protocol_are_named() {
-    for (name, cause) in [
-        (
-            "no-meta",
-            "fail client.order .*neither a successful `initialize`",
-        ),
-        (
-            "forgets-meta",
-            "fail client.message .*params._meta: missing",
-        ),
-        (
-            "no-capabilities",
-            "fail client.message .*clientCapabilities.*missing",
-        ),
-        (
-            "null-cursor",
-            "fail client.message .*params.cursor: expected a string, got null",
-        ),
-        (
-            "skips-initialized",
-            "fail client.order .*never sent `notifications/initialized`",
-        ),
-        (
-            "confirms-late",
-            "fail client.order .*before `notifications/initialized`",
-        ),
-        (
-            "confirms-first",
-            "fail client.order .*no successful `initialize`",
-        ),
-        (
-            "confirms-with-id",
-            "fail client.message .*is a notification",
-        ),
-        ("initializes-twice", "fail client.order .*twice"),
-        ("does-not-wait", "warn client.order .*without waiting"),
-        (
-            "shares-an-id",
-            "fail client.id .*unanswered `server/discover`",
-        ),
-        ("legacy-always-id-one", "warn client.id .*twice"),
-    ] {
-        assert_only(&check(name, &[]), cause);
-    }
-}
-
-#[test]
-fn garbage_on_the_servers_stdin_is_named() {
-    for (bytes, cause) in [
-        (&b"connecting...\n"[..], "not JSON: \"connecting"),
-        (b"Content-Length: 9\r\n\r\n", "no `Content-Length` header"),
-        (b"{\n", "spread over lines"),
-        (b"\xef\xbb\xbf{}\n", "byte order mark"),
-        (b"\"caf\xe9\"\n", "not UTF-8"),
-        (b"\n", "empty line"),
-        (b"[]\n", "batch"),
-        (b"{\"id\":1}\n", "no `method`"),
-    ] {
-        let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        let mut command = command(&[], "faulty_clients.py", &["writes", "{server}"]);
-        assert_only(
-            &run(command.env("WRITES", hex)),
-            &format!("fail client.framing .*{cause}"),
-        );
+        check(name, &[]).assert_only(&[cause]);
     }
 }
 
@@ -222,7 +135,7 @@ fn each_scenario_finds_what_basic_does_not() {
         ),
     ] {
         let run = check(name, &["--scenario", "basic", "--scenario", scenario]);
-        assert_only(&run, cause);
+        run.assert_only(&[cause]);
         run.assert_finds(&format!(" {scenario}: "));
     }
 }
@@ -263,14 +176,9 @@ fn a_hang_is_reported_by_its_cause() {
 
 #[test]
 fn a_scenario_that_was_never_reached_does_not_pass() {
-    assert_only(
-        &check("does-nothing", &["--scenario", "init-error,silent"]),
-        "fail client.connect",
-    );
-    assert_only(
-        &check("never-lists", &["--scenario", "server-exits"]),
-        "fail client.tools-list",
-    );
+    check("does-nothing", &["--scenario", "init-error,silent"])
+        .assert_only(&["fail client.connect"]);
+    check("never-lists", &["--scenario", "server-exits"]).assert_only(&["fail client.tools-list"]);
 }
 
 #[test]
@@ -279,69 +187,6 @@ fn a_failure_in_basic_is_not_repeated() {
     run.assert_finds("^fail client.tools-list basic")
         .assert_finds("^skip client.scenarios .*pagination");
     assert_eq!(run.problems().len(), 2);
-}
-
-#[test]
-fn broken_rules_of_http_are_named() {
-    for (era, fault, cause) in [
-        (
-            "modern",
-            "Mcp-Method",
-            "fail client.headers .*no `Mcp-Method`",
-        ),
-        (
-            "modern",
-            "Mcp-Name=other",
-            "fail client.headers .*`Mcp-Name` header \"other\"",
-        ),
-        (
-            "modern",
-            "Mcp-Param-Topic",
-            "fail client.headers .*no `Mcp-Param-Topic`",
-        ),
-        (
-            "modern",
-            "MCP-Protocol-Version",
-            "fail client.headers .*no `MCP-Protocol-Version`",
-        ),
-        (
-            "modern",
-            "Accept=application/json",
-            "fail client.headers .*must list",
-        ),
-        (
-            "legacy",
-            "Content-Type=text/plain",
-            "fail client.headers .*text/plain",
-        ),
-        (
-            "legacy",
-            "Mcp-Session-Id",
-            "fail client.headers .*without the `Mcp-Session-Id`",
-        ),
-        (
-            "legacy",
-            "Mcp-Session-Id=stale",
-            "fail client.headers .*unknown or ended",
-        ),
-        (
-            "legacy",
-            "MCP-Protocol-Version",
-            "warn client.headers .*after agreeing",
-        ),
-        ("legacy", "get-first", "fail client.connect .*GET /mcp"),
-    ] {
-        assert_only(&over_http(era, fault, &[]), cause);
-    }
-    let json_only = over_http(
-        "modern",
-        "json-only",
-        &["--scenario", "basic,notifications"],
-    );
-    assert_only(
-        &json_only,
-        "fail client.tools-list notifications: .*JSONDecodeError",
-    );
 }
 
 #[test]
@@ -390,7 +235,7 @@ fn bad_usage_is_told_apart_from_a_bad_client() {
         "no-such-client",
         "{server}",
     ];
-    assert_only(&run(&mut mcp_smoke(&missing)), "fail run.start .*not found");
+    run(&mut mcp_smoke(&missing)).assert_only(&["fail run.start .*not found"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, mcp_smoke, repo, run};
+use crate::support::{Project, mcp_smoke, read_repo, repo, run};
 
 fn project() -> Project {
     let project = Project::new();
@@ -104,13 +104,9 @@ fn schema() -> Value {
     run(&mut mcp_smoke(&["schema"])).report()
 }
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(repo(path)).unwrap()
-}
-
 #[test]
 fn the_committed_schema_is_current() {
-    let committed: Value = serde_json::from_str(&read("docs/smoke.schema.json")).unwrap();
+    let committed: Value = serde_json::from_str(&read_repo("docs/smoke.schema.json")).unwrap();
     assert!(
         committed == schema(),
         "run: cargo run -- schema > docs/smoke.schema.json"
@@ -118,17 +114,10 @@ fn the_committed_schema_is_current() {
 }
 
 #[test]
-fn the_schema_accepts_the_samples_and_refuses_mistakes() {
+fn the_schema_accepts_our_config_and_refuses_mistakes() {
     let validator = jsonschema::validator_for(&schema()).unwrap();
     let accepts = |text: &str| validator.is_valid(&toml::from_str::<Value>(text).unwrap());
-    let page = read("docs/config.md");
-    let samples: Vec<_> = page.split("```toml\n").skip(1).collect();
-    assert!(samples.len() > 3);
-    for sample in samples {
-        let sample = sample.split("```").next().unwrap();
-        assert!(accepts(sample), "{sample}");
-    }
-    assert!(accepts(&read("smoke.toml")));
+    assert!(accepts(&read_repo("smoke.toml")));
     for mistake in [
         "[server]\nname = 'a'",
         "[[server]]\nrun = 'a'",
@@ -143,7 +132,7 @@ fn the_schema_accepts_the_samples_and_refuses_mistakes() {
 
 #[test]
 fn every_key_is_documented() {
-    let (schema, page) = (schema(), read("docs/config.md"));
+    let (schema, page) = (schema(), read_repo("docs/config.md"));
     for table in [
         "server/items",
         "client/items",

@@ -1,3 +1,5 @@
+//! `doctor`, on stand-ins for the toolchains.
+
 #![cfg(unix)]
 
 use crate::support::{Project, Run, run};

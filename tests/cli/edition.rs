@@ -12,11 +12,8 @@ pub const CACHED: Option<bool> = Some(true);
 
 /// A project whose one target is in `app`, with these further settings.
 pub fn project(settings: &str, files: &[(&str, &str)]) -> Project {
-    let project = Project::new();
+    let project = Project::with(files);
     project.write("smoke.toml", format!("{SERVER}{settings}\n"));
-    for (name, content) in files {
-        project.write(name, content);
-    }
     project
 }
 

@@ -4,10 +4,9 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use crate::bent::{PYTHON, check_command, source};
-use crate::support::{Project, Run, mcp_smoke, run};
+use crate::support::{Project, Run, mcp_smoke, outside_ci, run, wait_until};
 
 fn capped(base: &str, body: &str) -> Run {
     run_capped(&check_command(base, &[], body))
@@ -15,12 +14,12 @@ fn capped(base: &str, body: &str) -> Run {
 
 /// Runs with 512 MiB of address space for each process.
 fn run_capped(command: &Command) -> Run {
-    let mut shell = Command::new("sh");
+    let mut shell = outside_ci("sh");
     shell
         .args(["-c", r#"ulimit -v 524288 && exec "$@""#, "sh"])
         .arg(command.get_program())
         .args(command.get_args());
-    run(shell.env_remove("GITHUB_ACTIONS"))
+    run(&mut shell)
 }
 
 #[test]
@@ -175,10 +174,8 @@ fn descendants_end_with_ctrl_c() {
     for signal in ["-INT", "-TERM"] {
         let project = Project::new();
         let mut command = check_command("Server", &[], &with_family(&project, "time.sleep(60)"));
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        while !project.path("ids").exists() && child.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        let child = command.stderr(Stdio::piped()).spawn().unwrap();
+        wait_until(|| project.path("ids").exists());
         run(Command::new("kill").args([signal, &child.id().to_string()]));
         let ended = child.wait_with_output().unwrap();
         assert_eq!(ended.status.code(), Some(130));

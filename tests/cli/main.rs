@@ -1,13 +1,12 @@
 //! Runs the real binary. One test program, so that it is linked once.
 
 mod action;
-mod bent;
 mod builds;
 mod chat;
+mod client_protocol;
 mod clients;
 mod config;
 mod deps;
-mod docs;
 mod doctor;
 mod edition;
 mod explain;
@@ -28,8 +27,11 @@ mod record;
 mod serve;
 mod smoke;
 mod snapshots;
+#[path = "../support/mod.rs"]
 mod support;
 mod tools;
 mod upstreams;
 mod watch;
 mod wire;
+
+use support::bent;

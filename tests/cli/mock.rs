@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{mcp_smoke, run};
+use crate::support::{BINARY, Background, mcp_smoke, run};
 
 fn request(id: u32, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
@@ -116,20 +116,14 @@ fn changes_are_pushed_to_a_subscription() {
 }
 
 struct Listening {
-    process: Child,
+    _process: Background,
     url: String,
 }
 
 impl Listening {
     fn start(flags: &[&str]) -> Self {
-        let mut command = mcp_smoke(&[&["mock"], flags].concat());
-        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(process.stdout.take().unwrap())
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap();
-        Self { process, url }
+        let (_process, url) = Background::announced(&mut mcp_smoke(&[&["mock"], flags].concat()));
+        Self { _process, url }
     }
 
     fn address(&self) -> &str {
@@ -156,13 +150,6 @@ impl Listening {
             .read_to_string(&mut response)
             .unwrap();
         response
-    }
-}
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 
@@ -207,16 +194,10 @@ fn a_session_has_a_stream_until_it_is_ended() {
 #[test]
 fn the_server_checks_find_nothing_wrong_with_it() {
     let mock = Listening::start(&["--http"]);
-    for subject in [
-        &["--url", &mock.url][..],
-        &["--", crate::support::BINARY, "mock"],
-    ] {
+    for subject in [&["--url", &mock.url][..], &["--", BINARY, "mock"]] {
         let checked = run(&mut mcp_smoke(
             &[&["check", "--deep", "--json", "-"], subject].concat(),
         ));
-        assert_eq!(
-            checked.assert_clean().report()["summary"]["tools_verified"],
-            2
-        );
+        checked.assert_clean().assert_verified(2);
     }
 }

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::clients::{assert_only, assert_only_on_timeout};
-use crate::support::{Project, Run, repo};
+use crate::support::{Project, Run, assert_only_on_timeout, repo};
 
 fn pair_of(client: Value, server: Value, flags: &[&str]) -> Run {
     let project = Project::new();
@@ -88,14 +87,14 @@ fn the_side_at_fault_is_named() {
             "fail client.exit client: .*KeyError",
         ),
     ] {
-        assert_only(&pair(client, server), cause);
+        pair(client, server).assert_only(&[cause]);
     }
     let missing = pair_of(
         subject("faulty_clients.py", &["healthy", "{server}"]),
         json!(["no-such-server"]),
         &[],
     );
-    assert_only(&missing, "fail pair.server server: .*not found");
+    missing.assert_only(&["fail pair.server server: .*not found"]);
 }
 
 #[test]
@@ -115,10 +114,7 @@ fn sides_that_share_no_revision_are_told_so() {
         ("legacy", "modern-only"),
         ("newest-legacy-only", "older"),
     ] {
-        assert_only(
-            &pair(client, server),
-            "fail pair.revision .*share no revision",
-        );
+        pair(client, server).assert_only(&["fail pair.revision .*share no revision"]);
     }
 }
 
@@ -132,5 +128,5 @@ fn only_its_owner_can_read_the_servers_settings() {
         json!(["true"]),
         &[],
     );
-    assert_only(&pair, "fail client.connect client: .*drwx------ -rw-------");
+    pair.assert_only(&["fail client.connect client: .*drwx------ -rw-------"]);
 }

@@ -209,7 +209,7 @@ fn a_replay_is_a_sound_server_in_both_eras() {
             "--",
         ];
         let run = project.run(&[&args[..], &[BINARY, "mock", "--replay", "snap"]].concat());
-        assert_eq!(run.assert_clean().report()["summary"]["tools_verified"], 2);
+        run.assert_clean().assert_verified(2);
     }
 }
 

@@ -1,11 +1,10 @@
 //! Verdicts on servers that call an API, in each upstream mode.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run, repo, run};
+use crate::support::{Origin, Project, Run, repo, run, wait_until};
 
 const HOST: &str = "https://api.example.test";
 const FIXTURE: &str = "fixtures/forecast.json";
@@ -13,32 +12,6 @@ const ENV: &str = "env = 'API_BASE'";
 const HARD_CODED: &str = "";
 /// Waited out in full, yet long enough for Python to start on a busy machine.
 const HANG: &str = "5s";
-
-/// The real API, on loopback.
-struct Origin {
-    url: String,
-    process: Child,
-}
-
-impl Origin {
-    fn start(args: &[&str]) -> Self {
-        let mut command = Command::new("python3");
-        command
-            .arg(repo("tests/subjects/upstream_origin.py"))
-            .args(args);
-        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let url = format!("http://127.0.0.1:{}", lines.next().unwrap().unwrap());
-        Self { url, process }
-    }
-}
-
-impl Drop for Origin {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
 
 fn project(server: &str, url: &str, reached_by: &str) -> Project {
     let script = json!(repo("tests/subjects/upstream_server.py"));
@@ -72,12 +45,6 @@ fn saved(project: &Project) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_verified(run: &Run) {
-    run.assert_clean();
-    assert_eq!(run.report()["summary"]["tools_verified"], 1);
-}
-
-#[track_caller]
 fn assert_ends(run: &Run, code: i32, status: &str, pattern: &str) {
     run.assert_finds(&format!("^{status} {pattern}"));
     assert_eq!(
@@ -92,7 +59,10 @@ fn assert_ends(run: &Run, code: i32, status: &str, pattern: &str) {
 #[test]
 fn fixtures_stand_in_by_default_with_or_without_a_variable() {
     for reached_by in [ENV, HARD_CODED] {
-        assert_verified(&with_fixture("careful", HOST, reached_by).smoke(&["--strict"]));
+        with_fixture("careful", HOST, reached_by)
+            .smoke(&["--strict"])
+            .assert_clean()
+            .assert_verified(1);
     }
 }
 
@@ -157,7 +127,10 @@ fn a_live_upstream_that_never_answers_is_not_the_servers_hang() {
 fn the_same_error_fails_while_the_upstream_is_healthy() {
     let origin = Origin::start(&["200"]);
     for reached_by in [ENV, HARD_CODED] {
-        assert_verified(&project("careful", &origin.url, reached_by).smoke(&[]));
+        project("careful", &origin.url, reached_by)
+            .smoke(&[])
+            .assert_clean()
+            .assert_verified(1);
         let run = project("buggy", &origin.url, reached_by).smoke(&[]);
         assert_ends(&run, 1, "fail", "tool.*No forecast");
     }
@@ -170,7 +143,10 @@ fn down_skips_an_error_passes_a_result_and_fails_a_crash_or_a_hang() {
         let run = project("careful", HOST, reached_by).smoke(&down);
         assert_ends(&run, 0, "skip", "upstream.outage");
     }
-    assert_verified(&project("pretends", HOST, ENV).smoke(&down));
+    project("pretends", HOST, ENV)
+        .smoke(&down)
+        .assert_clean()
+        .assert_verified(1);
     assert_ends(
         &project("crashes", HOST, ENV).smoke(&down),
         1,
@@ -189,7 +165,9 @@ fn a_recording_holds_no_key_and_replays_offline_with_another() {
         let mut command = project.command(&["smoke", "--json", "-", "--upstream", mode]);
         run(command.env("API_KEY", key))
     };
-    assert_verified(&smoke("record", "the-real-key"));
+    smoke("record", "the-real-key")
+        .assert_clean()
+        .assert_verified(1);
     let fixture: Value = serde_json::from_str(&saved(&project).concat()).unwrap();
     assert_eq!(
         fixture["responses"][0]["json"]["asked"],
@@ -197,7 +175,7 @@ fn a_recording_holds_no_key_and_replays_offline_with_another() {
     );
     assert!(!fixture.to_string().contains("the-real-key"));
     drop(origin);
-    assert_verified(&smoke("stand-in", "dummy"));
+    smoke("stand-in", "dummy").assert_clean().assert_verified(1);
 }
 
 #[test]
@@ -217,7 +195,7 @@ fn a_hard_coded_https_url_is_recorded_through_the_machines_own_proxy() {
     command
         .env("HTTPS_PROXY", &origin.url)
         .env("NO_PROXY", "localhost");
-    assert_verified(&run(&mut command));
+    run(&mut command).assert_clean().assert_verified(1);
     assert_eq!(saved(&project).len(), 1);
 
     assert_ends(&project.smoke(&[]), 1, "fail", ".*other.example.test");
@@ -246,10 +224,7 @@ fn an_interrupted_recording_leaves_the_old_fixtures() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    while !project.path("fetched").exists() {
-        assert_eq!(smoke.try_wait().unwrap(), None);
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    wait_until(|| project.path("fetched").exists());
     kill_process(Pid::from_child(&smoke), Signal::INT).unwrap();
     assert_eq!(smoke.wait().unwrap().code(), Some(130));
     assert_eq!(saved(&project), [fixture("/forecast")]);
@@ -275,7 +250,7 @@ fn a_bug_in_an_intercepted_server_is_still_a_failure() {
 fn a_careful_server_rides_out_bad_weather() {
     for reached_by in [ENV, HARD_CODED] {
         let run = with_fixture("careful", HOST, reached_by).smoke(&["--deep", "--strict"]);
-        assert_verified(&run);
+        run.assert_clean().assert_verified(1);
         let checks = run.target("weather")["checks"].clone();
         let mut checks = checks.as_array().unwrap().iter();
         assert!(checks.any(|check| check["id"] == "upstream.weather"));
@@ -284,7 +259,10 @@ fn a_careful_server_rides_out_bad_weather() {
 
 #[test]
 fn bad_weather_fails_a_crash_or_a_hang_and_warns_of_false_success() {
-    assert_verified(&with_fixture("crashes", HOST, ENV).smoke(&[]));
+    with_fixture("crashes", HOST, ENV)
+        .smoke(&[])
+        .assert_clean()
+        .assert_verified(1);
     let run = with_fixture("crashes", HOST, ENV).smoke(&["--deep"]);
     assert_ends(&run, 1, "fail", "upstream.weather.*a 503");
     let run = with_fixture("hangs-on503", HOST, ENV).smoke(&["--deep", "--timeout", HANG]);
@@ -296,7 +274,10 @@ fn bad_weather_fails_a_crash_or_a_hang_and_warns_of_false_success() {
 #[test]
 fn in_bad_weather_the_usual_result_passes_and_a_broken_one_fails() {
     let deep = ["--deep", "--era", "modern"];
-    assert_verified(&with_fixture("remembers", HOST, ENV).smoke(&deep));
+    with_fixture("remembers", HOST, ENV)
+        .smoke(&deep)
+        .assert_clean()
+        .assert_verified(1);
     let run = with_fixture("garbles", HOST, ENV).smoke(&deep);
     assert_ends(&run, 1, "fail", r"upstream.weather.*\$.days");
 }

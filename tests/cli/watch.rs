@@ -1,15 +1,17 @@
+//! `smoke --watch`.
+
 #![cfg(unix)]
 
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::support::Project;
+use crate::support::{Background, Project, wait_until};
 
 /// Long enough for a needless run to show.
 const QUIET: Duration = Duration::from_millis(900);
 
 struct Watching {
-    child: Child,
+    _process: Background,
     project: Project,
 }
 
@@ -30,21 +32,13 @@ impl Watching {
             .write("runs/.keep", "")
             .write("smoke.toml", target("a") + &target("b"));
         let mut command = project.command(&["smoke", "--watch", "--json", "a/report.json"]);
-        let child = command
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        Self { child, project }
+        let _process = Background::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
+        Self { _process, project }
     }
 
     #[track_caller]
     fn await_file(&self, name: &str) {
-        let start = Instant::now();
-        while !self.project.path(name).exists() {
-            assert!(start.elapsed() < Duration::from_secs(60), "no {name}");
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        wait_until(|| self.project.path(name).exists());
     }
 
     /// Waits for the run that writes `name` to end, and says which process last ran each target.
@@ -58,13 +52,6 @@ impl Watching {
 
     fn last_runs(&self) -> [String; 2] {
         ["a/state.txt", "b/state.txt"].map(|name| self.project.read(name))
-    }
-}
-
-impl Drop for Watching {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
 

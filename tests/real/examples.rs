@@ -1,7 +1,6 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
-use crate::support::{Project, Run, mcp_smoke, repo, run};
-use crate::turn;
+use crate::support::{Project, Run, mcp_smoke, repo, run, turn};
 
 #[test]
 fn all_eight_pass_with_nothing_skipped() {
@@ -14,18 +13,7 @@ fn all_eight_pass_with_nothing_skipped() {
 /// A scratch copy of the examples, with `from` replaced by `to` in each named file.
 fn smoke_with(edits: &[(&str, &str, &str)], args: &[&str]) -> Run {
     let project = Project::new();
-    for entry in ["smoke.toml", "helpers", "examples"]
-        .into_iter()
-        .flat_map(|root| ignore::Walk::new(repo(root)))
-    {
-        let path = entry.unwrap().into_path();
-        if let Ok(content) = std::fs::read(&path) {
-            project.write(
-                path.strip_prefix(repo("")).unwrap().to_str().unwrap(),
-                content,
-            );
-        }
-    }
+    project.copy_from_repo(&["smoke.toml", "helpers", "examples"]);
     for (file, from, to) in edits {
         let file = format!("examples/{file}");
         assert!(project.read(&file).contains(from), "{file} has no {from}");

@@ -1,23 +1,7 @@
-//! Tests that build real SDKs. They share the machine, so they take turns.
+//! Tests that build real SDKs.
 
-#![allow(
-    dead_code,
-    unused_imports,
-    unused_macros,
-    reason = "the helpers are shared with tests/cli"
-)]
-
-#[path = "../cli/bent.rs"]
-mod bent;
 mod examples;
 mod published;
 mod sdks;
-#[path = "../cli/support.rs"]
+#[path = "../support/mod.rs"]
 mod support;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}

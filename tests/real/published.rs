@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{BINARY, Project, repo, run};
-use crate::turn;
+use crate::support::{BINARY, Project, outside_ci, repo, run, turn};
 
 #[test]
 #[ignore = "needs `unshare` and `ip`, to run other people's servers without a network"]
@@ -16,9 +15,8 @@ fn none_fails_and_ten_tools_are_verified_with_no_arguments() {
         0
     );
     let smoke = |wrapper: &[&str], flags: &[&str]| {
-        let mut command = Command::new("env");
+        let mut command = outside_ci("env");
         command
-            .args(["-u", "GITHUB_ACTIONS"])
             .args(wrapper)
             .args([BINARY, "smoke", "--json", "-"])
             .args(flags);

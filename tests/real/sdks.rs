@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{BINARY, Project, Run, mcp_smoke, repo, run};
-use crate::{bent, turn};
+use crate::support::{BINARY, Project, Run, bent, mcp_smoke, repo, run, turn};
 
 fn smoke(args: &[&str]) -> Run {
     run(mcp_smoke(&["smoke", "--json", "-"])

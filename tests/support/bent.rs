@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Run, mcp_smoke, repo, run};
+use super::{mcp_smoke, repo, run};
 
 pub const VOUCHED: &str = r#"--args=get_forecast={"latitude":38.5,"longitude":-121.5}"#;
 
@@ -41,39 +41,12 @@ pub fn check_command(base: &str, flags: &[&str], body: &str) -> Command {
     command
 }
 
-impl Run {
-    /// There is one problem for each pattern, in order, and the exit status follows from them.
-    #[track_caller]
-    pub fn assert_only(&self, patterns: &[&str]) -> &Self {
-        let problems = self.problems();
-        assert_eq!(problems.len(), patterns.len(), "{problems:#?}");
-        for (problem, pattern) in problems.iter().zip(patterns) {
-            let wanted = regex::Regex::new(&format!("(?s)^{pattern}")).unwrap();
-            assert!(wanted.is_match(problem), "no /{pattern}/ in {problems:#?}");
-        }
-        let has_failed = problems.iter().any(|problem| problem.starts_with("fail"));
-        assert_eq!(self.code, i32::from(has_failed));
-        self
-    }
-
-    #[track_caller]
-    pub fn assert_verified(&self, tools: usize) -> &Self {
-        assert_eq!(
-            self.report()["summary"]["tools_verified"],
-            tools,
-            "{}",
-            self.stdout
-        );
-        self
-    }
-}
-
 /// One test for each `name: Base [flags] "methods" => tools verified, [problems], in "revision";`.
 macro_rules! cases {
     ($($name:ident: $base:ident $flags:tt $body:literal => $verified:literal, $problems:tt $(, in $revision:literal)?;)*) => {
         $(#[test]
         fn $name() {
-            let run = $crate::support::run(&mut $crate::bent::check_command(stringify!($base), &$flags, $body));
+            let run = $crate::support::run(&mut $crate::support::bent::check_command(stringify!($base), &$flags, $body));
             run.assert_only(&$problems).assert_verified($verified);
             $(assert_eq!(run.report()["targets"][0]["protocol"], $revision);)?
         })*

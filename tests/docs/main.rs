@@ -1,0 +1,15 @@
+//! Runs the samples of the READMEs and the manual. `samples::Kind` says which module takes which.
+
+#![cfg(unix)]
+
+mod checkout;
+mod commands;
+mod examples;
+mod files;
+mod links;
+mod outputs;
+mod reader;
+mod samples;
+#[path = "../support/mod.rs"]
+mod support;
+mod workflows;

@@ -1,0 +1,108 @@
+//! What the pages show as output is what mcp-smoke prints.
+
+use crate::samples::{Kind, Sample, all, first};
+use crate::support::bent::{PYTHON, source};
+use crate::support::{Project, Run};
+
+/// A test of `checkout` compares this page's output, since it takes a build of the examples.
+pub const OF_EXAMPLES: &str = "README.md";
+
+pub fn assert_shown(sample: &Sample, run: &Run) {
+    let time = regex::Regex::new(r" +\d+(\.\d+)?s\b| +time\b").unwrap();
+    let printed = format!("{}{}", run.stdout, run.stderr);
+    let timeless = |text| time.replace_all(text, " TIME").into_owned();
+    assert!(
+        timeless(&printed).contains(timeless(&sample.text).trim_end()),
+        "{sample:?}is not in:\n{printed}"
+    );
+}
+
+fn first_init() -> Run {
+    let manifest = |name| format!("[project]\nname = '{name}'\ndependencies = ['mcp']");
+    let program = |import| format!("{import}\nif __name__ == '__main__':\n    main()\n");
+    Project::with(&[
+        ("chat/pyproject.toml", &manifest("chat")),
+        (
+            "chat/main.py",
+            &program(
+                "import sys\nfrom mcp import Client, StdioServerParameters\nserver = sys.argv[1]",
+            ),
+        ),
+        ("weather/pyproject.toml", &manifest("weather")),
+        (
+            "weather/main.py",
+            &program("from mcp.server import MCPServer"),
+        ),
+        ("notes/Gemfile", "gem 'mcp'"),
+    ])
+    .run(&["init"])
+}
+
+fn misspelt_key(page: &str) -> Run {
+    let config = first(Kind::Config, page)
+        .text
+        .replace("expect_tools", "expect_tool");
+    Project::with(&[
+        ("smoke.toml", &config),
+        ("server/go.mod", ""),
+        ("client/go.mod", ""),
+    ])
+    .run(&["list"])
+}
+
+/// Adds a server whose alerts and forecast periods have these fields, and gives its table.
+fn server(project: &Project, name: &str, fields: &[&str]) -> String {
+    let body = format!(
+        "
+        rows = {{'type': 'array', 'items': obj(**dict.fromkeys({fields:?}, {{'type': 'string'}}))}}
+        legacy_versions = ()
+        def alerts_schema(self): return self.rows
+        def alerts(self, a): return structured([])
+        def forecast_schema(self): return obj(periods=self.rows)
+        def forecast(self, a): return structured({{'periods': []}})"
+    );
+    project.write(&format!("{name}.py"), source("Server", &body));
+    format!(
+        "[[server]]\nname = '{name}'\nrun = [{:?}, '{name}.py']\n",
+        *PYTHON
+    )
+}
+
+fn field_gone_since_the_snapshot() -> Run {
+    let project = Project::new();
+    let table = server(&project, "weather", &["name", "wind"]);
+    project.write("smoke.toml", table + "snapshot = 'snapshot'");
+    project.smoke(&["--update-snapshots"]).assert_clean();
+    server(&project, "weather", &["wind"]);
+    project.run(&["smoke"])
+}
+
+fn field_absent_in_one_server(page: &str) -> Run {
+    let project = Project::new();
+    let tables = [
+        first(Kind::Config, page).text.clone(),
+        server(&project, "weather-python", &["event", "area"]),
+        server(&project, "weather-rust", &["event", "area"]),
+        server(&project, "weather-go", &["event"]),
+    ];
+    project
+        .write("smoke.toml", tables.concat())
+        .run(&["smoke", "--deep"])
+}
+
+#[test]
+fn every_output_is_really_printed() {
+    for sample in all(Kind::Output) {
+        let run = match &*sample.page {
+            OF_EXAMPLES if sample.line == first(Kind::Output, OF_EXAMPLES).line => continue,
+            "docs/getting-started.md" => first_init(),
+            "docs/config.md" => misspelt_key(&sample.page),
+            "docs/snapshots.md" if sample.text.starts_with("get_forecast") => {
+                field_gone_since_the_snapshot()
+            }
+            "docs/snapshots.md" => field_absent_in_one_server(&sample.page),
+            _ => panic!("no test prints {sample:?}"),
+        };
+        assert_shown(sample, &run);
+    }
+}
