@@ -10,31 +10,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	"github.com/anthropics/anthropic-sdk-go/packages/param"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
 	maxRounds   = 10
-	maxTokens   = 4096
 	toolTimeout = time.Minute
 )
 
 type chat struct {
-	claude  anthropic.Client
 	session *mcp.ClientSession
-	tools   []anthropic.ToolUnionParam
+	tools   []toolDefinition
 }
 
 func newChat(session *mcp.ClientSession, tools []*mcp.Tool) *chat {
-	c := &chat{claude: anthropic.NewClient(), session: session}
+	c := &chat{session: session, tools: []toolDefinition{}}
 	for _, tool := range tools {
-		c.tools = append(c.tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
-			Name:        tool.Name,
-			Description: anthropic.String(tool.Description),
-			InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.InputSchema),
-		}})
+		c.tools = append(c.tools, toolDefinition{tool.Name, tool.Description, tool.InputSchema})
 	}
 	return c
 }
@@ -59,32 +51,31 @@ func (c *chat) run(ctx context.Context) error {
 
 // answer asks Claude, and runs the tools that it picks until it needs no more.
 func (c *chat) answer(ctx context.Context, query string) error {
-	messages := []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(query))}
+	messages := []message{{"user", query}}
 	for range maxRounds {
-		reply, err := c.claude.Messages.New(ctx, anthropic.MessageNewParams{
-			Model:     cmp.Or(anthropic.Model(os.Getenv("ANTHROPIC_MODEL")), anthropic.ModelClaudeSonnet5_5),
-			MaxTokens: maxTokens,
-			Messages:  messages,
-			Tools:     c.tools,
-		})
+		content, err := askClaude(ctx, messages, c.tools)
 		if err != nil {
 			return fmt.Errorf("asking Claude: %w", err)
 		}
-		var results []anthropic.ContentBlockParamUnion
-		for _, block := range reply.Content {
-			switch block := block.AsAny().(type) {
-			case anthropic.TextBlock:
+		var blocks []block
+		if err := json.Unmarshal(content, &blocks); err != nil {
+			return fmt.Errorf("reading Claude's reply: %w", err)
+		}
+		var results []toolResult
+		for _, block := range blocks {
+			switch block.Type {
+			case "text":
 				fmt.Println(block.Text)
-			case anthropic.ToolUseBlock:
+			case "tool_use":
 				fmt.Printf("[Calling %s with %s]\n", block.Name, block.Input)
 				text, isError := c.callTool(ctx, block.Name, block.Input)
-				results = append(results, anthropic.NewToolResultBlock(block.ID, text, isError))
+				results = append(results, toolResult{"tool_result", block.ID, text, isError})
 			}
 		}
 		if len(results) == 0 {
 			return nil
 		}
-		messages = append(messages, reply.ToParam(), anthropic.NewUserMessage(results...))
+		messages = append(messages, message{"assistant", content}, message{"user", results})
 	}
 	fmt.Printf("[Stopped after %d rounds of tool calls]\n", maxRounds)
 	return nil
