@@ -15,6 +15,7 @@ cases! {
             if not self.modern: raise RpcError(-32603, 'invalid result')
             return super().page(cursor)
     " => 2, [r"fail server.list tools/list: .*\(in 2025-11-25\)"];
+    a_broken_list_is_not_told_again_by_the_probes: LegacyServer ["--deep"] "def page(self, cursor): raise RpcError(-32603, 'no')" => 0, ["fail server.list tools/list"];
     a_fault_of_both_eras_is_told_once: Server ["--deep"] "def forecast(self, a): return {'content': []}" => 1, ["fail tool.output get_forecast"];
     handshake_promised_but_refused: Server ["--deep"] "def initialize(self, asked): raise RpcError(-32601, 'no')" => 2, ["fail server.open .*initialize"];
     handshake_that_breaks_down: Server ["--deep"] "

@@ -169,6 +169,26 @@ fn an_edited_fixture_is_not_served_stale() {
 }
 
 #[test]
+fn only_the_chosen_tools_are_called() {
+    let project = project(&[("a", "def alerts(self, a): return structured({})")], "");
+    let mut serve = Serve::start(&project, &[]);
+    for (tool, status, verified) in [("get_alerts", "fail", 0), ("get_forecast", "pass", 1)] {
+        let verdict = &serve.call("run", json!({"tools": [tool]}))["structuredContent"];
+        assert_eq!(verdict["status"], status);
+        assert_eq!(verdict["summary"]["tools_verified"], verified);
+    }
+}
+
+#[test]
+fn prewarming_calls_no_tool() {
+    let counts = "def alerts(self, a): print(file=open('../calls', 'a'), flush=True); return super().alerts(a)";
+    let project = project(&[("a", counts)], "");
+    let mut serve = Serve::start(&project, &["--prewarm"]);
+    assert_eq!(serve.run(json!({})), ("pass".into(), true));
+    assert_eq!(project.read("calls").lines().count(), 1);
+}
+
+#[test]
 fn a_cold_run_checks_the_shutdown_too() {
     let project = project(&[("a", "def run(self): super().run(); time.sleep(30)")], "");
     let mut serve = Serve::start(&project, &[]);
