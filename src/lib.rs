@@ -3,10 +3,13 @@
 mod checks;
 mod cli;
 mod config;
+mod files;
 mod init;
+mod json;
 mod mcp;
 mod mock;
 mod net;
+mod pattern;
 mod process;
 mod report;
 mod runner;

@@ -1,4 +1,4 @@
-//! Phrases that messages share.
+//! Text as messages show it, and names as the words that they are made of.
 
 /// At most `limit` characters of `text`, with an ellipsis where it was cut.
 pub fn excerpt(text: &str, limit: usize) -> String {
@@ -46,6 +46,31 @@ pub fn error_chain(error: &dyn std::error::Error) -> String {
     causes.join(": ")
 }
 
+/// `text` with a space for each control character.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// The lower-case words of `time_zone`, `timeZone`, `TIME-ZONE2` or `HTTPProxyURLs`.
+pub fn words(name: &str) -> Vec<String> {
+    let characters: Vec<char> = name.chars().collect();
+    let is_lower = |at: usize| characters.get(at).is_some_and(|c| c.is_lowercase());
+    let mut spaced = String::new();
+    for (at, c) in characters.iter().enumerate() {
+        let is_plural = characters.get(at + 1) == Some(&'s') && !is_lower(at + 2);
+        let follows_lower = at.checked_sub(1).is_some_and(is_lower);
+        if c.is_uppercase() && (follows_lower || is_lower(at + 1) && !is_plural) {
+            spaced.push(' ');
+        }
+        spaced.extend(c.to_lowercase());
+    }
+    let words = spaced.split(|c: char| !c.is_alphabetic());
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -60,5 +85,23 @@ mod tests {
     fn only_close_names_are_suggested() {
         assert_eq!(nearest("Pyhton", ["go", "python"]), Some("python"));
         assert_eq!(did_you_mean("zzz", ["go", "python"]), "");
+    }
+
+    #[test]
+    fn names_split_at_punctuation_digits_and_humps() {
+        for (name, expected) in [
+            ("time_zone", "time zone"),
+            ("timeZone", "time zone"),
+            ("TIME-ZONE2", "time zone"),
+            ("s3Delete", "s delete"),
+            ("DBDrop", "db drop"),
+            ("XDelete", "x delete"),
+            ("imageURLs", "image urls"),
+            ("IDsOfUsers", "ids of users"),
+            ("AWSAssign", "aws assign"),
+            ("_1", ""),
+        ] {
+            assert_eq!(words(name).join(" "), expected);
+        }
     }
 }

@@ -3,5 +3,6 @@
 pub mod catalogue;
 pub mod client;
 pub mod parity;
+mod printed;
 pub mod server;
 pub mod snapshot;

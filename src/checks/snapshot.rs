@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use super::catalogue::Check;
 use super::catalogue::drift::{CONTRACT, FILES, OPENING, RESULT, UNCERTAIN};
+use crate::json::shortened;
 use crate::mcp::Revision;
+use crate::mcp::lists::{LISTS, List};
 use crate::mcp::observation::{Call, Observation};
-use crate::report::{Finding, Redactor, Status};
+use crate::report::{Finding, Redactor, Status, has_failure};
 use crate::schema::compare::{Change, Rules, Weight, shapes};
 use crate::snapshot::drift::{self, by_key};
-use crate::snapshot::{Folder, LISTS, List, Origin, Sample, Snapshot, TOOLS};
+use crate::snapshot::{Folder, Origin, Sample, Snapshot, TOOLS};
 use crate::text::{count, excerpt};
 
 /// A snapshot folder, opened before the server is run.
@@ -107,10 +109,6 @@ impl Pinned {
             finding.detail(format!("{tool} gave no result, and keeps its old one"))
         })
     }
-}
-
-fn has_failure(findings: &[Finding]) -> bool {
-    findings.iter().any(|it| it.status == Status::Fail)
 }
 
 /// A list can go unread without a failure, as for want of credentials.
@@ -297,7 +295,7 @@ fn not_called(sample: &Sample) -> Finding {
         }
         false => "its result was not compared, since the saved arguments are masked",
     };
-    let arguments = excerpt(&sample.arguments.to_string(), 500);
+    let arguments = shortened(&sample.arguments, 500);
     RESULT
         .skip(message)
         .about(&sample.tool)

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use url::Url;
 
 use super::depth::Depth;
 use super::output::OutputArgs;
 use super::{CommandResult, invocation, known_check};
 use crate::config::{self, Server};
+use crate::net;
 use crate::process::CommandSpec;
-use crate::report::{Event, Phase, Redactor, Report, TargetReport};
-use crate::runner;
+use crate::report::Redactor;
+use crate::runner::{self, Standalone};
 
 const EXAMPLES: &str = r#"Examples:
   mcp-smoke check -- python server.py
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", required_if_eq("update_snapshots", "true"))]
     snapshot: Option<PathBuf>,
     /// Silence a check. Repeatable
-    #[arg(long, value_name = "ID", value_parser = known_check)]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = known_check)]
     ignore: Vec<String>,
     #[command(flatten)]
     depth: Depth,
@@ -76,10 +76,10 @@ impl Args {
                 Err("--header needs --url".into())
             };
         };
-        if url.contains("{port}") && self.command.is_empty() {
+        if url.contains(net::PORT) && self.command.is_empty() {
             return Err("{port} in --url needs a command after -- that starts the server".into());
         }
-        match Url::parse(&url.replace("{port}", "1")) {
+        match net::parse_unfilled(url) {
             Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) => Ok(Some(url.to_owned())),
             _ => Err(
                 "--url must be a whole http or https address, such as http://127.0.0.1:8000/mcp"
@@ -127,26 +127,14 @@ pub async fn run(args: Args) -> CommandResult {
     ));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;
-    let mut report = TargetReport {
+    let check = Standalone {
         name: args.name(&redactor),
         rerun: invocation::whole(&redactor),
-        ..TargetReport::default()
+        options: args.depth.options(output.wants_transcripts()),
+        ignore: &args.ignore,
+        redactor: &redactor,
+        on_event: &|event| output.event(event),
     };
-    output.event(Event::Queued { name: &report.name });
-    output.event(Event::Entered {
-        name: &report.name,
-        phase: Phase::Test,
-    });
-    let options = args.depth.options(output.wants_transcripts());
-    runner::check_server(
-        &server,
-        command.as_ref(),
-        &options,
-        &args.ignore,
-        &redactor,
-        &mut report,
-    )
-    .await;
-    output.event(Event::Finished(&report));
-    output.finish(&Report::new(vec![report]))
+    let report = check.server(&server, command.as_ref()).await;
+    output.finish(&report)
 }

@@ -1,15 +1,15 @@
 //! `check-client`: test one client against the mock, with no config.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::output::OutputArgs;
 use super::{CommandResult, invocation, known_check};
-use crate::checks::client::{self, ClientRun};
+use crate::checks::client::ClientRun;
 use crate::config::{SERVER_PLACEHOLDERS, parse_timeout};
 use crate::mock::Scenario;
 use crate::process::CommandSpec;
-use crate::report::{Event, Kind, Phase, Redactor, Report, Span, TargetReport};
-use crate::runner::secrets_with;
+use crate::report::Redactor;
+use crate::runner::{Options, Standalone, secrets_with};
 
 /// Test one client against the mock server, with no config
 #[derive(clap::Args)]
@@ -71,45 +71,25 @@ pub async fn run(args: Args) -> CommandResult {
     let redactor = Redactor::new(secrets_with(crate::config::secrets_of_command(
         &args.command,
     )));
-    let name = invocation::name_of(
-        args.command.iter().filter(|word| !has_placeholder(word)),
-        &redactor,
-    );
-    output.event(Event::Queued { name: &name });
-    output.event(Event::Entered {
-        name: &name,
-        phase: Phase::Test,
-    });
-
-    let started = Instant::now();
+    let named = args.command.iter().filter(|word| !has_placeholder(word));
+    let name = invocation::name_of(named, &redactor);
     let command = CommandSpec::new(args.command, "");
     let run = ClientRun {
         command: &command,
         stdin: &stdin,
         timeout: args.timeout,
     };
-    let observed = client::scenarios(&run, &scenarios).await;
-    let seconds = started.elapsed().as_secs_f64();
-
-    let mut target = TargetReport {
+    let check = Standalone {
         name,
-        kind: Kind::Client,
-        protocol: observed.protocol.map(|revision| revision.to_string()),
-        seconds,
-        checks: observed.findings,
         rerun: invocation::whole(&redactor),
-        timeline: vec![Span {
-            phase: Phase::Test,
-            start: 0.0,
-            seconds,
-        }],
-        ..TargetReport::default()
+        options: Options {
+            keep_transcripts: output.wants_transcripts(),
+            ..Options::default()
+        },
+        ignore: &args.ignore,
+        redactor: &redactor,
+        on_event: &|event| output.event(event),
     };
-    if output.wants_transcripts() {
-        target.transcript = observed.transcript;
-    }
-    target.conclude(&args.ignore);
-    redactor.target(&mut target);
-    output.event(Event::Finished(&target));
-    output.finish(&Report::new(vec![target]))
+    let report = check.client(&run, &scenarios).await;
+    output.finish(&report)
 }

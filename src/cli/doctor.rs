@@ -3,7 +3,7 @@
 use super::selection::Selection;
 use super::{CommandResult, Outcome, print};
 use crate::config::{ConfigError, Lang};
-use crate::text::count;
+use crate::text::{count, printable};
 use crate::toolchain::{self, Checkup};
 
 const NAMES_SHOWN: usize = 3;
@@ -61,7 +61,7 @@ fn table(checkups: &[Checkup]) -> String {
     }
     let names = checkups.iter().map(|checkup| checkup.need.program.len());
     let width = names.fold("TOOL".len(), usize::max);
-    let line = |text: String| text.replace(char::is_control, " ") + "\n";
+    let line = |text: String| printable(&text) + "\n";
     let row = |[status, tool, version, minimum, users]: [&str; 5]| {
         line(format!(
             "{status:8} {tool:width$}  {version:8}  {minimum:7}  {users}"

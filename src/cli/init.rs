@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{CommandResult, print};
 use crate::config::FILE_NAME;
 use crate::init::{self, Proposal};
-use crate::text::count;
+use crate::process::blocking;
+use crate::text::{count, printable};
 
 const WORKFLOW_FILE: &str = ".github/workflows/mcp-smoke.yml";
 const WORKFLOW: &str = include_str!("../../helpers/templates/workflow.yml");
@@ -48,7 +49,7 @@ pub async fn run(args: Args) -> CommandResult {
         let folder = root.clone();
         let proposal = match args.from {
             Some(file) => init::import(&file, &root)?,
-            None => tokio::task::spawn_blocking(move || init::discover(&folder)).await?,
+            None => blocking(move || init::discover(&folder)).await,
         };
         if proposal.targets.is_empty() {
             return Err(format!(
@@ -91,7 +92,7 @@ fn summary(proposal: &Proposal) -> String {
     if !proposal.variables.is_empty() {
         text += "\nSecrets were not copied. Set these variables:\n";
         for (name, purpose) in &proposal.variables {
-            text += &format!("  {name}: {}\n", purpose.replace(char::is_control, " "));
+            text += &format!("  {name}: {}\n", printable(purpose));
         }
     }
     text + &left_out(proposal)

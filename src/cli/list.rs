@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::selection::Selection;
 use super::{CommandResult, print};
-use crate::config::{Lang, Role, Target};
+use crate::config::{Lang, Target};
+use crate::runner::kind_of;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -43,13 +45,6 @@ pub async fn run(args: Args) -> CommandResult {
     })
 }
 
-fn kind(target: &Target) -> &'static str {
-    match target.role {
-        Role::Server(_) => "server",
-        Role::Client(_) => "client",
-    }
-}
-
 fn lang(target: &Target) -> &'static str {
     target.lang.map_or("other", Lang::as_str)
 }
@@ -69,8 +64,8 @@ fn table(targets: &[&Target], root: &Path) -> String {
     };
     let mut table = row("NAME", "KIND", "LANG", "DIR");
     for target in targets {
-        let dir = dir(target, root).replace(char::is_control, " ");
-        table += &row(&target.name, kind(target), lang(target), &dir);
+        let dir = printable(&dir(target, root));
+        table += &row(&target.name, kind_of(target).as_str(), lang(target), &dir);
     }
     table
 }
@@ -79,7 +74,7 @@ fn array(targets: &[&Target], root: &Path) -> Value {
     let entries = targets.iter().map(|target| {
         json!({
             "name": target.name,
-            "kind": kind(target),
+            "kind": kind_of(target).as_str(),
             "lang": target.lang,
             "dir": dir(target, root),
             "line": target.line,

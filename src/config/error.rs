@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::text::printable;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error(
@@ -89,8 +91,4 @@ impl<'a> Lines<'a> {
             excerpt: format!(" {line} | {shown}\n {gutter} | {indent}{carets}"),
         }
     }
-}
-
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -24,7 +24,7 @@ use error::{Lines, Problem};
 pub use layout::json_schema;
 pub use model::*;
 pub use secrets::{
-    is_secret_name, secrets_in, secrets_of_command, secrets_of_header, secrets_of_url,
+    is_secret_name, secrets_in, secrets_of_command, secrets_of_header, secrets_of_url, token_of,
 };
 pub use select::SelectError;
 use target::Context;

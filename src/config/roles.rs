@@ -12,9 +12,8 @@ use super::secrets::secrets_of_url;
 use super::target::{Draft, Env, check_env_name};
 use super::values::At;
 use super::{Chat, Client, Server, Upstream};
+use crate::net::PORT;
 use crate::text::did_you_mean;
-
-const PORT: &str = "{port}";
 
 impl Draft<'_> {
     pub fn server(&mut self, run: Option<&[String]>, env: &Env) -> Result<Server, Problem> {

@@ -1,7 +1,9 @@
 //! Which values no report may show.
 
 use percent_encoding::percent_decode_str;
-use url::Url;
+
+use crate::net;
+use crate::text::words;
 
 /// Words that mark a secret on their own.
 const SECRET_WORDS: &[&str] = &[
@@ -70,7 +72,7 @@ const ORDINARY: &[&str] = &[
 const SHORTEST_SECRET: usize = 6;
 
 pub fn is_secret_name(name: &str) -> bool {
-    let words = words_of(name);
+    let words: Vec<_> = words(name).iter().map(|word| word.to_uppercase()).collect();
     let marks = |word: &String| {
         SECRET_WORDS.contains(&word.as_str())
             || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
@@ -81,22 +83,6 @@ pub fn is_secret_name(name: &str) -> bool {
     // PWD alone is the shell's current folder.
     (words.iter().any(marks) || (last == "PWD" && words.len() > 1))
         && !ABOUT_A_SECRET.contains(&last.as_str())
-}
-
-/// In upper case, split at punctuation, digits and camelCase humps.
-fn words_of(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for character in name.chars() {
-        if character.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(character);
-    }
-    let words = spaced.split(|character: char| !character.is_alphabetic());
-    words
-        .filter(|word| !word.is_empty())
-        .map(str::to_uppercase)
-        .collect()
 }
 
 fn can_be_masked(value: &str) -> bool {
@@ -142,16 +128,19 @@ pub fn secrets_of_command(words: &[String]) -> Vec<String> {
     )
 }
 
-/// The value, and the token alone where it follows a scheme such as `Bearer`.
+/// What follows a scheme such as `Bearer`, which servers log on its own.
+pub fn token_of(value: &str) -> Option<&str> {
+    let (scheme, token) = value.split_once(' ')?;
+    let schemes = ["bearer", "basic", "token", "apikey"];
+    schemes
+        .contains(&scheme.to_lowercase().as_str())
+        .then(|| token.trim())
+}
+
+/// The value, and its token alone.
 pub fn secrets_of_header(value: &str) -> Vec<String> {
     let value = value.trim();
-    let token = value.split_once(' ').and_then(|(scheme, token)| {
-        let schemes = ["bearer", "basic", "token", "apikey"];
-        schemes
-            .contains(&scheme.to_lowercase().as_str())
-            .then(|| token.trim())
-    });
-    let candidates = std::iter::once(value).chain(token);
+    let candidates = std::iter::once(value).chain(token_of(value));
     candidates
         .filter(|text| can_be_masked(text))
         .map(str::to_owned)
@@ -162,7 +151,7 @@ pub fn secrets_of_header(value: &str) -> Vec<String> {
 pub fn secrets_of_url(text: &str) -> Vec<String> {
     let Some(url) = text
         .contains("://")
-        .then(|| Url::parse(&text.replace("{port}", "1")).ok())
+        .then(|| net::parse_unfilled(text).ok())
         .flatten()
     else {
         return Vec::new();

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::compiled;
 use super::proposal::{Proposal, Target};
 use super::redact::{Vault, variable_name};
 use super::tree::relative;
-use crate::toolchain::manifest::{entries, items, normalized, word};
+use crate::json::{entries, items};
+use crate::pattern::compiled;
+use crate::toolchain::manifest::{normalized, word};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {

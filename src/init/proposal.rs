@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::config::{self, usable_name};
+use crate::pattern::compiled;
+use crate::text::printable;
 
 #[derive(Default)]
 pub struct Proposal {
@@ -54,7 +56,7 @@ impl Target {
 
     /// As a string where that reads back as the same words, and otherwise as a list.
     pub fn set_run(&mut self, words: Vec<String>) {
-        let is_plain = |word: &String| super::compiled!(r"^[\w./@:{}+-]+$").is_match(word);
+        let is_plain = |word: &String| compiled!(r"^[\w./@:{}+-]+$").is_match(word);
         if words.iter().all(is_plain) {
             self.set("run", words.join(" "));
         } else {
@@ -94,7 +96,7 @@ impl Proposal {
     }
 
     pub fn leave_out(&mut self, what: &str, why: impl Into<String>) {
-        let [what, why] = [what, &why.into()].map(|text| text.replace(char::is_control, " "));
+        let [what, why] = [what, &why.into()].map(printable);
         self.left_out.push((what, why));
     }
 
@@ -134,7 +136,7 @@ impl Proposal {
 }
 
 fn comment(text: &str) -> String {
-    format!("# {}", text.replace(char::is_control, " "))
+    format!("# {}", printable(text))
 }
 
 fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {

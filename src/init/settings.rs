@@ -6,11 +6,11 @@ use regex::Regex;
 use url::Url;
 
 use super::code::{Code, Source};
-use super::compiled;
 use super::languages::Program;
 use super::proposal::{Proposal, Target, Upstream};
 use super::redact::holds_secret;
 use crate::config::{Lang, is_secret_name};
+use crate::pattern::compiled;
 
 fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
     let found = pattern.captures_iter(text).filter_map(|found| found.get(1));

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::{compiled, languages};
+use super::languages;
 use crate::config::Lang;
+use crate::pattern::compiled;
 use crate::toolchain::manifest::{self, extension, file_name};
 use crate::toolchain::{detect, is_tool_folder};
 

@@ -57,12 +57,16 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
+/// The start of some bytes, as evidence.
+pub fn sample(bytes: &[u8]) -> String {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(2000)]);
+    excerpt(start.trim_end_matches(['\r', '\n']), 500)
+}
+
 pub fn parse(bytes: &[u8]) -> Result<Value, Garbage> {
-    let sample = || {
-        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(2000)]);
-        excerpt(start.trim_end_matches(['\r', '\n']), 500)
-    };
-    let text = str::from_utf8(bytes).map_err(|_| Garbage::NotUtf8 { text: sample() })?;
+    let text = str::from_utf8(bytes).map_err(|_| Garbage::NotUtf8 {
+        text: sample(bytes),
+    })?;
     if is_too_deep(bytes) {
         return Err(Garbage::TooDeep);
     }
@@ -72,7 +76,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value, Garbage> {
     Value::deserialize(&mut parser)
         .and_then(|value| parser.end().map(|()| value))
         .map_err(|error| Garbage::NotJson {
-            text: sample(),
+            text: sample(bytes),
             reason: error.to_string(),
         })
 }

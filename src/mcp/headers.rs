@@ -1,10 +1,14 @@
-//! The HTTP headers that mirror a modern request's body.
+//! The headers of Streamable HTTP, among them those that mirror a modern request's body.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::json::entries;
+
 pub const PROTOCOL_VERSION: &str = "mcp-protocol-version";
 pub const SESSION_ID: &str = "mcp-session-id";
+pub const JSON: &str = "application/json";
+pub const EVENT_STREAM: &str = "text/event-stream";
 const ANNOTATION: &str = "x-mcp-header";
 
 /// `Mcp-Method`, `Mcp-Name` and each `Mcp-Param-*` that a message calls for, not yet encoded.
@@ -28,7 +32,7 @@ pub fn mirrored(message: &Value, input_schema: Option<&Value>) -> Vec<(String, S
 }
 
 fn mirror_arguments(schema: &Value, arguments: &Value, headers: &mut Vec<(String, String)>) {
-    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+    for (key, property) in entries(&schema["properties"]) {
         let text = match &arguments[key] {
             Value::Null | Value::Array(_) => continue,
             Value::Object(_) => {

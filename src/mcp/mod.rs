@@ -2,12 +2,15 @@
 
 pub mod client;
 pub mod definitions;
+mod error;
 pub mod framing;
 pub mod headers;
+pub mod lists;
 pub mod observation;
 pub mod revision;
 pub mod serving;
 
+pub use error::RpcError;
 pub use revision::{Era, EraChoice, Revision};
 
 /// Keys of `_meta` in the modern era.
@@ -15,6 +18,7 @@ pub mod meta {
     pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 /// Ordered from oldest to newest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +62,11 @@ impl Revision {
         Self::ALL
             .into_iter()
             .find(|revision| revision.as_str() == text)
+    }
+
+    /// The legacy revision that the params or the result of `initialize` name.
+    pub fn of_handshake(opening: &Value) -> Option<Self> {
+        Self::parse(opening["protocolVersion"].as_str()?).filter(|it| it.era() == Era::Legacy)
     }
 
     pub fn era(self) -> Era {

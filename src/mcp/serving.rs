@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::definitions::{Sender, check_call};
-use super::framing::Garbage;
-use super::{Era, Revision, code, meta};
+use super::{Era, Revision, RpcError, code, meta};
 
 const CACHEABLE: [&str; 6] = [
     "server/discover",
@@ -53,47 +52,6 @@ impl Identity {
             result["instructions"] = json!(instructions);
         }
         result
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct RpcError {
-    pub code: i64,
-    pub message: String,
-    pub data: Option<Value>,
-}
-
-impl RpcError {
-    pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self {
-            code,
-            message: message.into(),
-            data: None,
-        }
-    }
-
-    pub fn invalid_params(message: impl Into<String>) -> Self {
-        Self::new(code::INVALID_PARAMS, message)
-    }
-
-    pub fn method_not_found(method: &str) -> Self {
-        Self::new(
-            code::METHOD_NOT_FOUND,
-            format!("Method not found: {method}"),
-        )
-    }
-
-    pub fn unreadable(garbage: &Garbage) -> Self {
-        Self::new(code::PARSE_ERROR, format!("Parse error: {garbage}"))
-    }
-
-    /// The reply to the request with this id, which is null where it could not be read.
-    pub fn reply_to(self, id: &Value) -> Value {
-        let mut error = json!({"code": self.code, "message": self.message});
-        if let Some(data) = self.data {
-            error["data"] = data;
-        }
-        json!({"jsonrpc": "2.0", "id": id, "error": error})
     }
 }
 
@@ -241,9 +199,7 @@ impl Connection {
             supported.join(" or ")
         );
         RpcError {
-            data: Some(
-                json!({"supported": supported, "requested": asked.as_str().unwrap_or_default()}),
-            ),
+            data: json!({"supported": supported, "requested": asked.as_str().unwrap_or_default()}),
             ..RpcError::new(code::UNSUPPORTED_VERSION, message)
         }
     }

@@ -15,13 +15,13 @@ use serde_json::Value;
 use tokio::net::ToSocketAddrs;
 use tokio_util::sync::CancellationToken;
 
-use super::http_rules::{self as rules, EVENT_STREAM, JSON};
 use super::journal::Event;
-use super::{Mock, Reaction, Scenario, large};
+use super::{Mock, Reaction, Scenario, http_rules as rules, large};
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
-use crate::mcp::serving::{Connection, RpcError};
-use crate::mcp::{Revision, code, headers, meta};
+use crate::mcp::headers::{EVENT_STREAM, JSON};
+use crate::mcp::serving::Connection;
+use crate::mcp::{Revision, RpcError, code, headers, meta};
 use crate::net::{self, Request, Response};
 
 const PATH: &str = "/mcp";
@@ -321,9 +321,7 @@ impl Site {
 }
 
 fn empty(status: StatusCode) -> Response {
-    let mut response = Response::new(net::body(""));
-    *response.status_mut() = status;
-    response
+    net::response(status, HeaderMap::new(), net::body(""))
 }
 
 fn json(status: StatusCode, message: &Value) -> Response {

@@ -5,11 +5,9 @@ use http::header::{ACCEPT, CONTENT_TYPE, ORIGIN};
 use serde_json::Value;
 use url::Url;
 
+use crate::mcp::headers::{EVENT_STREAM, JSON};
 use crate::mcp::{Revision, headers, meta};
 use crate::net;
-
-pub const JSON: &str = "application/json";
-pub const EVENT_STREAM: &str = "text/event-stream";
 
 pub fn text(sent: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<String> {
     let values = sent.get_all(name).iter();

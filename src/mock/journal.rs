@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Piece;
 use crate::mcp::definitions::Sender;
-use crate::mcp::framing::{Garbage, MESSAGE_LIMIT};
-use crate::text::excerpt;
+use crate::mcp::framing::{Garbage, MESSAGE_LIMIT, sample};
 
 pub const EVENT_LIMIT: usize = 20_000;
 const SIZE_LIMIT: usize = 2 * MESSAGE_LIMIT;
@@ -160,13 +159,6 @@ impl Journal {
             },
         );
     }
-}
-
-fn sample(bytes: &[u8]) -> String {
-    excerpt(
-        String::from_utf8_lossy(&bytes[..bytes.len().min(2000)]).trim_end(),
-        500,
-    )
 }
 
 /// In the order in which they were opened.

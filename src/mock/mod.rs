@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 use self::journal::Journal;
 pub use self::piece::Piece;
 pub use self::scenario::Scenario;
-use crate::mcp::serving::{Connection, Identity, Request, Routed, RpcError, notification};
-use crate::mcp::{Era, Revision, code, meta};
+use crate::mcp::serving::{Connection, Identity, Request, Routed, notification};
+use crate::mcp::{Era, Revision, RpcError, code, meta};
 
 pub const UNKNOWN_REVISION: &str = "1999-01-01";
 const LAST_PAGE: &str = "last-page";
@@ -221,7 +221,7 @@ impl Mock {
 fn chatter(request: &Value, is_modern: bool) -> Vec<Value> {
     let extras = &request["params"]["_meta"];
     // A modern server logs only on request, but any client must pass over an extension's notification.
-    let mut messages = vec![match extras.get("io.modelcontextprotocol/logLevel") {
+    let mut messages = vec![match extras.get(meta::LOG_LEVEL) {
         None if is_modern => notification("notifications/mcp-smoke/working", json!({})),
         asked => {
             let level = asked.unwrap_or(&json!("info")).clone();

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::Offer;
-use crate::mcp::serving::{Identity, RpcError};
-use crate::mcp::{Era, Revision};
+use crate::json::entries;
+use crate::mcp::serving::Identity;
+use crate::mcp::{Era, Revision, RpcError};
 
 /// Each tool with its one argument.
 pub const TOOLS: [(&str, &str); 2] = [("get_note", "topic"), ("list_tags", "prefix")];
@@ -18,12 +19,7 @@ pub fn marker(tool: &str, argument: &str) -> String {
 pub struct Notes;
 
 fn object(properties: Value) -> Value {
-    let required: Vec<_> = properties
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| name)
-        .collect();
+    let required: Vec<_> = entries(&properties).map(|(name, _)| name).collect();
     json!({"type": "object", "properties": properties, "required": required})
 }
 

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Offer;
-use crate::mcp::serving::{Identity, Request, RpcError, notification};
-use crate::mcp::{Era, Revision};
+use crate::mcp::lists::LISTS;
+use crate::mcp::serving::{Identity, Request, notification};
+use crate::mcp::{Era, Revision, RpcError, meta};
 use crate::schema::Schema;
 use crate::snapshot::drift::{WRAPPER, unwrapped};
-use crate::snapshot::{LISTS, Sample, Snapshot, TOOLS};
+use crate::snapshot::{Sample, Snapshot, TOOLS};
 
 const LOG: &str = "notifications/message";
 const PROGRESS: &str = "notifications/progress";
@@ -89,8 +90,7 @@ impl Offer for Replay {
         let asked = &request.params["_meta"];
         let mut messages = Vec::new();
         if let Some(params) = captured(LOG)
-            && (request.revision.era() == Era::Legacy
-                || asked.get("io.modelcontextprotocol/logLevel").is_some())
+            && (request.revision.era() == Era::Legacy || asked.get(meta::LOG_LEVEL).is_some())
         {
             messages.push(notification(LOG, params.clone()));
         }

@@ -11,9 +11,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::journal::{Event, STDIO};
 use super::piece::Pieces;
 use super::{Mock, Piece, Reaction, Scenario, large};
+use crate::mcp::RpcError;
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing::{self, Garbage};
-use crate::mcp::serving::RpcError;
 
 pub const FLOOD_LINE: &str = "mock: this line is one of many that fill the stderr pipe.......\n";
 const FLOOD_SIZE: usize = 256 << 10;

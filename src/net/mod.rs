@@ -5,6 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -18,6 +19,14 @@ pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Response = http::Response<Body>;
 
 pub const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
+
+/// Stands for a free port, in a URL and in the command of its server.
+pub const PORT: &str = "{port}";
+
+/// A URL that may still hold [`PORT`], for everything but its port.
+pub fn parse_unfilled(url: &str) -> Result<Url, url::ParseError> {
+    Url::parse(&url.replace(PORT, "1"))
+}
 
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
@@ -109,4 +118,11 @@ pub async fn serve_connection<H, F>(
 )]
 pub fn use_ring() {
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn response(status: StatusCode, headers: HeaderMap, body: Body) -> Response {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
+    response
 }

@@ -73,7 +73,7 @@ impl Child {
                 None => command.env_remove(name),
             };
         }
-        let (mut process, family) = Family::found(&mut command)
+        let (mut process, family) = Family::spawn(&mut command)
             .map_err(|error| SpawnError::Refused(name.clone(), error))?;
         let stdin = process.stdin.take().expect("stdin is piped");
         let stdout = process.stdout.take().expect("stdout is piped");

@@ -16,7 +16,7 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn found(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         #[cfg(unix)]
         command.process_group(0);
         let mut leaders = LEADERS.lock().expect("no holder panics");

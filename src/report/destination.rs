@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use crate::files::{self, draft_beside};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Destination {
@@ -48,10 +48,10 @@ impl Destination {
             return Err(io::Error::other("it is a folder; name a file"));
         };
         let path = dunce::canonicalize(path).or_else(|_| {
-            let draft = draft_beside(&std::path::absolute(path)?)?;
-            dunce::canonicalize(draft.path()).map(|draft| draft.with_file_name(name))
+            let draft = draft_beside(&std::path::absolute(path)?, b"")?;
+            dunce::canonicalize(&draft).map(|draft| draft.with_file_name(name))
         })?;
-        draft_beside(&path)?;
+        draft_beside(&path, b"")?;
         Ok(Self::File(path))
     }
 
@@ -62,19 +62,7 @@ impl Destination {
                 result => result,
             },
             Self::Special(path) => fs::write(path, text),
-            Self::File(path) => {
-                let mut draft = draft_beside(path)?;
-                draft.write_all(text.as_bytes())?;
-                draft.persist(path)?;
-                Ok(())
-            }
+            Self::File(path) => files::replace(path, text.as_bytes()),
         }
     }
-}
-
-/// A file to rename over the absolute `path`, with the permissions of any new file.
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
 }

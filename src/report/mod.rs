@@ -25,3 +25,4 @@ pub use progress::Progress;
 pub use redact::{MASK, Redactor};
 pub use shard::Shard;
 pub use terminal::Terminal;
+pub use verdict::has_failure;

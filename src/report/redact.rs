@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
 use super::{Kind, TargetReport};
+use crate::config::token_of;
 
 pub const MASK: &str = "[redacted]";
 /// A shorter value, such as the `1` of a version header, is found in any text.
@@ -26,7 +27,7 @@ impl Redactor {
     pub fn new(secrets: Vec<String>) -> Self {
         let mut secrets: Vec<String> = secrets
             .iter()
-            .flat_map(|secret| [secret.trim(), without_scheme(secret.trim())])
+            .flat_map(|secret| token_of(secret.trim()).into_iter().chain([secret.trim()]))
             .filter(|secret| secret.chars().count() >= SHORTEST_SECRET)
             .flat_map(|secret| base64_cores(secret).chain([secret.to_owned()]))
             .collect();
@@ -93,18 +94,6 @@ impl Redactor {
             .chain(&mut target.sdk)
             .chain([&mut target.rerun])
             .for_each(|text| *text = self.text(text));
-    }
-}
-
-/// The token of `Bearer TOKEN`, which servers log on its own.
-fn without_scheme(secret: &str) -> &str {
-    match secret.split_once(' ') {
-        Some((scheme, token))
-            if ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase()) =>
-        {
-            token.trim()
-        }
-        _ => secret,
     }
 }
 

@@ -5,6 +5,12 @@ use std::collections::HashSet;
 use super::{FORMAT, Finding, Report, Status, Summary, TargetReport};
 use crate::checks::catalogue::{build, upstream};
 
+pub fn has_failure(findings: &[Finding]) -> bool {
+    findings
+        .iter()
+        .any(|finding| finding.status == Status::Fail)
+}
+
 impl TargetReport {
     /// Silences the checks in `ignore`, drops repeats and sets the status.
     pub fn conclude(&mut self, ignore: &[String]) {

@@ -3,8 +3,7 @@
 use super::Runner;
 use crate::checks::catalogue::build::VERIFIED;
 use crate::checks::client::{self, ClientRun, Observed};
-use crate::checks::parity;
-use crate::checks::server;
+use crate::checks::{parity, server};
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
@@ -12,7 +11,7 @@ use crate::mock::Scenario;
 use crate::report::{Pair, Phase, TargetReport};
 use crate::toolchain::Built;
 
-fn note(observed: Observed, report: &mut TargetReport) {
+pub(super) fn note(observed: Observed, report: &mut TargetReport) {
     report.protocol = report
         .protocol
         .take()

@@ -2,22 +2,25 @@
 
 mod build;
 mod groups;
+mod options;
 mod plan;
 mod server;
+mod standalone;
 mod warm;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
+pub use options::Options;
+pub use plan::{Job, kind_of, plan};
+pub use standalone::Standalone;
 use tokio::sync::OnceCell;
-
-pub use plan::{Job, plan};
-pub use server::{Options, check_server};
 pub use warm::Pool;
 
 use crate::checks::catalogue::build::VERIFIED;
 use crate::config::{self, Config, Role, Target};
+use crate::process;
 use crate::report::{Event, Finding, Phase, Place, Redactor, Span, TargetReport};
 use crate::text::shell_line;
 use crate::toolchain::{Builder, Built, Deps};
@@ -53,9 +56,7 @@ pub struct Runner<'a> {
 
 /// The secrets of our own environment, which subjects inherit, and `more`.
 pub fn secrets_with(more: impl IntoIterator<Item = String>) -> Vec<String> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let mut secrets =
-        config::secrets_in(std::env::vars_os().map(|(name, value)| (text(name), text(value))));
+    let mut secrets = config::secrets_in(process::environment());
     secrets.extend(more);
     secrets
 }

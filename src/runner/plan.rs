@@ -36,8 +36,7 @@ impl<'a> Job<'a> {
 
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Target { target, .. } if matches!(target.role, Role::Server(_)) => Kind::Server,
-            Self::Target { .. } => Kind::Client,
+            Self::Target { target, .. } => kind_of(target),
             Self::Pair { .. } => Kind::Pair,
             Self::Parity { .. } => Kind::Parity,
         }
@@ -49,6 +48,13 @@ impl<'a> Job<'a> {
             Self::Pair { client, server } => vec![client, server],
             Self::Parity { members, .. } => members.clone(),
         }
+    }
+}
+
+pub fn kind_of(target: &Target) -> Kind {
+    match target.role {
+        Role::Server(_) => Kind::Server,
+        Role::Client(_) => Kind::Client,
     }
 }
 

@@ -1,93 +1,14 @@
-//! Sets a server's test up: its upstreams, its address and its snapshot.
+//! A server's test, with its upstreams and its snapshot.
 
-use std::time::{Duration, Instant};
-
-use super::{DEFAULT_TIMEOUT, Runner};
+use super::Runner;
 use crate::checks::catalogue::upstream::{FIXTURE, INTERCEPT};
 use crate::checks::server::{self, Examined, ServerRun};
 use crate::checks::snapshot::Pinned;
-use crate::config::{CallPolicy, Server, Target};
-use crate::mcp::EraChoice;
-use crate::mcp::client::{Endpoint, HttpEndpoint};
-use crate::process::CommandSpec;
-use crate::report::{Finding, Kind, Phase, Redactor, Span, Status, TargetReport};
+use crate::config::{Server, Target};
+use crate::report::{Finding, Redactor, Status, TargetReport};
 use crate::text::{count, shell_line};
 use crate::toolchain::Built;
 use crate::upstream::{Mode, Unseen, Upstreams};
-
-/// What the command line says of how to test. It overrides the config.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub era: Option<EraChoice>,
-    pub call: Option<CallPolicy>,
-    pub timeout: Option<Duration>,
-    pub upstream: Option<Mode>,
-    pub deep: bool,
-    pub update_snapshots: bool,
-    pub build_only: bool,
-    /// Call only these tools; all when empty.
-    pub tools: Vec<String>,
-    pub keep_transcripts: bool,
-}
-
-impl Options {
-    /// A test of `server` that repeats no capture and keeps no results.
-    pub(super) fn run_of<'r>(
-        &'r self,
-        server: &'r Server,
-        command: Option<&CommandSpec>,
-        upstreams: &'r Upstreams,
-        timeout: Duration,
-    ) -> ServerRun<'r> {
-        let command = command.map(|command| upstreams.apply(command.clone()));
-        let endpoint = match server.url.clone() {
-            Some(url) => {
-                let (headers, unix_socket) = (server.headers.clone(), server.unix_socket.clone());
-                Endpoint::Http(HttpEndpoint {
-                    url,
-                    headers,
-                    unix_socket,
-                    command,
-                })
-            }
-            None => Endpoint::Stdio(command.unwrap_or_default()),
-        };
-        // A remote server's tools touch real data.
-        let is_remote = matches!(&endpoint, Endpoint::Http(http) if !http.is_local());
-        let usual = if is_remote {
-            CallPolicy::ReadOnly
-        } else {
-            CallPolicy::Structured
-        };
-        ServerRun {
-            endpoint,
-            server,
-            upstreams,
-            timeout,
-            era: self.era.or(server.era).unwrap_or_default(),
-            call: self.call.or(server.call).unwrap_or(usual),
-            deep: self.deep,
-            only_tools: &self.tools,
-            also: None,
-            captured: Vec::new(),
-            observe: false,
-            smoke_command: None,
-        }
-    }
-
-    pub(super) fn conclude(
-        &self,
-        report: &mut TargetReport,
-        ignore: &[String],
-        redactor: &Redactor,
-    ) {
-        if !self.keep_transcripts {
-            report.transcript.clear();
-        }
-        report.conclude(ignore);
-        redactor.target(report);
-    }
-}
 
 /// Has `run` gather what its snapshot needs. A run of only some tools is not compared.
 pub(super) fn open_snapshot(run: &mut ServerRun, update: bool) -> Option<Result<Pinned, Finding>> {
@@ -128,7 +49,7 @@ pub(super) fn with_snapshot(
     examined
 }
 
-async fn examine_pinned(
+pub(super) async fn examine_pinned(
     mut run: ServerRun<'_>,
     update: bool,
     ignore: &[String],
@@ -143,37 +64,6 @@ pub(super) fn note(examined: Examined, report: &mut TargetReport) {
     report.tools_verified = examined.verified.len();
     report.transcript = examined.transcript;
     report.checks.extend(examined.findings);
-}
-
-/// Tests one server that is in no config. `report` comes with its name and rerun command.
-pub async fn check_server(
-    server: &Server,
-    command: Option<&CommandSpec>,
-    options: &Options,
-    ignore: &[String],
-    redactor: &Redactor,
-    report: &mut TargetReport,
-) {
-    let started = Instant::now();
-    let upstreams = Upstreams::default();
-    let run = options.run_of(
-        server,
-        command,
-        &upstreams,
-        options.timeout.unwrap_or(DEFAULT_TIMEOUT),
-    );
-    note(
-        examine_pinned(run, options.update_snapshots, ignore, redactor).await,
-        report,
-    );
-    report.kind = Kind::Server;
-    report.seconds = started.elapsed().as_secs_f64();
-    report.timeline.push(Span {
-        phase: Phase::Test,
-        start: 0.0,
-        seconds: report.seconds,
-    });
-    options.conclude(report, ignore, redactor);
 }
 
 impl Runner<'_> {

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
 
 use super::Runner;
 use super::server::{note, open_snapshot, with_snapshot};
@@ -10,7 +9,7 @@ use crate::checks::server::examine_warm;
 use crate::config::{Config, Role, Server, Target};
 use crate::mcp::client::Session;
 use crate::report::TargetReport;
-use crate::toolchain::Built;
+use crate::toolchain::{self, Built};
 use crate::upstream::Upstreams;
 
 #[derive(Default)]
@@ -19,7 +18,7 @@ pub struct Pool(RefCell<HashMap<String, Running>>);
 struct Running {
     target: Target,
     /// Of the build and the fixtures that it was started with.
-    fingerprint: (String, blake3::Hash),
+    fingerprint: [String; 2],
     session: Session,
     upstreams: Upstreams,
 }
@@ -34,17 +33,6 @@ impl Pool {
 
     pub fn end(&self, name: &str) {
         self.0.borrow_mut().remove(name);
-    }
-}
-
-fn hash_files(folder: &Path, hasher: &mut blake3::Hasher) {
-    let walk = ignore::WalkBuilder::new(folder)
-        .standard_filters(false)
-        .sort_by_file_name(Ord::cmp)
-        .build();
-    for entry in walk.flatten() {
-        hasher.update(entry.path().as_os_str().as_encoded_bytes());
-        hasher.update(blake3::hash(&std::fs::read(entry.path()).unwrap_or_default()).as_bytes());
     }
 }
 
@@ -67,15 +55,11 @@ impl Runner<'_> {
         built: &Built,
         report: Option<&mut TargetReport>,
     ) {
-        let mut fixtures = blake3::Hasher::new();
-        for folder in server
-            .upstreams
-            .iter()
-            .filter_map(|upstream| upstream.fixtures.as_ref())
-        {
-            hash_files(folder, &mut fixtures);
-        }
-        let fingerprint = (built.fingerprint.clone(), fixtures.finalize());
+        let fixtures = server.upstreams.iter().filter_map(|it| it.fixtures.clone());
+        let fingerprint = [
+            built.fingerprint.clone(),
+            toolchain::digest_of(fixtures).await,
+        ];
         // Out of the pool while in use, so that a cancelled run ends a server that is in mid-call.
         let mut running = pool.0.borrow_mut().remove(&target.name);
         running.take_if(|it| {

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::json::{self, members, quote, show};
 use super::{SchemaError, dialect, pattern};
+use crate::json::entries;
 
 const MAX_VALUES: usize = 500_000;
 const MAX_SUBSCHEMAS: usize = 50_000;
@@ -169,7 +170,7 @@ impl<'a> Document<'a> {
             meta_reference: None,
             resource,
         });
-        for (keyword, held) in value.as_object().into_iter().flatten() {
+        for (keyword, held) in entries(value) {
             for child in subschemas(keyword, held) {
                 let child = self.add(child, resource);
                 self.nodes[id].children.push((keyword, child));
@@ -180,7 +181,7 @@ impl<'a> Document<'a> {
 
     /// Resolves a node's references, and checks the keywords that the validator never sees.
     fn link(&mut self, id: Id) -> Result<(), SchemaError> {
-        for (keyword, held) in self.nodes[id].value.as_object().into_iter().flatten() {
+        for (keyword, held) in entries(self.nodes[id].value) {
             match (keyword.as_str(), held) {
                 ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(reference)) => {
                     self.follow(id, keyword, reference).map_err(|why| {

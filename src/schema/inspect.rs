@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use super::document::{Document, Id, ROOT};
 use super::expansion;
-use super::json::{json_type, members, show};
+use super::json::{members, show};
+use super::types::Types;
 
 const MAX_PROBLEMS: usize = 10;
 const HEADER: &str = "x-mcp-header";
 const TYPES: [&str; 6] = ["object", "array", "string", "number", "boolean", "null"];
 
-/// The types that the root allows, as [`json_type`] names them, or `None` if it allows any.
+/// The types that the root allows, as [`super::json_type`] names them, or `None` if it allows any.
 pub fn root_types(schema: &Value) -> Option<Vec<&'static str>> {
     let document = Document::read(schema).ok()?;
     expansion::check(&document).ok()?;
@@ -22,7 +23,7 @@ pub fn root_types(schema: &Value) -> Option<Vec<&'static str>> {
 
 /// The document must have passed [`expansion::check`].
 pub(super) fn allowed_types(document: &Document, id: Id) -> Vec<&'static str> {
-    fn narrowed(document: &Document, id: Id, known: &mut HashMap<Id, u8>) -> u8 {
+    fn narrowed(document: &Document, id: Id, known: &mut HashMap<Id, Types>) -> Types {
         if let Some(&types) = known.get(&id) {
             return types;
         }
@@ -31,15 +32,17 @@ pub(super) fn allowed_types(document: &Document, id: Id) -> Vec<&'static str> {
         let mut types = node
             .targets
             .iter()
-            .fold(u8::MAX, |types, &target| types & of(target));
+            .map(|&target| of(target))
+            .fold(Types::ANY, Types::and);
         if !document.is_bare_reference(id) {
-            types &= own_types(node.value);
+            types = types.and(own_types(node.value));
             types = document
                 .under(id, "allOf")
-                .fold(types, |types, part| types & of(part));
+                .map(&mut of)
+                .fold(types, Types::and);
             for union in ["anyOf", "oneOf"] {
                 let branches = document.under(id, union).map(&mut of);
-                types &= branches.reduce(|a, b| a | b).unwrap_or(u8::MAX);
+                types = types.and(branches.reduce(Types::or).unwrap_or(Types::ANY));
             }
         }
         known.insert(id, types);
@@ -48,34 +51,22 @@ pub(super) fn allowed_types(document: &Document, id: Id) -> Vec<&'static str> {
     let types = narrowed(document, id, &mut HashMap::new());
     TYPES
         .into_iter()
-        .filter(|name| types & bit(name) != 0)
+        .filter(|name| types.meets(Types::named(name)))
         .collect()
 }
 
-fn bit(name: &str) -> u8 {
-    let name = if name == "integer" { "number" } else { name };
-    TYPES
-        .iter()
-        .position(|known| *known == name)
-        .map_or(0, |index| 1 << index)
-}
-
-fn own_types(schema: &Value) -> u8 {
-    fn union<'a>(names: impl Iterator<Item = &'a str>) -> u8 {
-        names.fold(0, |types, name| types | bit(name))
-    }
+fn own_types(schema: &Value) -> Types {
     let limits = [
-        schema.get("type").map(|_| union(declared_types(schema))),
-        schema.get("const").map(|only| bit(json_type(only))),
+        schema
+            .get("type")
+            .map(|_| declared_types(schema).map(Types::named).collect()),
+        schema.get("const").map(Types::of),
         schema
             .get("enum")
-            .map(|options| union(members(options).map(json_type))),
-        (schema == false).then_some(0),
+            .map(|options| members(options).map(Types::of).collect()),
+        (schema == false).then_some(Types::NONE),
     ];
-    limits
-        .into_iter()
-        .flatten()
-        .fold(u8::MAX, |types, limit| types & limit)
+    limits.into_iter().flatten().fold(Types::ANY, Types::and)
 }
 
 /// The names under `type`, whether it holds one or a list.

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::SchemaError;
+use crate::json::shortened;
 use crate::text::excerpt;
 
 pub const MAX_DEPTH: usize = 128;
@@ -50,13 +51,7 @@ pub fn measure(value: &Value, what: &str) -> Result<usize, SchemaError> {
 
 /// Compact JSON on one line, cut short.
 pub fn show(value: &Value) -> String {
-    // Serialising stops when the buffer is full, so a huge value costs no more than a small one.
-    let mut buffer = [0; 4 * (SHOWN + 1)];
-    let _ = serde_json::to_writer(&mut buffer[..], value);
-    excerpt(
-        String::from_utf8_lossy(&buffer).trim_end_matches('\0'),
-        SHOWN,
-    )
+    shortened(value, SHOWN)
 }
 
 pub fn quote(text: &str) -> String {

@@ -12,6 +12,7 @@ use super::budget::{self, Meter, TimedPattern};
 use super::document::{Document, Id, ROOT};
 use super::json::{members, show};
 use super::{SchemaError, dialect, expansion, pattern, violation};
+use crate::json::entries;
 
 const METER: &str = "x-mcp-smoke-meter";
 const PATTERN: &str = "x-mcp-smoke-pattern";
@@ -159,11 +160,7 @@ impl Lowering<'_> {
     /// The node without its references and identifiers, and with `child` for each subschema.
     fn keywords(&self, id: Id, child: &dyn Fn(Id) -> Value) -> Value {
         let or_child = |value: &Value| self.document.id(value).map_or_else(|| value.clone(), child);
-        let fields = self.document.nodes[id]
-            .value
-            .as_object()
-            .into_iter()
-            .flatten();
+        let fields = entries(self.document.nodes[id].value);
         let lowered = fields.filter_map(|(keyword, held)| {
             let lowered = match (keyword.as_str(), held) {
                 ("$ref" | "$dynamicRef" | "$recursiveRef" | "$id" | "id" | "$schema", _)

@@ -12,18 +12,18 @@ mod lower;
 mod pattern;
 #[cfg(test)]
 mod tests;
+mod types;
 mod violation;
 
 use std::sync::Once;
-
-use jsonschema::Validator;
-use serde_json::Value;
 
 use budget::{Budget, Keeps};
 use document::Document;
 pub use generate::{Hints, arguments, invalid_arguments};
 pub use inspect::{header_problems, host_problems, root_types};
 pub use json::json_type;
+use jsonschema::Validator;
+use serde_json::Value;
 pub use violation::Violation;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -8,6 +8,7 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use serde_json::{Value, json};
 
 use super::json::{json_type, members, pointer_path, quote, show};
+use crate::json::with_article;
 use crate::text::count;
 
 const MAX_VIOLATIONS: usize = 10;
@@ -86,11 +87,14 @@ fn wanted(error: &ValidationError) -> Option<Vec<String>> {
     match error.kind() {
         Kind::Type {
             kind: TypeKind::Single(only),
-        } => Some(vec![a(&only.to_string())]),
+        } => Some(vec![with_article(&only.to_string())]),
         Kind::Type {
             kind: TypeKind::Multiple(set),
         } => {
-            let mut names: Vec<_> = set.iter().map(|name| a(&name.to_string())).collect();
+            let mut names: Vec<_> = set
+                .iter()
+                .map(|name| with_article(&name.to_string()))
+                .collect();
             names.sort();
             Some(names)
         }
@@ -138,14 +142,6 @@ fn intended_branch<'a>(union: &ValidationError, all: &'a [Branch]) -> Option<&'a
         let misshapen = depths().filter(|&depth| depth == 0).count();
         (wrong_tag, misshapen, Reverse(depths().max()), branch.len())
     })
-}
-
-fn a(type_name: &str) -> String {
-    match type_name {
-        "null" => type_name.to_owned(),
-        "array" | "object" | "integer" => format!("an {type_name}"),
-        _ => format!("a {type_name}"),
-    }
 }
 
 fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
@@ -215,7 +211,7 @@ fn message(error: &ValidationError, value: &Value) -> String {
 }
 
 fn mismatch(options: Vec<String>, value: &Value) -> String {
-    let wants = |name: &str| options.contains(&a(name));
+    let wants = |name: &str| options.contains(&with_article(name));
     let cause = match value {
         Value::Null if wants("array") => {
             "; an empty list that was never initialised, such as a nil slice, is sent as null"

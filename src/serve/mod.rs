@@ -12,10 +12,11 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
-
-use crate::mcp::framing::{self, Lines};
-use crate::mcp::serving::{Connection, Identity, Request, Routed, RpcError, notification};
 use tools::Tools;
+
+use crate::mcp::RpcError;
+use crate::mcp::framing::{self, Lines};
+use crate::mcp::serving::{Connection, Identity, Request, Routed, notification};
 
 const INSTRUCTIONS: &str = "Call `run` after each edit to an MCP server or client of this project. \
     Call `explain` with the id of a check that you do not understand.";

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::results::{Explanation, Listed, Targets, Verdict};
 use crate::checks::catalogue;
 use crate::config::{self, Lang, Role};
-use crate::mcp::serving::RpcError;
+use crate::mcp::RpcError;
 use crate::report::{Event, Phase, Report};
 use crate::runner::{self, Job, Options, Pool, Runner, Settings};
 use crate::toolchain::Deps;
@@ -137,7 +137,7 @@ impl Tools {
         let config = config::load(Some(&self.config))?;
         let listed = config.targets.iter().map(|target| Listed {
             name: target.name.clone(),
-            kind: Job::Target { target, sdk: None }.kind(),
+            kind: runner::kind_of(target),
             lang: target.lang.map(Lang::as_str),
             dir: target.dir.display().to_string(),
         });

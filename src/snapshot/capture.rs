@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::LISTS;
 use super::model::MOST_CALLS_OF_A_TOOL;
+use crate::mcp::lists::LISTS;
 use crate::mcp::observation::{Call, Observation};
 use crate::mcp::{Revision, meta};
 

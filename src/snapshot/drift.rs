@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use crate::json::entries;
 use crate::mcp::{Era, Revision};
 use crate::schema::compare::{ABSENT, Change, Role, Root, Rules, Weight, contracts, shapes};
 
@@ -43,7 +44,7 @@ fn labelled(label: &str, changes: Vec<Change>) -> impl Iterator<Item = Change> {
 }
 
 fn without(value: &Value, keys: &[&str]) -> Value {
-    let fields = value.as_object().into_iter().flatten();
+    let fields = entries(value);
     let kept = fields.filter(|(key, _)| !keys.contains(&key.as_str()));
     kept.map(|(key, it)| (key.clone(), it.clone())).collect()
 }

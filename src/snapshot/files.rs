@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{LISTS, Origin, Sample, Snapshot};
+use super::{Origin, Sample, Snapshot};
 use crate::mcp::Revision;
+use crate::mcp::lists::{LISTS, List};
+use crate::text::words;
 
 pub const FORMAT: u64 = 1;
 pub const VERSION: &str = "VERSION";
@@ -30,7 +32,7 @@ pub fn encode(snapshot: &Snapshot) -> BTreeMap<String, Value> {
     let mut files = BTreeMap::from([(OPENING.to_owned(), snapshot.opening.clone())]);
     for list in &LISTS {
         if let Some(items) = snapshot.lists.get(list.method) {
-            files.insert(list.file.to_owned(), json!(items));
+            files.insert(list_file(list), json!(items));
         }
     }
     if !snapshot.notifications.is_empty() {
@@ -59,6 +61,10 @@ pub fn encode(snapshot: &Snapshot) -> BTreeMap<String, Value> {
     };
     files.insert(VERSION.to_owned(), json!(version));
     files
+}
+
+fn list_file(list: &List) -> String {
+    format!("{}.json", words(list.field).join("-"))
 }
 
 fn is_plain(letter: char) -> bool {
@@ -111,13 +117,13 @@ impl Version {
 fn is_ours(name: &str) -> bool {
     let result = (name.strip_prefix(RESULT)).and_then(|rest| rest.strip_suffix(".json"));
     [OPENING, NOTIFICATIONS].contains(&name)
-        || LISTS.iter().any(|list| list.file == name)
+        || LISTS.iter().any(|list| list_file(list) == name)
         || result.is_some_and(|stem| stem.chars().all(|it| it == '.' || is_plain(it)))
 }
 
 /// Adds the file called `name` to `snapshot`.
 pub fn decode(name: &str, document: Value, snapshot: &mut Snapshot) -> Result<(), String> {
-    let list = LISTS.iter().find(|list| list.file == name);
+    let list = LISTS.iter().find(|list| list_file(list) == name);
     match (list, document) {
         (Some(list), Value::Array(items)) => {
             if let Some(at) = items.iter().position(|item| !item[list.key].is_string()) {

@@ -6,8 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::TOOLS;
 use super::drift::{self, Side, by_key};
-use super::{LISTS, TOOLS};
+use crate::mcp::lists::LISTS;
 use crate::mcp::observation::Observation;
 use crate::mcp::{Revision, meta};
 use crate::report::{MASK, Redactor};

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::capture::Capture;
 use super::{Folder, Origin, Snapshot};
 use crate::config::secrets_in;
+use crate::json::{entries, items};
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing;
 use crate::report::Redactor;
@@ -58,7 +59,7 @@ impl Recorder {
 
     /// A real session passes real passwords as arguments.
     fn learn_secrets(&mut self, arguments: &Value) {
-        for (name, value) in arguments.as_object().into_iter().flatten() {
+        for (name, value) in entries(arguments) {
             let named = value.as_str().map(|text| (name.clone(), text.to_owned()));
             for secret in secrets_in(named) {
                 if !self.secrets.contains(&secret) {
@@ -67,7 +68,7 @@ impl Recorder {
             }
             self.learn_secrets(value);
         }
-        for item in arguments.as_array().into_iter().flatten() {
+        for item in items(arguments) {
             self.learn_secrets(item);
         }
     }

@@ -8,14 +8,14 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::OnceCell;
 
 use super::job::{Job, Made};
-use super::manifest::{normalized, word};
+use super::manifest::word;
 use super::plan::{Layout, Lookups, Recipe, started_files};
 use super::record::{Observed, Record};
 use super::scratch::Scratch;
 use super::sources::{Scan, digest};
 use super::state::{self, Memo};
 use super::tools::{self, Need};
-use super::{BuildError, Built, Deps, uv};
+use super::{BuildError, Built, Deps, launch};
 use crate::config::{Role, Target};
 use crate::process::blocking;
 
@@ -170,25 +170,7 @@ impl Builder {
         });
         let ready = outcome.await.clone()?;
         let made = &ready.made;
-        let argv = match &target.run {
-            Some(run) => build.recipe.language().command(run, &target.dir, made)?,
-            None if matches!(target.role, Role::Client(_)) => {
-                [made.entry()?, vec!["{server}".into()]].concat()
-            }
-            None => made.entry()?,
-        };
-        reject_broken_script(&argv, &target.dir, made)?;
-        let mut path = made.path.clone();
-        if uv::is_called_by(&argv) {
-            path.extend(uv::provide().await?);
-        }
-        let mut command = tools::command(argv, &target.dir);
-        let ours = made
-            .env
-            .iter()
-            .map(|(name, value)| (name.clone(), Some(value.clone())));
-        command.env.extend(ours.chain(target.env.clone()));
-        let command = tools::first_on_path(command, &path);
+        let command = launch::command(&build.recipe, target, made).await?;
         let name = command.argv.first();
         let program =
             name.and_then(|name| which::which_in(name, command.var("PATH"), &target.dir).ok());
@@ -376,24 +358,4 @@ fn confirm_sdk(made: Made, deps: &Deps) -> Result<Made, BuildError> {
             "SDK {wanted} was asked for, but the target does not depend on the official SDK"
         ))),
     }
-}
-
-/// Only a script that the command names, since a broken neighbour may be another target's.
-fn reject_broken_script(argv: &[String], dir: &Path, made: &Made) -> Result<(), BuildError> {
-    for (file, line, problem) in &made.broken {
-        if let Some(name) = argv
-            .iter()
-            .find(|word| normalized(&dir.join(word)) == *file)
-        {
-            return Err(BuildError::Failed {
-                message: format!(
-                    "{name}:{line}: {}",
-                    problem.lines().last().unwrap_or_default()
-                ),
-                output: problem.clone(),
-                place: Some((file.clone(), *line)),
-            });
-        }
-    }
-    Ok(())
 }

@@ -3,9 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 use super::manifest::normalized;
+use crate::pattern::compiled;
 use crate::text::excerpt;
 
 const MESSAGE_LIMIT: usize = 300;
@@ -80,7 +79,7 @@ impl BuildError {
         if place.is_some() && !is_download {
             return self;
         }
-        let signs = pattern(OUTAGE_SIGNS);
+        let signs = compiled!(OUTAGE_SIGNS);
         // A warning tells of a retry, which may have worked.
         let mut lines = output.lines().filter(|line| !line.starts_with("warning"));
         match lines.rfind(|line| signs.is_match(line)) {
@@ -117,17 +116,14 @@ impl BuildError {
     }
 }
 
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("our own patterns are valid")
-}
-
 /// The first error that names a line of a file that exists.
 fn compiler_error(output: &str, dir: &Path) -> Option<(String, (PathBuf, usize))> {
-    let rustc = r"(?m)^(?<text>error.*)\n *--> (?<file>.+?):(?<line>[0-9]+)";
-    let others =
-        r"(?m)^(?<file>[^\s:(][^:\n]*?)[:(](?<line>[0-9]+)(?:[:,][0-9]+)?\)?(?::| -) (?<text>.+)";
+    let rustc = compiled!(r"(?m)^(?<text>error.*)\n *--> (?<file>.+?):(?<line>[0-9]+)");
+    let others = compiled!(
+        r"(?m)^(?<file>[^\s:(][^:\n]*?)[:(](?<line>[0-9]+)(?:[:,][0-9]+)?\)?(?::| -) (?<text>.+)"
+    );
     [rustc, others].into_iter().find_map(|form| {
-        pattern(form).captures_iter(output).find_map(|found| {
+        form.captures_iter(output).find_map(|found| {
             let (name, line, text) = (&found["file"], &found["line"], found["text"].trim());
             if text.starts_with("warning") || text.starts_with("note") {
                 return None;
@@ -143,7 +139,7 @@ fn compiler_error(output: &str, dir: &Path) -> Option<(String, (PathBuf, usize))
 
 pub(super) fn first_complaint(output: &str) -> Option<&str> {
     let lines = || output.lines().map(str::trim).filter(|line| line.len() > 1);
-    let complaint = pattern(r"(?i)^×|^[a-z. ]*error\b.*[a-z]|ERR_");
+    let complaint = compiled!(r"(?i)^×|^[a-z. ]*error\b.*[a-z]|ERR_");
     let bare_code = |line: &str| line.starts_with("npm error code");
     lines()
         .find(|line| complaint.is_match(line) && !bare_code(line))

@@ -28,14 +28,6 @@ pub fn strings(value: &Value) -> Vec<&str> {
     }
 }
 
-pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 /// The nearest folder, from `dir` upwards, that holds the file `name`.
 pub fn holder(dir: &Path, name: &str) -> Option<PathBuf> {
     let found = dir.ancestors().find(|dir| dir.join(name).is_file());

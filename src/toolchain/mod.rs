@@ -2,9 +2,11 @@
 
 mod builder;
 mod checkup;
+pub mod entry_points;
 mod error;
 mod job;
 mod languages;
+mod launch;
 pub mod manifest;
 mod plan;
 mod record;
@@ -15,18 +17,18 @@ mod tools;
 mod uv;
 mod watch;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use crate::config::Lang;
-use crate::process::CommandSpec;
 
 pub use builder::Builder;
 pub use checkup::{Checkup, check_languages, check_targets};
 pub use error::BuildError;
-
 pub use sources::is_tool_folder;
+use sources::{Scan, Source};
 pub use watch::Watcher;
+
+use crate::config::Lang;
+use crate::process::{CommandSpec, blocking};
 
 /// The languages whose manifest is in `dir`.
 pub fn detect(dir: &Path) -> Vec<Lang> {
@@ -35,6 +37,12 @@ pub fn detect(dir: &Path) -> Vec<Lang> {
         manifests.any(|name| dir.join(name).is_file())
     };
     Lang::ALL.into_iter().filter(present).collect()
+}
+
+/// Changes whenever a file in one of these folders does.
+pub async fn digest_of(folders: impl IntoIterator<Item = PathBuf>) -> String {
+    let sources: Vec<_> = folders.into_iter().map(Source::Listed).collect();
+    blocking(move || Scan::of(&sources).digest()).await
 }
 
 /// Which versions of its dependencies a target is built on.

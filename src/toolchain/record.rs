@@ -11,6 +11,7 @@ use super::manifest::{extension, file_name, word};
 use super::plan::Layout;
 use super::sources::{File, Scan, changed_at, modified_at, stamp};
 use super::{BuildError, tools};
+use crate::files;
 
 const USUAL_OUTPUTS: [&str; 5] = ["bin", "build", "dist", "lib", "out"];
 const LEFT_BY_RUNS: [&str; 8] = [
@@ -54,12 +55,7 @@ impl Record {
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), BuildError> {
-        let write = || {
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(&draft, serde_json::to_vec(self)?)?;
-            draft.persist(folder.join(FILE_NAME))?;
-            Ok(())
-        };
+        let write = || files::replace(&folder.join(FILE_NAME), &serde_json::to_vec(self)?);
         write().map_err(BuildError::io(folder))
     }
 

@@ -11,6 +11,7 @@ use super::manifest::{extension, normalized};
 use super::plan::Layout;
 use super::sources::{HASHED_SIZE_LIMIT, Scan, Source};
 use crate::config::Target;
+use crate::files::scratch_folder;
 
 pub struct Scratch {
     pub folder: Arc<TempDir>,
@@ -18,8 +19,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn copy(layout: &Layout, sources: Vec<Source>) -> Result<Self, BuildError> {
-        let folder = tempfile::Builder::new().prefix("mcp-smoke-").tempdir();
-        let folder = Arc::new(folder.map_err(BuildError::io(&std::env::temp_dir()))?);
+        let folder = Arc::new(scratch_folder().map_err(BuildError::io(&std::env::temp_dir()))?);
         let scratch = Self { folder };
         let whole = sources.into_iter().map(|source| match source {
             Source::Workspace(root, _) => Source::Tree(root),

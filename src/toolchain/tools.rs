@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::error::{first_complaint, pattern};
+use super::error::first_complaint;
 use super::manifest::word;
-
 use super::{BuildError, sources};
-
-use crate::process::{self, CommandSpec};
+use crate::pattern::compiled;
+use crate::process::{self, CommandSpec, environment};
 
 pub const OTHER_HINT: &str = "install it, or put its folder on PATH";
 
@@ -70,7 +69,7 @@ pub async fn examine(need: &Need, dir: &Path) -> Result<String, String> {
         let complaint = first_complaint(&text).unwrap_or("it printed nothing");
         return Err(format!("`{name}` does not work: {complaint}"));
     }
-    let version = pattern(r"[0-9]+(\.[0-9]+)+").find(&text);
+    let version = compiled!(r"[0-9]+(\.[0-9]+)+").find(&text);
     Ok(version.map_or("", |found| found.as_str()).to_owned())
 }
 
@@ -130,11 +129,6 @@ fn is_from_our_cargo(name: &str) -> bool {
         || names.contains(&name)
         || (name.starts_with("RUSTUP_TOOLCHAIN") && !chosen_by_user());
     is_cargo_s && std::env::var_os("CARGO_MANIFEST_DIR").is_some()
-}
-
-fn environment() -> impl Iterator<Item = (String, String)> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    std::env::vars_os().map(move |(name, value)| (text(name), text(value)))
 }
 
 /// A digest of the variables with these names, in which a final `*` stands for any ending.

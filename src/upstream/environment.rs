@@ -5,15 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use pem::Pem;
 use tempfile::TempDir;
 
 use super::authority::Authority;
 use super::proxy::Proxy;
 use super::service::Service;
 use super::{Mode, locked};
-use crate::process::CommandSpec;
-use crate::process::blocking;
+use crate::files::scratch_folder;
+use crate::process::{CommandSpec, blocking};
 
 const PRELOAD: &str = include_str!("../../helpers/intercept.cjs");
 const PRELOAD_FILE: &str = "intercept.cjs";
@@ -50,7 +50,7 @@ impl Interception {
         {
             roots_pem += &blocking(system_roots_pem).await;
         }
-        let folder = tempfile::Builder::new().prefix("mcp-smoke-").tempdir()?;
+        let folder = scratch_folder()?;
         std::fs::write(folder.path().join(ROOTS_FILE), &roots_pem)?;
         std::fs::write(folder.path().join(PRELOAD_FILE), PRELOAD)?;
 
@@ -130,16 +130,10 @@ impl Interception {
 
 /// Most variables replace the system's roots, which hosts that are passed on still need.
 fn system_roots_pem() -> String {
-    let mut pem = String::new();
-    for certificate in rustls_native_certs::load_native_certs().certs {
-        pem += "-----BEGIN CERTIFICATE-----\n";
-        for line in certificate.chunks(48) {
-            BASE64_STANDARD.encode_string(line, &mut pem);
-            pem += "\n";
-        }
-        pem += "-----END CERTIFICATE-----\n";
-    }
-    pem
+    let roots = rustls_native_certs::load_native_certs().certs.into_iter();
+    roots
+        .map(|root| pem::encode(&Pem::new("CERTIFICATE", root.to_vec())))
+        .collect()
 }
 
 /// Keeps the machine's own proxy, which cannot reach our loopback, out of the way.

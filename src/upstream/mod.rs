@@ -22,18 +22,18 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-
-use crate::config::Upstream;
-use crate::net;
-use crate::process::CommandSpec;
 use environment::Interception;
 pub use environment::keep_loopback_direct;
 pub use fixture::response_bodies;
+use futures_util::future::join_all;
 use links::Links;
 pub use log::{Exchange, Outcome};
 use service::{Service, Shared};
 pub use weather::Weather;
+
+use crate::config::Upstream;
+use crate::net;
+use crate::process::CommandSpec;
 
 /// Where a server's requests to its upstream APIs go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -8,21 +8,22 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tower_service::Service as _;
 use url::Url;
 
 use super::relay::{Events, Relay, Relayed};
-use super::reply::{self, Reply};
+use super::reply::Reply;
 use super::service::{self, REFUSED, Service};
 use super::{Mode, Outcome};
 use crate::net;
-
-const LONGEST_CONNECT_REPLY: usize = 16 << 10;
 
 pub struct Proxy {
     pub address: SocketAddr,
@@ -177,7 +178,7 @@ impl Router {
                 .map_err(io::Error::other)?
             {
                 Relayed::Whole(reply) => reply.into_response(),
-                Relayed::Streamed(status, headers, body) => reply::response(status, headers, body),
+                Relayed::Streamed(status, headers, body) => net::response(status, headers, body),
             },
         )
     }
@@ -230,7 +231,7 @@ fn authority(url: &Url) -> String {
 /// A connection to the host of `url`, through the machine's own proxy if it has one.
 async fn connect(url: &Url) -> io::Result<TcpStream> {
     let target = authority(url);
-    let uri = format!("https://{target}")
+    let uri: http::Uri = format!("https://{target}")
         .parse()
         .map_err(io::Error::other)?;
     let Some(proxy) = Matcher::from_env()
@@ -239,22 +240,10 @@ async fn connect(url: &Url) -> io::Result<TcpStream> {
     else {
         return TcpStream::connect(target).await;
     };
-    let proxy_url = Url::parse(&proxy.uri().to_string()).map_err(io::Error::other)?;
-    if proxy_url.scheme() != "http" {
-        return Err(io::ErrorKind::Unsupported.into());
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
+    if let Some(login) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(login.clone());
     }
-    let mut stream = TcpStream::connect(authority(&proxy_url)).await?;
-    let login = proxy.basic_auth().and_then(|value| value.to_str().ok());
-    let login = login.map_or_else(String::new, |it| format!("Proxy-Authorization: {it}\r\n"));
-    let opening = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n");
-    stream.write_all(opening.as_bytes()).await?;
-    // Byte by byte, so that nothing of the tunnel's own traffic is taken.
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < LONGEST_CONNECT_REPLY {
-        head.push(stream.read_u8().await?);
-    }
-    match head.split(|byte| *byte == b' ').nth(1) {
-        Some([b'2', ..]) => Ok(stream),
-        _ => Err(io::ErrorKind::ConnectionRefused.into()),
-    }
+    let stream = tunnel.call(uri).await.map_err(io::Error::other)?;
+    Ok(stream.into_inner())
 }

@@ -1,13 +1,11 @@
 //! Relayed traffic, kept in memory until the run has ended well and then written as fixtures.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::CONTENT_ENCODING;
-use serde_json::Value;
-use tempfile::TempPath;
+use serde_json::{Value, json};
 
 use super::UpstreamError;
 use super::fixture::{Fixture, FixtureFile, Fixtures, StoredRequest, StoredResponse, to_table};
@@ -15,6 +13,7 @@ use super::key::Key;
 use super::mask::Mask;
 use super::relay::Relayed;
 use super::reply::{BODY_LIMIT, Reply, has_type, is_outage};
+use crate::files::draft_beside;
 
 const TOTAL_LIMIT: usize = 256 << 20;
 /// A fixture wraps the body in three levels, and must stay within the parser's 128.
@@ -186,7 +185,8 @@ pub fn save(folders: Vec<(&Path, Takes)>) -> Result<Vec<PathBuf>, UpstreamError>
                 responses.pop();
             }
             let request = StoredRequest::of(&key);
-            let draft = stage(folder, &FixtureFile { request, responses });
+            let text = format!("{:#}\n", json!(FixtureFile { request, responses }));
+            let draft = draft_beside(&path, text.as_bytes());
             staged.push((
                 draft.map_err(|error| UpstreamError::Write(path.clone(), error))?,
                 path,
@@ -230,13 +230,4 @@ fn file_name(key: &Key) -> String {
         name.trim_end_matches('-').to_ascii_lowercase(),
         &hash[..10]
     )
-}
-
-fn stage(folder: &Path, fixture: &FixtureFile) -> io::Result<TempPath> {
-    std::fs::create_dir_all(folder)?;
-    // Created like any other file, and not private as temporary files are.
-    let mut draft =
-        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    draft.write_all((serde_json::to_string_pretty(fixture)? + "\n").as_bytes())?;
-    Ok(draft.into_temp_path())
 }

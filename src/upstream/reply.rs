@@ -31,15 +31,8 @@ impl Reply {
     }
 
     pub fn into_response(self) -> net::Response {
-        response(self.status, self.headers, net::body(self.body))
+        net::response(self.status, self.headers, net::body(self.body))
     }
-}
-
-pub fn response(status: StatusCode, headers: HeaderMap, body: net::Body) -> net::Response {
-    let mut response = net::Response::new(body);
-    *response.status_mut() = status;
-    *response.headers_mut() = headers;
-    response
 }
 
 pub fn is_outage(status: StatusCode) -> bool {

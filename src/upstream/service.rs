@@ -16,7 +16,7 @@ use super::log::{Entry, Log};
 use super::mask::Mask;
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
-use super::reply::{self, BODY_LIMIT, Reply};
+use super::reply::{BODY_LIMIT, Reply};
 use super::{Exchange, Mode, Outcome, UpstreamError, Weather, locked};
 use crate::config::Upstream;
 use crate::net;
@@ -204,7 +204,7 @@ impl Service {
                         .settle(entry, Outcome::Unreachable(error.to_string()));
                     error
                 });
-                reply::response(status, headers, body.boxed_unsync())
+                net::response(status, headers, body.boxed_unsync())
             }
         })
     }

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::model::{ToolUse, items, names_tool};
-use super::trial::{Trial, has_failure};
+use super::model::{ToolUse, names_tool};
+use super::trial::Trial;
 use crate::checks::catalogue::{client, upstream};
 use crate::config::Chat;
+use crate::json::{entries, items, shortened};
 use crate::mcp::definitions::Sender;
 use crate::mock::notes::{TOOLS, marker};
-use crate::report::{Finding, Status};
-use crate::text::excerpt;
+use crate::report::{Finding, Status, has_failure};
 use crate::upstream::{Exchange, Outcome};
 
 /// A call that the fixtures make the model ask for, and that the client must carry out.
@@ -124,7 +124,7 @@ fn offer(trial: &Trial, requests: &[Value]) -> Finding {
             );
             return client::CHAT_OFFER
                 .fail(message)
-                .detail(excerpt(&tool.to_string(), 600));
+                .detail(shortened(tool, 600));
         }
     }
     client::CHAT_OFFER.pass("the client offered every tool with its schema")
@@ -132,7 +132,7 @@ fn offer(trial: &Trial, requests: &[Value]) -> Finding {
 
 /// Only what a model needs is compared, since clients may drop keywords that it does not.
 fn lost_from_schema(listed: &Value, offered: &Value) -> Option<String> {
-    let properties = listed["properties"].as_object().into_iter().flatten();
+    let properties = entries(&listed["properties"]);
     let types = properties.map(|(name, _)| format!("/properties/{name}/type"));
     let mut needed = ["/type".to_owned()]
         .into_iter()
@@ -154,7 +154,7 @@ fn call(trial: &Trial, Expected { tool, asked, .. }: &Expected) -> Finding {
         }
         Some(other) => client::CHAT_CALL.fail(format!(
             "the client called `{tool}` with the arguments {}, but the model gave {input}",
-            excerpt(&other.to_string(), 100)
+            shortened(other, 100)
         )),
         None => client::CHAT_CALL.fail(format!(
             "the client never called `{tool}`, which the model asked for"
@@ -226,5 +226,5 @@ fn result(
         return client::CHAT_RESULT
             .pass(format!("the result of `{tool}` reached the model as {id}"));
     };
-    finding.detail(excerpt(&block.to_string(), 600))
+    finding.detail(shortened(block, 600))
 }

@@ -4,15 +4,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::json::items;
+
 /// The model's request for a tool.
 pub struct ToolUse {
     pub id: String,
     pub name: String,
     pub input: Value,
-}
-
-pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
 }
 
 /// Clients may put their server's name in front of a tool's.

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::conversation::{Call, Conversation};
-use super::reader::legacy_revision;
-use super::trial::{Trial, has_failure, refusal, telling_line};
+use super::trial::{Trial, refusal};
 use crate::checks::catalogue::client;
+use crate::checks::printed;
+use crate::json::shortened;
 use crate::mcp::definitions::Sender;
-use crate::mcp::{code, meta};
-use crate::report::{Finding, Status};
+use crate::mcp::{Revision, code, meta};
+use crate::report::{Finding, Status, has_failure};
 use crate::text::excerpt;
 
 /// A client that leaves sooner than this has not given its server a chance.
@@ -87,7 +88,7 @@ fn no_shared_revision(trial: &Trial) -> Option<Finding> {
         let result = last.result().filter(|_| is_opening(last))?;
         let offered = match result["supportedVersions"].as_array() {
             Some(versions) => versions.iter().filter_map(|it| it.as_str()).collect(),
-            None => vec![legacy_revision(result)?.as_str()],
+            None => vec![Revision::of_handshake(result)?.as_str()],
         };
         if offered.iter().any(|it| asked.contains(it))
             || trial.conversations.iter().any(|it| it.accepted_handshake)
@@ -121,13 +122,8 @@ fn server_failure(trial: &Trial, conversation: &Conversation) -> Option<Finding>
     let mut evidence = String::new();
     let what = if let Some(end) = crash {
         let when = unanswered.map(|call| format!(" before answering `{}`", call.method));
-        let why = telling_line(server_stderr).map(|line| format!(": {line}"));
-        format!(
-            "{}{}{}",
-            end.how,
-            when.unwrap_or_default(),
-            why.unwrap_or_default()
-        )
+        let why = printed::cause(server_stderr);
+        format!("{}{}{}", end.how, when.unwrap_or_default(), why)
     } else if let Some(call) = unanswered {
         let waited = conversation
             .closed_at
@@ -141,15 +137,15 @@ fn server_failure(trial: &Trial, conversation: &Conversation) -> Option<Finding>
         match (call.error(), call.result()) {
             (Some(_), _) if call.method == "tools/list" && lacks_tools(trial) => return None,
             (Some(error), _) => {
-                evidence = excerpt(&error.to_string(), 2000);
+                evidence = shortened(error, 2000);
                 format!("refused `{}` with {}", call.method, refusal(error))
             }
             (_, Some(result))
-                if call.method == "initialize" && legacy_revision(result).is_none() =>
+                if call.method == "initialize" && Revision::of_handshake(result).is_none() =>
             {
                 format!(
                     "answered `initialize` with {}, which is no revision of that handshake",
-                    excerpt(&result["protocolVersion"].to_string(), 40)
+                    shortened(&result["protocolVersion"], 40)
                 )
             }
             _ => return None,

@@ -1,16 +1,20 @@
 //! One channel of a journal into the calls that were made and the rules that either side broke.
 
+mod replies;
+mod requests;
+
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::conversation::{Call, Conversation, ServerEnd};
+use super::conversation::{Conversation, ServerEnd};
 use crate::checks::catalogue::{Check, client, wire};
-use crate::mcp::definitions::{Flaw, Sender, check_call, check_reply};
+use crate::json::shortened;
+use crate::mcp::Revision;
+use crate::mcp::definitions::{Flaw, Sender, check_call};
 use crate::mcp::framing::{self, Garbage};
-use crate::mcp::{Era, Revision, code, meta};
 use crate::mock::journal::{EVENT_LIMIT, Entry, Event};
-use crate::report::{Finding, Status};
+use crate::report::Finding;
 use crate::text::excerpt;
 
 const LINE_WIDTH: usize = 300;
@@ -61,7 +65,7 @@ fn either(from: Sender, for_client: Check, for_server: Check) -> Check {
 }
 
 fn shown(message: &Value) -> String {
-    excerpt(&message.to_string(), 2 * LINE_WIDTH)
+    shortened(message, 2 * LINE_WIDTH)
 }
 
 impl Reader {
@@ -249,168 +253,4 @@ impl Reader {
             .fold(finding, |finding, flaw| finding.detail(flaw.to_string()));
         self.blame(from, finding.detail(shown(message)));
     }
-
-    fn client_request(&mut self, method: &str, message: &Value) {
-        let params = &message["params"];
-        let version = &params["_meta"][meta::PROTOCOL_VERSION];
-        let revision = if method == "initialize" {
-            self.initialize(params)
-        } else if *version == Revision::MODERN.as_str() || method == "server/discover" {
-            Revision::MODERN
-        } else if self.handshake != Handshake::None {
-            self.after_initialize(method);
-            self.revision()
-        } else if !version.is_null() || self.revision().era() == Era::Modern {
-            Revision::MODERN
-        } else {
-            if method != "ping" {
-                let key = meta::PROTOCOL_VERSION;
-                let text = format!(
-                    "the client sent `{method}` with neither a successful `initialize` before it nor `{key}` in `params._meta`"
-                );
-                self.blame_client(client::ORDER.fail(text).detail(shown(message)));
-            }
-            Revision::NEWEST_LEGACY
-        };
-        let flaws = check_call(revision, Sender::Client, message);
-        self.validate(Sender::Client, &format!("`{method}`"), message, flaws);
-
-        let id = message["id"].to_string();
-        let was_used = revision.era() == Era::Legacy && !self.session_ids.insert(id.clone());
-        if let Some(other) = self.client_waits.insert(id.clone(), self.seen.calls.len()) {
-            let other = &self.seen.calls[other].method;
-            let text = format!(
-                "the client gave `{method}` the id {id}, which its unanswered `{other}` already has"
-            );
-            self.blame_client(client::ID.fail(text));
-            self.is_out_of_step = true;
-        } else if was_used {
-            let text = format!(
-                "the client used the id {id} twice in one session, which {revision} forbids"
-            );
-            self.blame_client(client::ID.warn(text));
-        }
-        self.seen.calls.push(Call {
-            method: method.to_owned(),
-            params: params.clone(),
-            revision,
-            asked_at: self.now,
-            reply: None,
-            reply_was_lost: false,
-            left_on_a_notification: false,
-        });
-    }
-
-    fn initialize(&mut self, params: &Value) -> Revision {
-        if self.handshake != Handshake::None {
-            self.blame_client(
-                client::ORDER.fail("the client sent `initialize` twice on one connection"),
-            );
-        }
-        let revision = legacy_revision(params).unwrap_or(Revision::NEWEST_LEGACY);
-        self.handshake = Handshake::Asked(revision);
-        revision
-    }
-
-    fn after_initialize(&mut self, method: &str) {
-        if method == "ping" {
-            return;
-        }
-        self.seen.accepted_handshake = true;
-        if matches!(self.handshake, Handshake::Asked(_)) {
-            self.blame_client(
-                client::ORDER
-                    .warn("the client went on without waiting for the reply to `initialize`"),
-            );
-        }
-        if method == "notifications/initialized" {
-            self.confirmed = true;
-        } else if !self.confirmed {
-            self.premature.get_or_insert_with(|| method.to_owned());
-        }
-    }
-
-    fn client_notification(&mut self, method: &str, message: &Value) {
-        let flaws = check_call(self.revision(), Sender::Client, message);
-        if method == "notifications/initialized" && self.handshake != Handshake::None {
-            self.after_initialize(method);
-        } else if method == "notifications/initialized" && flaws.is_empty() {
-            let text = "the client sent `notifications/initialized` with no successful `initialize` before it";
-            self.blame_client(client::ORDER.fail(text));
-        }
-        self.validate(Sender::Client, &format!("`{method}`"), message, flaws);
-    }
-
-    fn reply(&mut self, from: Sender, message: Value) {
-        let id = message["id"].to_string();
-        let (method, revision, index) = if from == Sender::Client
-            && let Some(method) = self.server_waits.remove(&id)
-        {
-            (method, self.revision(), None)
-        } else if from == Sender::Server
-            && let Some(index) = self.client_waits.remove(&id)
-        {
-            let call = &self.seen.calls[index];
-            (call.method.clone(), call.revision, Some(index))
-        } else {
-            return self.unawaited(from, &message);
-        };
-        let revision = match message.get("result") {
-            Some(result) if method == "initialize" => {
-                let agreed = legacy_revision(result);
-                self.seen.protocol = self.seen.protocol.or(agreed);
-                self.handshake = Handshake::Answered(agreed.unwrap_or(revision));
-                self.revision()
-            }
-            Some(_) if revision.era() == Era::Modern => {
-                self.seen.protocol.get_or_insert(revision);
-                revision
-            }
-            None if method == "initialize" => {
-                self.handshake = Handshake::None;
-                self.session_ids.clear();
-                revision
-            }
-            // A legacy server refuses a modern request in its own terms.
-            None if message["error"]["code"] != code::UNSUPPORTED_VERSION => self.revision(),
-            _ => revision,
-        };
-        let flaws = check_reply(revision, &method, &message);
-        self.validate(from, &format!("reply to `{method}`"), &message, flaws);
-        if let Some(index) = index {
-            self.seen.calls[index].reply = Some(message);
-            self.last_reply = Some(index);
-        }
-    }
-
-    fn unawaited(&mut self, from: Sender, message: &Value) {
-        let other_side_failed =
-            |(side, fault): &(Sender, Finding)| *side != from && fault.status == Status::Fail;
-        let text = match &message["id"] {
-            // That is how a message that made no sense is refused.
-            Value::Null
-                if from == Sender::Server && self.seen.faults.iter().any(other_side_failed) =>
-            {
-                return;
-            }
-            Value::Null => format!(
-                "the {from} sent a reply with no id; it may be answering a notification, which gets no reply"
-            ),
-            id => format!(
-                "the {from} sent a reply with the id {id}, which no request awaits; an id keeps its JSON type and is answered once"
-            ),
-        };
-        self.blame(
-            from,
-            either(from, client::ID, wire::ID)
-                .fail(text)
-                .detail(shown(message)),
-        );
-    }
-}
-
-/// Of the params or the result of `initialize`.
-pub fn legacy_revision(opening: &Value) -> Option<Revision> {
-    let revision = Revision::parse(opening["protocolVersion"].as_str()?)?;
-    (revision.era() == Era::Legacy).then_some(revision)
 }

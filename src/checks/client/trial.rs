@@ -12,6 +12,8 @@ use tokio::io::AsyncWriteExt;
 use super::conversation::{Call, Conversation};
 use super::{ClientRun, Observed, reader};
 use crate::checks::catalogue::{build, client};
+use crate::checks::printed;
+use crate::files::scratch_folder;
 use crate::mcp::definitions::Sender;
 use crate::mock::http::Endpoint;
 use crate::mock::journal::{self, Journal};
@@ -58,10 +60,7 @@ impl Trial {
     }
 
     async fn try_run(run: &ClientRun<'_>, opponent: Opponent<'_>) -> Result<Self, StartError> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("mcp-smoke-").tempdir()?;
+        let folder = scratch_folder()?;
         let journals = folder.path().join("journals");
         std::fs::create_dir(&journals)?;
         let (command, endpoint) = prepare(run.command, opponent, folder.path(), &journals).await?;
@@ -92,9 +91,7 @@ impl Trial {
         }
         // Before the client is ended, which would cut its messages and close its pipes.
         let reading = move || journal::channels_in(&journals).map(reader::read).collect();
-        let conversations = tokio::task::spawn_blocking(reading)
-            .await
-            .expect("reading does not panic");
+        let conversations = process::blocking(reading).await;
         child.end().await;
         stdout.settle().await;
         Ok(Self {
@@ -145,14 +142,13 @@ impl Trial {
                 humantime::format_duration(self.timeout)
             ),
             Some(status) => {
-                let printed = if self.stderr.trim().is_empty() {
+                let output = if self.stderr.trim().is_empty() {
                     &self.stdout
                 } else {
                     &self.stderr
                 };
-                let reason = telling_line(printed).filter(|_| !status.success());
-                process::describe_exit(status)
-                    + &reason.map(|line| format!(": {line}")).unwrap_or_default()
+                let cause = (!status.success()).then(|| printed::cause(output));
+                process::describe_exit(status) + &cause.unwrap_or_default()
             }
         }
     }
@@ -259,12 +255,6 @@ fn without_flood(printed: &str) -> String {
     printed.replace(stdio::FLOOD_LINE, "")
 }
 
-pub fn has_failure(findings: &[Finding]) -> bool {
-    findings
-        .iter()
-        .any(|finding| finding.status == Status::Fail)
-}
-
 /// `-32602 (Invalid cursor)`.
 pub fn refusal(error: &Value) -> String {
     let message = error["message"].as_str().unwrap_or_default();
@@ -273,23 +263,4 @@ pub fn refusal(error: &Value) -> String {
         error["code"],
         excerpt(message.lines().next().unwrap_or_default(), 160)
     )
-}
-
-/// The line of a dying program's output that most likely names the cause.
-pub fn telling_line(printed: &str) -> Option<String> {
-    let mut lines = printed
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
-    let names_a_cause = |line: &&str| {
-        let label = line
-            .split_once(": ")
-            .map_or("", |(label, _)| label)
-            .to_lowercase();
-        ["error", "exception", "panic"]
-            .iter()
-            .any(|word| label.ends_with(word))
-    };
-    let line = lines.clone().rfind(names_a_cause).or(lines.next_back())?;
-    Some(excerpt(line, 160))
 }

@@ -11,13 +11,12 @@ use super::exam::Exam;
 use super::policy::{self, Decision, Source};
 use super::{call_error, output};
 use crate::checks::catalogue::{tool, upstream};
+use crate::files::{SCRATCH_PREFIX, scratch_folder};
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
 use crate::report::{Finding, Status};
 use crate::schema::{self, Hints};
 use crate::text::{excerpt, shell_line};
-
-const SCRATCH_PREFIX: &str = "mcp-smoke-";
 
 /// A call that was made, for the probes that build on it.
 pub struct Called {
@@ -120,8 +119,7 @@ impl Exam<'_> {
     fn generate_arguments(&mut self, called: &mut Called) -> Result<Value, String> {
         let scratch = match self.spare_scratch.take() {
             Some(scratch) => scratch,
-            None => TempDir::with_prefix(SCRATCH_PREFIX)
-                .map_err(|error| format!("no scratch folder: {error}"))?,
+            None => scratch_folder().map_err(|error| format!("no scratch folder: {error}"))?,
         };
         let hints = Hints {
             tool_name: name_of(&called.tool),

@@ -7,6 +7,7 @@ use super::exam::Exam;
 use super::policy::Source;
 use crate::checks::catalogue::{Check, server};
 use crate::config::CallPolicy;
+use crate::json::items;
 use crate::mcp::code;
 use crate::schema::{self, Hints, Schema};
 
@@ -84,7 +85,7 @@ impl Exam<'_> {
 
 /// Each as the schema of a string, by name.
 fn required_arguments(prompt: &Value) -> Map<String, Value> {
-    let all = prompt["arguments"].as_array().into_iter().flatten();
+    let all = items(&prompt["arguments"]);
     all.filter(|argument| argument["required"] == true)
         .filter_map(|argument| {
             let description = argument["description"].as_str().unwrap_or_default();

@@ -282,7 +282,8 @@ fn is_refusal(error: &OpenError) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mcp::client::{HttpFailure, RpcError};
+    use crate::mcp::RpcError;
+    use crate::mcp::client::HttpFailure;
 
     #[test]
     fn an_era_is_refused_by_an_orderly_answer_to_the_handshake() {

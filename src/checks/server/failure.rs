@@ -4,6 +4,7 @@ use humantime::format_duration;
 
 use super::ServerRun;
 use crate::checks::catalogue::{Check, build, server, wire};
+use crate::checks::printed;
 use crate::config::is_secret_name;
 use crate::mcp::Revision;
 use crate::mcp::client::{
@@ -82,14 +83,14 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
                 Some(status) => format!("the server {} before it listened at {url}", describe_exit(status)),
                 None => format!("the server did not listen at {url} in time ({})", format_duration(run.timeout)),
             };
-            let cause = status.and(super::signs::last_words(&stderr)).map(|cause| format!(": {}", headline(cause)));
+            let cause = status.map(|_| printed::cause(&stderr));
             server::OPEN.fail(message + &cause.unwrap_or_default()).output("stdout", &stdout).output("stderr", &stderr)
         }
         OpenError::Start(error) => build::START.fail(error.to_string()),
         OpenError::Failed { method, failure, stderr } => {
             let mut finding = of_request(run, &server::OPEN, method, &failure);
-            if let (Failure::Exited(_), Some(cause)) = (&failure, super::signs::last_words(&stderr)) {
-                finding.message += &format!(": {}", headline(cause));
+            if matches!(failure, Failure::Exited(_)) {
+                finding.message += &printed::cause(&stderr);
             }
             if failure == Failure::TimedOut && stderr.lines().any(is_reply) {
                 finding.message += "; its reply went to stderr, and on stdout there was none";

@@ -9,47 +9,14 @@ use super::exam::Exam;
 use crate::checks::catalogue::{server, wire};
 use crate::mcp::client::{Failure, brief};
 use crate::mcp::code;
+use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::report::Finding;
 use crate::text::count;
 
 const PAGE_LIMIT: usize = 1000;
 const ITEM_LIMIT: usize = 10_000;
 
-#[derive(Clone, Copy)]
-struct List {
-    capability: &'static str,
-    method: &'static str,
-    field: &'static str,
-    noun: &'static str,
-}
-
-const TOOLS: List = List {
-    capability: "tools",
-    method: "tools/list",
-    field: "tools",
-    noun: "tool",
-};
-const TEMPLATES: List = List {
-    capability: "resources",
-    method: "resources/templates/list",
-    field: "resourceTemplates",
-    noun: "template",
-};
-const THE_REST: [List; 3] = [
-    List {
-        capability: "resources",
-        method: "resources/list",
-        field: "resources",
-        noun: "resource",
-    },
-    TEMPLATES,
-    List {
-        capability: "prompts",
-        method: "prompts/list",
-        field: "prompts",
-        noun: "prompt",
-    },
-];
+const THE_REST: [List; 3] = [RESOURCES, TEMPLATES, PROMPTS];
 
 /// Follows cursors, and knows when to stop.
 #[derive(Default)]

@@ -172,10 +172,9 @@ pub async fn examine_warm(
     let session = exam
         .detach()
         .filter(|session| is_clean && session.is_sound());
-    let mut examined = Examined {
-        transcript: log.take_transcript(),
-        ..Examined::default()
-    };
+    let mut examined = Examined::default();
     examined.add(exam);
+    // No result of a warm run shows it, and it must not grow with each.
+    log.take_transcript();
     (examined, session)
 }

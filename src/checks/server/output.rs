@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::definition::of_schema;
 use crate::checks::catalogue::tool::{CALL, OUTPUT, TEXT};
+use crate::json::{items, with_article};
 use crate::mcp::client::brief;
 use crate::report::Finding;
 use crate::schema::{self, Schema, json_type};
 
 pub fn texts(result: &Value) -> impl Iterator<Item = &str> {
-    let blocks = result["content"].as_array().into_iter().flatten();
+    let blocks = items(&result["content"]);
     blocks
         .filter(|block| block["type"] == "text")
         .filter_map(|block| block["text"].as_str())
@@ -73,14 +74,6 @@ fn wrong_root(declared: &Value, value: &Value) -> Option<String> {
         promised.join(" or "),
         with_article(found)
     ))
-}
-
-fn with_article(kind: &str) -> String {
-    match kind {
-        "null" => kind.to_owned(),
-        "array" | "object" => format!("an {kind}"),
-        _ => format!("a {kind}"),
-    }
 }
 
 pub fn judge_text(result: &Value) -> Option<Finding> {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::definition::name_of;
 use crate::config::CallPolicy;
+use crate::text::words;
 
 const READING_VERBS: &str =
     "get list read search find fetch query lookup look describe show count check view is has";
@@ -82,26 +83,6 @@ fn changing_verb(name: &str) -> Option<String> {
         is_reading = (is_reading || reads) && !is_in("and or then", &word);
     }
     None
-}
-
-fn words(name: &str) -> Vec<String> {
-    let characters: Vec<char> = name.chars().collect();
-    let mut spaced = String::new();
-    for (index, c) in characters.iter().enumerate() {
-        let follows_lower = index > 0 && characters[index - 1].is_lowercase();
-        let precedes_lower = characters
-            .get(index + 1)
-            .is_some_and(|next| next.is_lowercase());
-        if c.is_uppercase() && (follows_lower || precedes_lower) {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_alphabetic() {
-            c.to_ascii_lowercase()
-        } else {
-            ' '
-        });
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use crate::checks::printed::reports;
+use crate::json::entries;
+
 /// Matches anywhere in a line. The anchor spares a search for literals, which doubles compile time.
 fn pattern(source: &str) -> Regex {
     let builder = RegexBuilder::new(&format!("^.*?(?:{source})"))
@@ -63,19 +66,6 @@ fn line_with<'a>(sign: &Regex, text: &'a str) -> Option<&'a str> {
     reports(text).find(|line| sign.is_match(line.as_bytes()) && !SLIP.is_match(line.as_bytes()))
 }
 
-/// The lines that report something, as opposed to the source code that a traceback quotes.
-fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let is_quoted_source = |line: &str| {
-        line.contains('│')
-            || ["except ", "raise ", "if ", "at ", "File \""]
-                .iter()
-                .any(|start| line.starts_with(start))
-    };
-    text.lines()
-        .map(str::trim)
-        .filter(move |line| !line.is_empty() && !is_quoted_source(line))
-}
-
 /// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
 pub fn outage(text: &str) -> Option<&str> {
     line_with(&OUTAGE, text)
@@ -87,19 +77,6 @@ pub fn needs_credentials(text: &str) -> bool {
 
 pub fn needs_capability(text: &str) -> bool {
     line_with(&CAPABILITY, text).is_some()
-}
-
-/// The line of a dead process's stderr that most likely names the cause.
-pub fn last_words(stderr: &str) -> Option<&str> {
-    let names_an_error = |line: &&str| {
-        ["Error:", "Error [", "error:", "Exception:", "panic"]
-            .iter()
-            .any(|sign| line.contains(sign))
-    };
-    reports(stderr)
-        .rev()
-        .find(names_an_error)
-        .or_else(|| reports(stderr).next_back())
 }
 
 /// Whether an SDK says that it caught the tool's result breaking `output_schema`.
@@ -127,7 +104,7 @@ pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
         return true;
     }
     // Pydantic validates arguments and upstream data too, so the model must be the result's.
-    let definitions = output_schema["$defs"].as_object().into_iter().flatten();
+    let definitions = entries(&output_schema["$defs"]);
     let mut models = definitions
         .map(|(name, _)| name.as_str())
         .chain(output_schema["title"].as_str());
@@ -250,15 +227,5 @@ mod tests {
             "in convert_result ValidationError",
             &Value::Null
         ));
-    }
-
-    #[test]
-    fn last_words_prefer_an_error() {
-        assert_eq!(
-            last_words("Error: Cannot find module 'x'\n    at load\n\nNode.js v20"),
-            Some("Error: Cannot find module 'x'")
-        );
-        assert_eq!(last_words("starting\nno config\n"), Some("no config"));
-        assert_eq!(last_words(" \n"), None);
     }
 }

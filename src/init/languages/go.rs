@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Language, Program, Signs, folder, words};
 use crate::config::Lang;
-use crate::init::compiled;
 use crate::init::tree::{Project, Tree};
+use crate::pattern::compiled;
 use crate::toolchain::manifest::{self, file_name};
 
 pub struct Go;

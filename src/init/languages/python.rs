@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Language, Program, Signs, folder, words};
 use crate::config::Lang;
-use crate::init::compiled;
 use crate::init::tree::{Project, Tree};
-use crate::toolchain::manifest::{self, entries, file_name};
+use crate::pattern::compiled;
+use crate::toolchain::entry_points::{is_python_package, python_scripts};
+use crate::toolchain::manifest::{self, file_name};
 
 pub struct Python;
 
@@ -39,17 +40,12 @@ impl Language for Python {
 
     fn programs(&self, project: &Project) -> Vec<Program> {
         let pyproject = manifest::toml(&project.dir.join("pyproject.toml"));
-        let tables = [
-            &pyproject["project"]["scripts"],
-            &pyproject["tool"]["poetry"]["scripts"],
-        ];
-        let scripts: Vec<_> = tables.into_iter().flat_map(entries).collect();
-        let is_installed = pyproject["build-system"].is_object();
-        let programs = scripts.iter().filter_map(|(name, function)| {
-            let (module, function) = function.as_str()?.split_once(':')?;
-            let call = format!("import {module}; {module}.{function}()");
+        let scripts = python_scripts(&pyproject);
+        let is_installed = is_python_package(&pyproject, &project.dir);
+        let programs = scripts.iter().filter_map(|script| {
+            let (name, (module, _), call) = (script.name, script.function?, script.code()?);
             Some(Program {
-                name: (*name).clone(),
+                name: name.to_owned(),
                 entries: module_files(module, &roots(project), project),
                 run: if is_installed {
                     words([name])

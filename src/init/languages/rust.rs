@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Language, Program, Signs, folder, stem, words};
 use crate::config::Lang;
-use crate::init::compiled;
 use crate::init::tree::{Project, Tree};
-use crate::toolchain::manifest::{self, file_name, items, normalized, strings};
+use crate::json::items;
+use crate::pattern::compiled;
+use crate::toolchain::manifest::{self, file_name, normalized, strings};
 
 pub struct Rust;
 

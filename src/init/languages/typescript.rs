@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Language, Program, Signs, folder, stem, words};
 use crate::config::Lang;
-use crate::init::compiled;
 use crate::init::tree::{Project, Tree};
-use crate::toolchain::manifest::{self, entries, extension, normalized};
+use crate::pattern::compiled;
+use crate::toolchain::entry_points::{npm_bins, npm_name};
+use crate::toolchain::manifest::{self, extension, normalized};
 
 const EXTENSIONS: [&str; 7] = ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs"];
 
@@ -44,12 +45,8 @@ impl Language for TypeScript {
     /// By `bin`, or else the `start` script, or else `main`, as the build decides.
     fn programs(&self, project: &Project) -> Vec<Program> {
         let package = manifest::json(&project.dir.join("package.json"));
-        let name = package["name"].as_str().unwrap_or_default();
-        let name = name.rsplit('/').next().unwrap_or_default().to_owned();
-        let mut bins: Vec<_> = entries(&package["bin"])
-            .chain([(&name, &package["bin"])])
-            .filter_map(|(name, file)| Some((name, file.as_str()?.trim_start_matches("./"))))
-            .collect();
+        let name = npm_name(&package).to_owned();
+        let mut bins = npm_bins(&package);
         bins.sort_by_key(|(_, file)| *file);
         bins.dedup_by_key(|(_, file)| *file);
         let program = |name: &str, file: &str, run| Program {

@@ -10,10 +10,9 @@ use std::time::Duration;
 use tokio::process::ChildStdin;
 use url::Url;
 
-use crate::net;
+use crate::net::{self, PORT};
 use crate::process::{Capture, Child, CommandSpec, SpawnError, Stderr};
 
-const PORT: &str = "{port}";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug)]
@@ -60,7 +59,7 @@ pub struct Hosted {
 impl HttpEndpoint {
     /// Whether the server is on this machine.
     pub fn is_local(&self) -> bool {
-        let url = Url::parse(&self.url.replace(PORT, "1"));
+        let url = net::parse_unfilled(&self.url);
         self.unix_socket.is_some() || url.is_ok_and(|url| net::is_loopback(&url))
     }
 

@@ -4,48 +4,25 @@ mod endpoint;
 mod http;
 mod ledger;
 mod negotiate;
+mod response;
 mod session;
 mod sse;
 mod stdio;
 mod transcript;
 
-use std::fmt;
 use std::process::ExitStatus;
 
-use serde_json::Value;
-
 pub use endpoint::{Endpoint, HttpEndpoint, StartError};
-pub use http::HttpFailure;
 pub use ledger::Ticket;
 pub use negotiate::{OpenError, ProbeTrouble, Wanted, open};
+pub use response::HttpFailure;
+use serde_json::Value;
 pub use session::{Session, Shutdown};
 pub use transcript::{Log, brief};
 
-use super::Revision;
 use super::definitions::Flaw;
 use super::framing::Garbage;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct RpcError {
-    pub code: i64,
-    pub message: String,
-    pub data: Value,
-}
-
-impl fmt::Display for RpcError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "error {}: {}",
-            self.code,
-            crate::text::excerpt(&self.message, 4000)
-        )?;
-        if !self.data.is_null() {
-            write!(f, "\ndata: {}", brief(&self.data))?;
-        }
-        Ok(())
-    }
-}
+use super::{Revision, RpcError};
 
 /// Why a request has no result.
 #[derive(Clone, Debug, PartialEq)]

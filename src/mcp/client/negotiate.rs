@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::session::{client_info, is_discovery, named_legacy_revision};
+use super::session::{client_info, is_discovery};
 use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, Session, StartError, Ticket};
 use crate::mcp::{Era, Revision, code, headers};
 
@@ -282,7 +282,7 @@ impl Opener<'_> {
             Ok(result) => result,
             Err(failure) => return Err(failed(session, INITIALIZE, failure).await),
         };
-        let Some(revision) = named_legacy_revision(&result) else {
+        let Some(revision) = Revision::of_handshake(&result) else {
             return Err(OpenError::NoKnownRevision(
                 result["protocolVersion"].clone(),
             ));
@@ -351,7 +351,7 @@ async fn failed(mut session: Session, method: &'static str, failure: Failure) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mcp::client::RpcError;
+    use crate::mcp::RpcError;
 
     fn error(code: i64, data: Value) -> Reply {
         Err(Failure::Error(RpcError {

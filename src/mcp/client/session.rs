@@ -1,24 +1,25 @@
-//! One connection to a server: sending, waiting and closing.
+//! One connection to a server, and the wait for its replies.
 
 mod closing;
 mod receiving;
+mod sending;
 
-pub use closing::Shutdown;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+pub use closing::Shutdown;
+pub(super) use receiving::is_discovery;
+pub(super) use sending::client_info;
+use serde_json::Value;
 use tokio::time::Instant;
 
-pub(super) use receiving::{is_discovery, named_legacy_revision};
-
 use super::http::HttpLink;
-use super::ledger::{Ledger, Sent};
+use super::ledger::Ledger;
 use super::stdio::StdioLink;
-use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, StartError, Ticket, brief};
-use crate::mcp::{Era, Revision, framing, headers, meta};
+use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, StartError, Ticket};
+use crate::mcp::{Revision, framing};
 use crate::process::Child;
-use crate::text::{excerpt, shell_line};
+use crate::text::shell_line;
 
 /// How long a reply is still awaited after something came that may have been it.
 const SPOILED_GRACE: Duration = Duration::from_secs(2);
@@ -149,119 +150,6 @@ impl Session {
         child.stderr().since(mark)
     }
 
-    /// A request with a new id and, in the modern era, its `_meta`.
-    pub fn compose(&mut self, method: &str, mut params: Value) -> Value {
-        self.last_id += 1;
-        if self.revision.era() == Era::Modern {
-            params["_meta"][meta::PROTOCOL_VERSION] = self.revision.as_str().into();
-            params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
-            params["_meta"][meta::CLIENT_INFO] = client_info();
-        }
-        json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
-    }
-
-    /// Sends a request. `input_schema` is that of the tool being called, for the HTTP headers.
-    pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
-        let method = request["method"].as_str().unwrap_or_default().to_owned();
-        self.transmit(
-            Sent::Request {
-                id: request["id"].clone(),
-                method,
-            },
-            request,
-            input_schema,
-        )
-    }
-
-    /// Sends requests without a pause; on stdio, in one write.
-    pub fn send_together(&mut self, requests: &[Value]) -> Vec<Ticket> {
-        // Nothing is written until the next await, and then all that is queued.
-        requests
-            .iter()
-            .map(|request| self.send(request, None))
-            .collect()
-    }
-
-    /// Sends a request whose era the server may read either way, so its reply is not validated.
-    pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
-        self.transmit(
-            Sent::Request {
-                id: request["id"].clone(),
-                method: String::new(),
-            },
-            request,
-            None,
-        )
-    }
-
-    /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
-    pub fn send_malformed(&mut self, message: &Value) -> Ticket {
-        self.transmit(
-            Sent::Malformed {
-                id: message.get("id").cloned(),
-            },
-            message,
-            None,
-        )
-    }
-
-    fn transmit(&mut self, sent: Sent, message: &Value, input_schema: Option<&Value>) -> Ticket {
-        self.log.note(|| format!("-> {}", brief(message)));
-        let bytes = match message {
-            Value::String(line) => format!("{line}\n").into_bytes(),
-            message => framing::encode(message),
-        };
-        let is_answer = sent == Sent::Answer;
-        let ticket = self.ledger.enter(sent);
-        match &mut self.link {
-            Link::Stdio(link) => link.send(bytes),
-            Link::Http(link) => {
-                let mut extra = Vec::new();
-                if self.revision.era() == Era::Modern {
-                    let version = message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str();
-                    extra = headers::mirrored(message, input_schema);
-                    extra
-                        .iter_mut()
-                        .for_each(|(_, value)| *value = headers::encode_value(value));
-                    extra.push((
-                        headers::PROTOCOL_VERSION.into(),
-                        version.unwrap_or(self.revision.as_str()).into(),
-                    ));
-                }
-                link.post(ticket, bytes, &extra, message["method"] == "initialize");
-            }
-        }
-        if is_answer && self.http().is_none() {
-            self.ledger.close(ticket);
-        }
-        ticket
-    }
-
-    pub async fn request(&mut self, method: &str, params: Value) -> Reply {
-        let request = self.compose(method, params);
-        let ticket = self.send(&request, None);
-        self.reply(ticket).await
-    }
-
-    /// Over HTTP this waits for the status, so that nothing overtakes the notification.
-    pub async fn notify(&mut self, method: &str, params: Option<Value>) -> Result<(), Failure> {
-        let mut message = json!({"jsonrpc": "2.0", "method": method});
-        if let Some(params) = params {
-            message["params"] = params;
-        }
-        let ticket = self.transmit(
-            Sent::Notification {
-                method: method.to_owned(),
-            },
-            &message,
-            None,
-        );
-        if self.http().is_none() {
-            return Ok(());
-        }
-        self.reply(ticket).await.map(drop)
-    }
-
     /// Waits up to the limit. After that the session is no longer sound.
     pub async fn reply(&mut self, ticket: Ticket) -> Reply {
         match self
@@ -369,12 +257,9 @@ impl Session {
         let Link::Stdio(link) = &self.link else {
             return false;
         };
-        let start = &link.unfinished()[..link.unfinished().len().min(2000)];
+        let start = link.unfinished();
         if !start.is_empty() {
-            self.log.flag(Anomaly::Unterminated(excerpt(
-                &String::from_utf8_lossy(start),
-                500,
-            )));
+            self.log.flag(Anomaly::Unterminated(framing::sample(start)));
         }
         !start.is_empty()
     }
@@ -386,8 +271,4 @@ impl Session {
             self.validate_call(&message);
         }
     }
-}
-
-pub(super) fn client_info() -> Value {
-    json!({"name": "mcp-smoke", "version": env!("CARGO_PKG_VERSION")})
 }

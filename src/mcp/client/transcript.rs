@@ -6,19 +6,15 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Anomaly;
-use crate::text::excerpt;
+use crate::json::shortened;
 
 const LINE_LIMIT: usize = 600;
 const TRANSCRIPT_LIMIT: usize = 2000;
 const ANOMALY_LIMIT: usize = 50;
 
-/// The start of a value as JSON, without the cost of writing a large one whole.
+/// As much of a value as a line of evidence holds.
 pub fn brief(value: &Value) -> String {
-    let mut buffer = [0; 4 * LINE_LIMIT + 4];
-    let mut cursor = std::io::Cursor::new(&mut buffer[..]);
-    let _ = serde_json::to_writer(&mut cursor, value);
-    let written = cursor.position() as usize;
-    excerpt(&String::from_utf8_lossy(&buffer[..written]), LINE_LIMIT)
+    shortened(value, LINE_LIMIT)
 }
 
 #[derive(Default)]

@@ -20,7 +20,7 @@ const MODERN_META: Shape = Object(&[
     required(meta::PROTOCOL_VERSION, Text).hint(META_HINT),
     required(meta::CLIENT_CAPABILITIES, CLIENT_CAPABILITIES).hint(META_HINT),
     optional(meta::CLIENT_INFO, IMPLEMENTATION),
-    optional("io.modelcontextprotocol/logLevel", LOG_LEVEL),
+    optional(meta::LOG_LEVEL, LOG_LEVEL),
     PROGRESS_TOKEN,
 ]);
 const LEGACY_PARAMS: Shape = Object(&[optional("_meta", Object(&[PROGRESS_TOKEN]))]);

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::outline::{
     DEEPEST, Form, LOWER_BOUNDS, Outline, Place, UPPER_BOUNDS, Unreadable, types_of,
 };
-use super::types::Types;
 use super::{ABSENT, Change, Root, Weight, gravest, under, unknown};
 use crate::schema::json::{key_step, show};
+use crate::schema::types::Types;
 use crate::text::excerpt;
 
 /// A bound this far out only spells the range of a machine integer.

@@ -7,13 +7,11 @@ mod outline;
 mod shape;
 #[cfg(test)]
 mod shape_tests;
-mod types;
 
 use std::fmt;
 
-use serde_json::Value;
-
 pub use contract::{Role, Rules, contracts};
+use serde_json::Value;
 pub use shape::shapes;
 
 /// Changes kept for one comparison, the gravest first.

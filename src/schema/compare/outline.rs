@@ -6,9 +6,11 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Root;
-use super::types::Types;
+use crate::json::entries;
 use crate::schema::document::{Document, Id, ROOT};
+use crate::schema::inspect::declared_types;
 use crate::schema::json::{members, quote};
+use crate::schema::types::Types;
 
 const BASE_STEPS: usize = 50_000;
 const STEPS_PER_SUBSCHEMA: usize = 200;
@@ -74,7 +76,7 @@ impl<'a> Outline<'a> {
             .and_then(|document| document.fault.clone().map_or(Ok(document), Err))
             .map_err(|fault| Unreadable::Faulty(fault.to_string()))?;
         // Read as allowing nothing, a mistyped saved schema would match anything.
-        let mut names = (document.nodes.iter()).flat_map(|node| type_names(&node.value["type"]));
+        let mut names = (document.nodes.iter()).flat_map(|node| declared_types(node.value));
         if let Some(name) = names.find(|name| Types::named(name) == Types::NONE) {
             return Err(Unreadable::Faulty(format!("{} is not a type", quote(name))));
         }
@@ -173,10 +175,12 @@ impl<'a> Outline<'a> {
             form.types = Types::NONE;
         }
         let node = |value: &Value| self.document.id(value);
-        for (keyword, held) in schema.as_object().into_iter().flatten() {
+        for (keyword, held) in entries(schema) {
             match (keyword.as_str(), held) {
                 ("type", _) => {
-                    form.types = form.types.and(type_names(held).map(Types::named).collect());
+                    form.types = form
+                        .types
+                        .and(declared_types(schema).map(Types::named).collect());
                 }
                 ("const", _) => form.allow_only([held]),
                 ("enum", _) => form.allow_only(members(held)),
@@ -208,10 +212,6 @@ impl<'a> Outline<'a> {
             }
         }
     }
-}
-
-fn type_names(held: &Value) -> impl Iterator<Item = &str> {
-    members(held).chain([held]).filter_map(Value::as_str)
 }
 
 fn is_constraint(keyword: &str) -> bool {

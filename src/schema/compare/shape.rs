@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use super::outline::{Form, Outline, Place, Unreadable, types_of};
-use super::types::Types;
 use super::{Change, Root, Weight, gravest, under, unknown};
 use crate::schema::json::key_step;
+use crate::schema::types::Types;
 
 /// With more sets of keys than this at one path, only the keys that all of them have are expected.
 const MOST_LAYOUTS: usize = 64;

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::shape::Shape;
 use super::{EFFORT, Goal, Search};
+use crate::json::entries;
 use crate::schema::document::Id;
 use crate::schema::json::{members, size};
 
@@ -103,11 +104,7 @@ impl Search<'_> {
         let mut all = Vec::new();
         for schema in shape.schemas() {
             let mut own: Vec<_> = schema["properties"].get(name).into_iter().collect();
-            for (pattern, applied) in schema["patternProperties"]
-                .as_object()
-                .into_iter()
-                .flatten()
-            {
+            for (pattern, applied) in entries(&schema["patternProperties"]) {
                 let matched = self
                     .budget
                     .run(|| crate::schema::budget::matches(pattern, name));

@@ -11,15 +11,15 @@ mod witness;
 
 use std::path::Path;
 
+pub use invalid::invalid_arguments;
 use jsonschema::Validator;
+use names::Slot;
 use serde_json::{Value, json};
+use shape::Shape;
 
 use super::budget::{self, Budget, Keeps};
 use super::document::{Document, Id, ROOT};
 use super::{Schema, json, lower};
-pub use invalid::invalid_arguments;
-use names::Slot;
-use shape::Shape;
 
 /// The values that may be tried for one tool, in [`json::size`].
 const EFFORT: usize = 100_000;

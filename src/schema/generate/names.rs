@@ -3,7 +3,7 @@
 use super::Hints;
 use super::shape::Shape;
 use crate::schema::json::key_step;
-use crate::text::excerpt;
+use crate::text::{self, excerpt};
 
 const MAX_DESCRIPTION: usize = 1_000;
 const MAX_EXAMPLES: usize = 4;
@@ -84,22 +84,11 @@ pub struct Slot {
     closed: bool,
 }
 
-/// The lower-case singular words of `timeZones`, `time_zone`, `TIME-ZONE` or a sentence.
+/// The singular words of a name or a sentence.
 fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut after_lower) = (String::new(), false);
-    for c in text.chars().take(MAX_DESCRIPTION) {
-        if c.is_uppercase() && after_lower {
-            spaced.push(' ');
-        }
-        spaced.extend(c.to_lowercase());
-        after_lower = c.is_lowercase();
-    }
-    let words = spaced
-        .split(|c: char| !c.is_alphabetic())
-        .filter(|word| !word.is_empty());
-    words
-        .map(|word| word.strip_suffix('s').unwrap_or(word).to_owned())
-        .collect()
+    let words = text::words(&excerpt(text, MAX_DESCRIPTION));
+    let singular = |word: &String| word.strip_suffix('s').unwrap_or(word).to_owned();
+    words.iter().map(singular).collect()
 }
 
 fn among(list: &str, word: &str) -> bool {

@@ -1,5 +1,4 @@
 use super::super::scenario::judge;
-use super::super::trial::telling_line;
 use super::*;
 use crate::mock::Scenario::{self, *};
 use crate::mock::{UNKNOWN_REVISION, large};
@@ -231,9 +230,4 @@ fn a_bad_ending_quotes_its_likely_cause() {
     assert_eq!(ending(1, "out", "err"), "exited with status 1: err");
     assert_eq!(ending(1, "out", "\n"), "exited with status 1: out");
     assert_eq!(ending(0, "out", "err"), "exited with status 0");
-    assert_eq!(
-        telling_line("KeyError: a\nnote: b\n\n").unwrap(),
-        "KeyError: a"
-    );
-    assert_eq!(telling_line("a\nb\n\n").unwrap(), "b");
 }

@@ -143,7 +143,7 @@ fn judge_future(is_modern: bool, reply: &Reply) -> Result<Finding, &Failure> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mcp::client::RpcError;
+    use crate::mcp::RpcError;
     use crate::report::Status::{Fail, Pass, Warn};
 
     #[test]

@@ -5,10 +5,10 @@ use tokio::time::Instant;
 
 use super::{Link, Session};
 use crate::mcp::client::ledger::Sent;
-use crate::mcp::client::{Anomaly, Failure, HttpFailure, Incoming, Reply, RpcError, Ticket, brief};
+use crate::mcp::client::{Anomaly, Failure, HttpFailure, Incoming, Reply, Ticket, brief};
 use crate::mcp::definitions::{self, Flaw, Sender};
 use crate::mcp::framing::Garbage;
-use crate::mcp::{Era, Revision, code};
+use crate::mcp::{Era, Revision, RpcError, code};
 use crate::process::describe_exit;
 
 const KEPT_NOTIFICATIONS: usize = 100;
@@ -175,7 +175,7 @@ impl Session {
             self.spoiled_at = None;
             let revision = match method.as_str() {
                 "initialize" => {
-                    named_legacy_revision(&message["result"]).unwrap_or(Revision::NEWEST_LEGACY)
+                    Revision::of_handshake(&message["result"]).unwrap_or(Revision::NEWEST_LEGACY)
                 }
                 "server/discover" if is_discovery(&message["result"]) => Revision::MODERN,
                 // The era is in doubt, and the legacy one asks least of a result.
@@ -191,11 +191,6 @@ impl Session {
         self.last_status = post.map(|(_, status)| status);
         self.replies.insert(ticket, into_reply(message));
     }
-}
-
-pub fn named_legacy_revision(result: &Value) -> Option<Revision> {
-    Revision::parse(result["protocolVersion"].as_str()?)
-        .filter(|revision| revision.era() == Era::Legacy)
 }
 
 /// Some legacy servers answer every unknown method with an empty result.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::project::{Project, package_name};
 use super::{BIN, MANIFESTS, PYPROJECT, REQUIREMENTS, SDK, python_need};
-use crate::toolchain::error::pattern;
+use crate::pattern::compiled;
 use crate::toolchain::job::{self, Job, compile, download};
 use crate::toolchain::manifest::{self, children, file_name, strings, word};
 use crate::toolchain::uv::{self, PYTHON_HINT};
@@ -225,7 +225,7 @@ impl<'a> Environment<'a> {
         let manifests = MANIFESTS
             .map(|name| manifest::text(&self.project.dir.join(name)))
             .concat();
-        let extras = pattern(r#"(?m)(?:^|["'])mcp(\[[^\]]*\])"#).captures(&manifests);
+        let extras = compiled!(r#"(?m)(?:^|["'])mcp(\[[^\]]*\])"#).captures(&manifests);
         let extras = extras.as_ref().map_or("", |found| &found[1]);
         let version = version.trim_start_matches('v');
         let series = if version.split('.').count() < 3 {

@@ -5,17 +5,19 @@ mod project;
 
 use std::path::Path;
 
+use environment::Environment;
+use project::Project;
+
 use super::{Language, Work, after, split_flags};
+use crate::toolchain::entry_points::python_scripts;
 use crate::toolchain::job::{Job, Made};
-use crate::toolchain::manifest::{entries, file_name, word};
+use crate::toolchain::manifest::{file_name, word};
 use crate::toolchain::plan::{Layout, Lookups, upwards};
 use crate::toolchain::sources::Source;
 use crate::toolchain::state::user_folder;
 use crate::toolchain::tools::{self, Need};
 use crate::toolchain::uv::{self, PYTHON, PYTHON_HINT};
 use crate::toolchain::{BuildError, Deps};
-use environment::Environment;
-use project::Project;
 
 const SDK: &str = "mcp";
 const MINIMUM: &str = "3.10";
@@ -144,25 +146,14 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     if let Deps::Sdk(version) = job.deps {
         environment.change_sdk(version).await?;
     }
-    let scripts = [
-        &project.pyproject["project"]["scripts"],
-        &project.pyproject["tool"]["poetry"]["scripts"],
-    ];
-    for (name, function) in scripts.into_iter().flat_map(entries) {
-        let script = bin.join(name);
-        let argv = match function
-            .as_str()
-            .and_then(|function| function.split_once(':'))
-        {
-            // Without a build backend, nothing installs the script.
-            Some((module, function)) if !project.is_package() => {
-                let call = format!("import sys, {module}; sys.exit({module}.{function}())");
-                vec![word(&environment.python()), "-c".to_owned(), call]
-            }
-            _ => vec![word(&script)],
+    for script in python_scripts(&project.pyproject) {
+        let file = bin.join(script.name);
+        let argv = match script.code().filter(|_| !project.is_package()) {
+            Some(code) => vec![word(&environment.python()), "-c".to_owned(), code],
+            None => vec![word(&file)],
         };
-        made.programs.insert(name.clone(), argv);
-        made.kept.push(script);
+        made.programs.insert(script.name.to_owned(), argv);
+        made.kept.push(file);
     }
     if environment.python().exists() {
         made.env = environment.variables();

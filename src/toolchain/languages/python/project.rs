@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{MANIFESTS, PYPROJECT, REQUIREMENTS};
-use crate::toolchain::manifest::{self, entries, items, strings};
+use crate::json::{entries, items};
+use crate::toolchain::entry_points::is_python_package;
+use crate::toolchain::manifest::{self, strings};
 use crate::toolchain::plan::Lookups;
 
 pub struct Project {
@@ -48,13 +50,7 @@ impl Project {
     }
 
     pub fn is_package(&self) -> bool {
-        let has_backend =
-            self.pyproject["build-system"].is_object() || self.dir.join("setup.py").is_file();
-        let tool = &self.pyproject["tool"];
-        let opted = tool["uv"]["package"]
-            .as_bool()
-            .or(tool["poetry"]["package-mode"].as_bool());
-        opted.unwrap_or(has_backend)
+        is_python_package(&self.pyproject, &self.dir)
     }
 }
 

@@ -1,26 +1,25 @@
-//! Rust. Cargo goes by timestamps, so local packages are cleaned wherever those could mislead it.
+//! Rust, built by Cargo.
 
+mod stale;
 mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde_json::Value;
+use stale::{clean_local_packages, timestamps_tell_the_truth};
+use workspace::{locked_sdk, path_dependencies, pin_sdk, workspace_root};
 
 use super::{Language, Work, after, split_flags};
-use crate::process::CommandSpec;
-use crate::process::blocking;
-use crate::toolchain::error::pattern;
+use crate::pattern::compiled;
+use crate::process::{CommandSpec, blocking};
 use crate::toolchain::job::{self, Job, Made, attempt, compile, download, failure};
 use crate::toolchain::manifest::{self, file_name, holder, normalized, word};
 use crate::toolchain::plan::{Layout, Lookups, upwards};
-use crate::toolchain::sources::{Source, changed_at, digest, modified_at};
+use crate::toolchain::sources::{Source, digest};
 use crate::toolchain::state::{self, user_folder};
 use crate::toolchain::tools::{Need, command};
 use crate::toolchain::{BuildError, Deps};
-
-use workspace::{locked_sdk, path_dependencies, pin_sdk, workspace_root};
 
 const MANIFEST: &str = "Cargo.toml";
 const HINT: &str = "install Rust from https://rustup.rs, or run `rustup update`";
@@ -39,8 +38,6 @@ const VALUED_FLAGS: [&str; 13] = [
     "-j",
     "--color",
 ];
-/// An editor writes a file and may then rename it, which takes less than this.
-const SAVE_TIME: Duration = Duration::from_secs(1);
 
 pub struct Rust;
 
@@ -215,57 +212,6 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     Ok(made)
 }
 
-fn timestamps_tell_the_truth(job: &Job) -> bool {
-    let looks_edited = |path: &PathBuf| {
-        path.metadata().map_or(true, |file| {
-            let modified = modified_at(&file);
-            Some(modified) > job.previous.finished && modified + SAVE_TIME > changed_at(&file)
-        })
-    };
-    job.changed
-        .is_some_and(|changed| changed.iter().all(looks_edited))
-}
-
-async fn clean_local_packages(
-    job: &Job<'_>,
-    steps: &[Vec<String>],
-    flags: &[&str],
-) -> Result<(), BuildError> {
-    let manifests = job
-        .files(&["toml"])
-        .filter(|file| file_name(file) == MANIFEST);
-    let names: BTreeSet<_> = manifests
-        .filter_map(|file| Some(manifest::toml(file)["package"]["name"].as_str()?.to_owned()))
-        .collect();
-    let mut words = flags.iter().copied().flat_map(|flag| flag.split('='));
-    let mut place = Vec::new();
-    while let Some(flag) = words.next() {
-        match flag {
-            "--release" | "-r" | "--locked" => place.push(flag),
-            "--profile" | "--target" | "--target-dir" => {
-                place.extend([flag].into_iter().chain(words.next()))
-            }
-            _ => {}
-        }
-    }
-    // The user's own commands may build either profile.
-    let places = if steps.is_empty() {
-        vec![place]
-    } else {
-        vec![place, vec!["--release"]]
-    };
-    for place in places {
-        // One at a time, since cargo refuses them all if one is not part of this workspace.
-        for name in &names {
-            let spec = cargo(job, &[&["clean", "--package", name], &place[..]].concat());
-            if let Err(outage @ BuildError::Unreachable { .. }) = download(spec).await {
-                return Err(outage);
-            }
-        }
-    }
-    Ok(())
-}
-
 async fn cargo_build(job: &Job<'_>, flags: &[&str]) -> Result<Vec<PathBuf>, BuildError> {
     let spec = cargo(job, &[&["build", "--message-format=json"], flags].concat());
     let finished = attempt(&spec).await?;
@@ -317,7 +263,7 @@ fn dep_info(rule: &str) -> Vec<PathBuf> {
 }
 
 fn variables_read(job: &Job) -> Vec<String> {
-    let mention = pattern(r#"(?:env!\(\s*"|rerun-if-env-changed=)([A-Za-z0-9_]+)"#);
+    let mention = compiled!(r#"(?:env!\(\s*"|rerun-if-env-changed=)([A-Za-z0-9_]+)"#);
     let mut names = BTreeSet::new();
     for text in job.files(&["rs"]).map(manifest::text) {
         names.extend(

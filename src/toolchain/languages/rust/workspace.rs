@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::MANIFEST;
-use crate::toolchain::manifest::{self, entries, items, normalized};
+use crate::json::{entries, items};
+use crate::toolchain::manifest::{self, normalized};
 
 const SDK: &str = "rmcp";
 

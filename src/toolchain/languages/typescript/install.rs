@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::package::{DEPENDENCY_KINDS, MANIFEST, Package};
 use super::{HINT, SDKS};
+use crate::json::entries;
 use crate::toolchain::job::{self, Job, compile, download};
-use crate::toolchain::manifest::{self, entries, word};
+use crate::toolchain::manifest::{self, word};
 use crate::toolchain::sources::{Scan, Source, digest, stamp};
 use crate::toolchain::tools::{Need, command};
 use crate::toolchain::{BuildError, Deps};

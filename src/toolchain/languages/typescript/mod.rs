@@ -1,21 +1,23 @@
 //! TypeScript and JavaScript, with npm, pnpm or yarn.
 
+mod imports;
 mod install;
 mod package;
 mod tsconfig;
 
 use std::path::{Path, PathBuf};
 
+use package::{MANIFEST, Package};
+use tsconfig::Tsconfig;
+
 use super::{Language, Work};
 use crate::toolchain::BuildError;
-use crate::toolchain::error::pattern;
+use crate::toolchain::entry_points::npm_bins;
 use crate::toolchain::job::{Job, Made, compile};
-use crate::toolchain::manifest::{self, entries, extension, normalized, word};
+use crate::toolchain::manifest::{self, extension, normalized, word};
 use crate::toolchain::plan::{Layout, Lookups, upwards};
 use crate::toolchain::sources::{Source, digest};
 use crate::toolchain::tools::{self, Need};
-use package::{MANIFEST, Package};
-use tsconfig::Tsconfig;
 
 const MINIMUM: &str = "20";
 const HINT: &str = "install Node.js from https://nodejs.org";
@@ -171,7 +173,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     ))
     .await;
     made.kept.extend(node.ok().map(|path| path.trim().into()));
-    made.read = imports_from_outside(job);
+    made.read = imports::from_outside(job);
     made.sdk = installed_sdk(&packages);
     // Yarn 1 prints the script's name on stdout. Later ones do not, and refuse this variable.
     let is_modern = || manifest::text(&own.root.join("yarn.lock")).contains("__metadata:");
@@ -256,43 +258,6 @@ async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildEr
     compile(spec).await.map(drop)
 }
 
-/// Files beyond the known sources that relative imports lead to.
-fn imports_from_outside(job: &Job) -> Vec<PathBuf> {
-    let import = pattern(r#"(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"'\n]+)["']"#);
-    let is_known = |path: &Path| {
-        job.layout
-            .sources
-            .iter()
-            .any(|source| matches!(source, Source::Tree(tree) if path.starts_with(tree)))
-    };
-    let mut found = manifest::reachable(job.dir(), |file| {
-        if file == job.dir() {
-            return job
-                .files(&SCRIPT_KINDS)
-                .filter(|file| is_known(file))
-                .map(Path::to_path_buf)
-                .collect();
-        }
-        let text = manifest::text(file);
-        let named = import
-            .captures_iter(&text)
-            .map(|found| normalized(&file.with_file_name("").join(&found[1])));
-        let candidates = named.filter(|path| !is_known(path)).flat_map(|path| {
-            let forms = |kind| {
-                [
-                    path.with_extension(kind),
-                    format!("{}.{kind}", word(&path)).into(),
-                    path.join(format!("index.{kind}")),
-                ]
-            };
-            [SCRIPT_KINDS.map(forms).concat(), vec![path]].concat()
-        });
-        candidates.filter(|path| path.is_file()).collect()
-    });
-    found.retain(|path| !is_known(path));
-    found
-}
-
 fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
     let declared = packages.iter().rev().flat_map(|package| {
         let names = SDKS
@@ -318,14 +283,9 @@ fn name_entry_points(own: &Package, made: &mut Made) {
         let words = ["yarn".to_owned(), "node".to_owned(), word(file)];
         words[usize::from(!has_loader)..].to_vec()
     };
-    let name = own.manifest["name"].as_str().unwrap_or_default();
-    let name = name.rsplit('/').next().unwrap_or_default().to_owned();
-    let bin = &own.manifest["bin"];
-    for (name, file) in entries(bin).chain([(&name, bin)]) {
-        if let Some(file) = file.as_str() {
-            made.programs
-                .insert(name.clone(), node(&normalized(&own.dir.join(file))));
-        }
+    for (name, file) in npm_bins(&own.manifest) {
+        made.programs
+            .insert(name.to_owned(), node(&normalized(&own.dir.join(file))));
     }
     if !made.programs.is_empty() {
         return;

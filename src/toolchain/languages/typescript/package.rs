@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
+use yaml_rust2::YamlLoader;
 
 use super::install::Manager;
+use crate::json::entries;
 use crate::process::CommandSpec;
-use crate::toolchain::manifest::{self, entries, normalized, strings};
+use crate::toolchain::manifest::{self, normalized, strings};
 use crate::toolchain::plan::Lookups;
 use crate::toolchain::tools;
 
@@ -138,27 +140,13 @@ fn members(root: &Path, lookups: &Lookups) -> Members {
     })
 }
 
-/// The `packages` list of a pnpm-workspace.yaml, in block or flow style.
+/// The `packages` list of a pnpm-workspace.yaml.
 fn pnpm_globs(yaml: &str) -> Vec<String> {
-    let mut lines = yaml
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or_default());
-    let Some(first) = lines.find_map(|line| line.strip_prefix("packages:")) else {
-        return Vec::new();
-    };
-    let rest = lines.take_while(|line| !line.starts_with(char::is_alphabetic));
-    let items = [first]
-        .into_iter()
-        .chain(rest)
-        .flat_map(|line| line.split(','));
-    items
-        .map(|item| {
-            item.trim()
-                .trim_start_matches("- ")
-                .trim_matches(['[', ']', ' ', '"', '\''])
-        })
-        .filter(|glob| !glob.is_empty())
-        .map(str::to_owned)
+    let documents = YamlLoader::load_from_str(yaml).unwrap_or_default();
+    let listed = documents.iter().filter_map(|it| it["packages"].as_vec());
+    listed
+        .flatten()
+        .filter_map(|glob| glob.as_str().map(str::to_owned))
         .collect()
 }
 
@@ -172,5 +160,6 @@ mod tests {
             "packages:\r\n  # apps\r\n  - 'apps/*'\r\n  - \"!apps/old\"\r\ncatalog:\r\n  - no\r\n";
         assert_eq!(pnpm_globs(block), ["apps/*", "!apps/old"]);
         assert_eq!(pnpm_globs("packages: [a, 'b/*']"), ["a", "b/*"]);
+        assert_eq!(pnpm_globs("packages:\n- '{a,b}/c#'"), ["{a,b}/c#"]);
     }
 }

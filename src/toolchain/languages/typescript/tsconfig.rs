@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::toolchain::manifest::{self, items, normalized, strings};
+use crate::json::items;
+use crate::toolchain::manifest::{self, normalized, strings};
 
 #[derive(Default)]
 pub struct Tsconfig {

@@ -9,7 +9,7 @@ use crate::checks::catalogue;
 const AXIS_STEPS: u8 = 4;
 
 #[derive(Template)]
-#[template(path = "page.html", config = "src/report/html/askama.toml")]
+#[template(path = "page.html")]
 struct Page<'a> {
     run: &'a Overview,
     columns: Vec<Column>,

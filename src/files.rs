@@ -1,0 +1,30 @@
+//! Files that are replaced whole or not at all, and folders that last for one run.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use tempfile::{TempDir, TempPath};
+
+pub const SCRATCH_PREFIX: &str = "mcp-smoke-";
+
+/// A new folder that only this user can enter, and that is removed on drop.
+pub fn scratch_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix(SCRATCH_PREFIX).tempdir()
+}
+
+/// A file to rename over `path`, with the permissions of any new file.
+pub fn draft_beside(path: &Path, content: &[u8]) -> io::Result<TempPath> {
+    let folder = path.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    draft.write_all(content)?;
+    Ok(draft.into_temp_path())
+}
+
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    Ok(draft_beside(path, content)?.persist(path)?)
+}

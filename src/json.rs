@@ -1,0 +1,48 @@
+//! Walking over JSON of unknown shape, and showing it.
+
+use serde_json::Value;
+
+use crate::text::excerpt;
+
+/// The items of an array, and none for anything else.
+pub fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+    value.as_array().into_iter().flatten()
+}
+
+/// The members of an object, and none for anything else.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// At most `limit` characters of `value` as JSON. A huge value costs no more than a small one.
+pub fn shortened(value: &Value, limit: usize) -> String {
+    // Writing stops when the buffer is full, and a character has at most four bytes.
+    let mut buffer = vec![0; 4 * (limit + 1)];
+    let _ = serde_json::to_writer(&mut buffer[..], value);
+    excerpt(
+        String::from_utf8_lossy(&buffer).trim_end_matches('\0'),
+        limit,
+    )
+}
+
+/// The name of a JSON type as a sentence has it: `an array`, `a string`, `null`.
+pub fn with_article(type_name: &str) -> String {
+    match type_name {
+        "null" => type_name.to_owned(),
+        "array" | "object" | "integer" => format!("an {type_name}"),
+        _ => format!("a {type_name}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_long_value_is_cut_between_characters() {
+        assert_eq!(shortened(&json!("🌊".repeat(100)), 3), "\"🌊🌊…");
+        assert_eq!(shortened(&json!([1, 2]), 5), "[1,2]");
+    }
+}
