@@ -6,7 +6,7 @@ use super::depth::{Depth, flag};
 use super::output::OutputArgs;
 use super::selection::Selection;
 use super::{CommandResult, Outcome, invocation};
-use crate::config::{Config, Target};
+use crate::config::{Config, Role, Target};
 use crate::report::{Report, Shard, Status};
 use crate::runner::{self, Job, Options, Runner, Settings};
 use crate::toolchain::{Deps, Watcher};
@@ -134,6 +134,12 @@ impl Args {
 
     async fn run_once(&self, config: &Config, targets: &[&Target]) -> CommandResult {
         let output = self.output.open()?;
+        let has_snapshot = |target: &&Target| matches!(&target.role, Role::Server(server) if server.snapshot.is_some());
+        if self.depth.update_snapshots && !targets.iter().any(has_snapshot) {
+            eprintln!(
+                "note: --update-snapshots writes nothing, since no chosen server has a `snapshot` folder"
+            );
+        }
         let settings = self.settings(output.wants_transcripts());
         let planned = runner::plan(targets, self.depth.deep);
         let names = planned.iter().map(Job::name).collect();

@@ -125,12 +125,21 @@ fn a_target_names_its_snapshot_relative_to_the_config() {
         );
     };
     config("original");
-    project
-        .smoke(&["--config", "sub/smoke.toml", "--update-snapshots"])
-        .assert_clean();
+    let updated = project.smoke(&["--config", "sub/smoke.toml", "--update-snapshots"]);
+    assert!(!updated.assert_clean().stderr.contains("writes nothing"));
     assert!(files(&project)["VERSION"].contains(r#""server": "weather""#));
     config("renamed");
     project
         .smoke(&["--config", "sub/smoke.toml"])
         .assert_finds("fail snapshot.contract");
+}
+
+#[test]
+fn updating_says_when_no_target_has_a_snapshot() {
+    let run = crate::smoke::project(&[("a", "pass")], "").smoke(&["--update-snapshots"]);
+    assert!(
+        run.assert_clean()
+            .stderr
+            .contains("no chosen server has a `snapshot` folder")
+    );
 }
