@@ -9,6 +9,7 @@ from statistics import median
 
 from install import CASES, HERE, HOME, PYTHON, ROOT
 from measure import Bench, Figure, Footprint, footprint, ratio, require, require_verified
+from own_examples import LANGUAGES
 
 GROWTH = 12
 STEADY_CASES = {
@@ -80,9 +81,9 @@ def every_core_busy() -> Iterator[None]:
 def steady(bench: Bench) -> Iterator[Figure]:
     commands = [
         bench.command("smoke", "--config", config_of("steady", {c: c for c in STEADY_CASES})),
-        bench.command("smoke", "--lang", "go,rust"),
+        bench.command("smoke"),
     ]
-    examples = ["weather-go", "weather-rust", "client-go", "client-rust"]
+    examples = [f"{kind}-{lang}" for kind in ("weather", "client") for lang in LANGUAGES]
     wanted = STEADY_CASES | dict.fromkeys(examples, "pass")
 
     def verdicts() -> tuple[dict[str, str], list[tuple[str, ...]]]:

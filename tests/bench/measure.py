@@ -25,7 +25,7 @@ class Bench:
     quick: bool
 
     def rounds(self, full: int) -> int:
-        return max(1, full // 5) if self.quick else full
+        return min(3, max(1, full // 5)) if self.quick else full
 
     def command(self, subcommand: str, *arguments: str) -> list[str]:
         return [self.binary, subcommand, "--json", "-", *arguments]

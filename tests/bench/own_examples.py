@@ -76,7 +76,7 @@ def unchanged_smoke(bench: Bench) -> Iterator[Figure]:
         require_verified(report, 8, 8)
 
     seconds = in_turns(
-        bench.rounds(7),
+        bench.rounds(40),
         {
             "ours": lambda: timed(bench.command("smoke", "-j", jobs), passed_unbuilt),
             "bare": lambda: timed(xargs, printing("2 tools|get_note", times=8), stdin=lines),

@@ -60,7 +60,7 @@ def restart_without_network(arguments: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--quick", action="store_true", help="a fifth of the rounds")
+    parser.add_argument("--quick", action="store_true", help="only a few rounds")
     parser.add_argument("--binary", type=os.path.abspath, help="measure this, and do not build")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
