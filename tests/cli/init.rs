@@ -73,6 +73,20 @@ fn python_programs_are_judged_by_what_they_import() {
 }
 
 #[test]
+fn a_script_that_is_not_installed_keeps_its_exit_status() {
+    let scripts = "[build-system]\n[project.scripts]\nserve = 'notes:main'\nother = 'other:main'\n";
+    let run_in = |pyproject: &str| {
+        let config = config_for(&[("pyproject.toml", pyproject), ("notes.py", PYTHON_SERVER)]);
+        config["server"][0]["run"].clone()
+    };
+    assert_eq!(run_in(scripts), "serve");
+    assert_eq!(
+        run_in(&format!("{scripts}[tool.uv]\npackage = false")),
+        json!(["python", "-c", "import sys, notes; sys.exit(notes.main())"])
+    );
+}
+
+#[test]
 fn a_workspace_yields_its_programs_and_not_its_libraries() {
     let project = project(&[
         ("package.json", r#"{"workspaces": ["p/*"]}"#),
