@@ -5,6 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
+use futures_util::Stream;
 use http::{HeaderMap, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
@@ -125,4 +126,9 @@ pub fn response(status: StatusCode, headers: HeaderMap, body: Body) -> Response 
     *response.status_mut() = status;
     *response.headers_mut() = headers;
     response
+}
+
+/// The body of a response as it arrives.
+pub fn chunks_of(response: reqwest::Response) -> impl Stream<Item = reqwest::Result<Bytes>> {
+    reqwest::Body::from(response).into_data_stream()
 }

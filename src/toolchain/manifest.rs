@@ -13,6 +13,10 @@ pub fn toml(path: &Path) -> Value {
     toml::from_str(&text(path)).unwrap_or_default()
 }
 
+pub fn yaml(path: &Path) -> Value {
+    yaml_serde::from_str(&text(path)).unwrap_or_default()
+}
+
 /// JSON, with comments allowed.
 pub fn json(path: &Path) -> Value {
     jsonc_parser::parse_to_serde_value(&text(path), &Default::default()).unwrap_or_default()

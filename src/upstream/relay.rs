@@ -108,9 +108,7 @@ impl Relay {
             };
             body.extend_from_slice(&chunk);
         }
-        let rest = response
-            .bytes_stream()
-            .map_err(|error| io::Error::other(describe(error)));
+        let rest = net::chunks_of(response).map_err(|error| io::Error::other(describe(error)));
         let chunks = stream::iter([Ok(Bytes::from(body))]).chain(rest);
         let body = StreamBody::new(chunks.map_ok(Frame::data)).boxed_unsync();
         Ok(Relayed::Streamed(status, headers, body))

@@ -15,6 +15,7 @@ use super::sse::{self, Broken};
 use super::{Incoming, Ticket};
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
 use crate::mcp::headers::{EVENT_STREAM, JSON};
+use crate::net;
 use crate::text::{error_chain, excerpt};
 
 const RESUME_DELAY: Duration = Duration::from_millis(100);
@@ -71,7 +72,7 @@ pub fn is_event_stream(response: &Response) -> bool {
 
 pub fn events_of(response: Response) -> impl Stream<Item = Result<Sse, Broken>> {
     sse::events(
-        response.bytes_stream().map_err(io::Error::other),
+        net::chunks_of(response).map_err(io::Error::other),
         EVENT_LIMIT,
     )
 }

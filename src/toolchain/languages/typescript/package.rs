@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
-use yaml_rust2::YamlLoader;
 
 use super::install::Manager;
 use crate::json::entries;
@@ -122,10 +121,9 @@ fn members(root: &Path, lookups: &Lookups) -> Members {
     lookups.members.get(root.join(MANIFEST), || {
         let workspaces = &manifest::json(&root.join(MANIFEST))["workspaces"];
         let listed = strings(workspaces.get("packages").unwrap_or(workspaces));
-        let mut globs: Vec<_> = listed.into_iter().map(str::to_owned).collect();
-        globs.extend(pnpm_globs(&manifest::text(
-            &root.join("pnpm-workspace.yaml"),
-        )));
+        let pnpm = manifest::yaml(&root.join("pnpm-workspace.yaml"));
+        let listed = listed.into_iter().chain(strings(&pnpm["packages"]));
+        let globs: Vec<_> = listed.map(str::to_owned).collect();
         let named = manifest::members(root, &globs, MANIFEST)
             .into_iter()
             .filter_map(|file| {
@@ -140,26 +138,26 @@ fn members(root: &Path, lookups: &Lookups) -> Members {
     })
 }
 
-/// The `packages` list of a pnpm-workspace.yaml.
-fn pnpm_globs(yaml: &str) -> Vec<String> {
-    let documents = YamlLoader::load_from_str(yaml).unwrap_or_default();
-    let listed = documents.iter().filter_map(|it| it["packages"].as_vec());
-    listed
-        .flatten()
-        .filter_map(|glob| glob.as_str().map(str::to_owned))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn pnpm_lists_are_read_in_both_styles() {
-        let block =
-            "packages:\r\n  # apps\r\n  - 'apps/*'\r\n  - \"!apps/old\"\r\ncatalog:\r\n  - no\r\n";
-        assert_eq!(pnpm_globs(block), ["apps/*", "!apps/old"]);
-        assert_eq!(pnpm_globs("packages: [a, 'b/*']"), ["a", "b/*"]);
-        assert_eq!(pnpm_globs("packages:\n- '{a,b}/c#'"), ["{a,b}/c#"]);
+    fn pnpm_members_are_read_however_the_yaml_is_written() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["a", "b", "old"] {
+            let manifest = format!(r#"{{"name": "{name}"}}"#);
+            let file = root.path().join("apps").join(name).join(MANIFEST);
+            crate::files::replace(&file, manifest.as_bytes()).unwrap();
+        }
+        for yaml in [
+            "\u{feff}packages:\r\n  # apps\r\n  - 'apps/*'\r\n  - \"!apps/old\"\r\ncatalog:\r\n  - no\r\n",
+            "packages: [apps/a, 'apps/b']",
+            "\"packages\":\n- apps/{a,b}",
+        ] {
+            std::fs::write(root.path().join("pnpm-workspace.yaml"), yaml).unwrap();
+            let members = members(root.path(), &Lookups::default());
+            assert_eq!(Vec::from_iter(members.keys()), ["a", "b"], "{yaml}");
+        }
     }
 }
