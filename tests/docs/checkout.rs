@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::outputs::{OF_EXAMPLES, assert_shown};
 use crate::samples::{Kind, Sample, all, first};
-use crate::support::{BINARY, Project, Run, mcp_smoke, outside_ci, read_repo, repo, run, turn};
+use crate::support::{BINARY, Project, Run, outside_ci, read_repo, repo, run, turn};
 
 fn without_comment(line: &str) -> &str {
     line.split(" #").next().unwrap().trim_end()
@@ -38,9 +38,12 @@ fn type_in(sample: &Sample, further: &[&str]) -> Run {
         .args(["-c", &script, "sh"])
         .args(further)
         .current_dir(repo(""));
-    // Build scripts watch the variables that cargo gave this test, and would run again.
+    // The variables that cargo gave this test would cause rebuilds.
     for (name, _) in std::env::vars() {
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_", "RUSTUP_TOOLCHAIN"]
+            .iter()
+            .any(|it| name.starts_with(it))
+        {
             shell.env_remove(name);
         }
     }
@@ -89,8 +92,6 @@ fn the_mutation_tests_have_their_shard_and_their_sources() {
 #[ignore = "runs cargo in the checkout"]
 fn the_first_command_prints_the_table_in_the_readme() {
     let _turn = turn();
-    // The table is that of a second run.
-    run(mcp_smoke(&["smoke", "--build-only"]).current_dir(repo(""))).assert_succeeded();
     for sample in distinct(Kind::SmokeOfExamples) {
         let smoke = type_in(sample, &[]);
         sample.assert_succeeded(&smoke);

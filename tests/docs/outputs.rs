@@ -7,12 +7,14 @@ use crate::support::{Project, Run};
 /// A test of `checkout` compares this page's output, since it takes a build of the examples.
 pub const OF_EXAMPLES: &str = "README.md";
 
+/// Times, and whether a build was cached, may differ.
 pub fn assert_shown(sample: &Sample, run: &Run) {
-    let time = regex::Regex::new(r" +\d+(\.\d+)?s\b| +time\b").unwrap();
+    let varying =
+        regex::Regex::new(r" +(\d+m )?\d+(\.\d+)?s\b| +(cached|fresh|build|time)\b").unwrap();
     let printed = format!("{}{}", run.stdout, run.stderr);
-    let timeless = |text| time.replace_all(text, " TIME").into_owned();
+    let steady = |text| varying.replace_all(text, " _").into_owned();
     assert!(
-        timeless(&printed).contains(timeless(&sample.text).trim_end()),
+        steady(&printed).contains(steady(&sample.text).trim_end()),
         "{sample:?}is not in:\n{printed}"
     );
 }
