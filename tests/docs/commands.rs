@@ -48,12 +48,12 @@ fn make_room_for(command: &str, project: &Project) {
 #[test]
 fn the_blocks_of_each_page_succeed_in_order() {
     let origin = Origin::start(&["200"]);
+    let real_url = regex::Regex::new(r#"https?://[^"]*"#).unwrap();
     for lines in all(Kind::ShellLine).chunk_by(|a, b| a.page == b.page) {
         let project = reader::configured();
         if lines[0].page == "docs/upstreams.md" {
             let config = &first(Kind::Config, &lines[0].page).text;
-            let url = regex::Regex::new(r#"https?://[^"]*"#).unwrap();
-            project.write("smoke.toml", &*url.replace_all(config, &origin.url));
+            project.write("smoke.toml", &*real_url.replace_all(config, &origin.url));
         }
         for line in lines {
             make_room_for(&line.text, &project);
