@@ -83,12 +83,3 @@ impl fmt::Display for Revision {
         f.write_str(self.as_str())
     }
 }
-
-impl fmt::Display for Era {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Modern => "modern",
-            Self::Legacy => "legacy",
-        })
-    }
-}

@@ -192,4 +192,12 @@ mod tests {
             "it failed: npm error 404 Not Found"
         );
     }
+
+    #[test]
+    fn only_a_failed_download_at_a_line_of_source_is_an_outage() {
+        let download = "src/lib.rs:7:5: x@v1.0.0: Get \"https://proxy.test/x\": dial tcp: refused";
+        assert!(matches!(diagnose(download), BuildError::Unreachable { .. }));
+        let slip = "src/lib.rs:7:5: cannot use \"https://x.test: connection refused\" as int";
+        assert!(matches!(diagnose(slip), BuildError::Failed { .. }));
+    }
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::init::{init, project};
-use crate::support::run;
+use crate::init::init;
+use crate::support::{Project, run};
 
 fn import(text: &str) -> (Value, String) {
-    let project = project(&[("host.json", text), ("Cargo.toml", ""), ("sub/x", "")]);
+    let project = Project::with(&[("host.json", text), ("Cargo.toml", ""), ("sub/x", "")]);
     let (config, said) = init(&project, &["--from", "host.json"]);
     let listed = run(&mut project.command(&["list", "--format=json"])).report();
     assert!(
@@ -109,7 +109,7 @@ fn a_file_that_is_no_hosts_config_is_refused() {
         ("[]", "no servers"),
         ("", "no servers"),
     ] {
-        let project = project(&[("host.json", text)]);
+        let project = Project::with(&[("host.json", text)]);
         let refused = project.run(&["init", "--from", "host.json"]);
         assert!(
             refused.code == 2 && refused.stderr.contains(cause) && !refused.stderr.contains("hush"),

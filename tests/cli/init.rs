@@ -11,14 +11,6 @@ const GO_SERVER: &str =
     "package main\nfunc main() { mcp.NewServer().Run(&mcp.StdioTransport{}) }\n";
 const RUST_CLIENT: &str = "fn main() { TokioChildProcess::new(std::env::args()); }\n";
 
-pub fn project(files: &[(&str, &str)]) -> Project {
-    let project = Project::new();
-    for (name, content) in files {
-        project.write(name, content);
-    }
-    project
-}
-
 /// The config that was written, which must load, and what was said.
 #[track_caller]
 pub fn init(project: &Project, args: &[&str]) -> (Value, String) {
@@ -33,7 +25,7 @@ pub fn init(project: &Project, args: &[&str]) -> (Value, String) {
 
 #[track_caller]
 fn config_for(files: &[(&str, &str)]) -> Value {
-    init(&project(files), &[]).0
+    init(&Project::with(files), &[]).0
 }
 
 #[test]
@@ -88,7 +80,7 @@ fn a_script_that_is_not_installed_keeps_its_exit_status() {
 
 #[test]
 fn a_workspace_yields_its_programs_and_not_its_libraries() {
-    let project = project(&[
+    let project = Project::with(&[
         ("package.json", r#"{"workspaces": ["p/*"]}"#),
         (".gitignore", "ignored/"),
         ("ignored/package.json", r#"{"bin": "a.js"}"#),
@@ -256,7 +248,7 @@ fn apis_become_upstreams_and_other_links_do_not() {
 
 #[test]
 fn what_cannot_be_placed_is_listed_with_the_reason() {
-    let project = project(&[
+    let project = Project::with(&[
         ("ruby/Gemfile", "gem 'mcp'"),
         ("site/Gemfile", "gem 'jekyll'"),
         ("loose.py", PYTHON_SERVER),
@@ -329,7 +321,7 @@ fn the_examples_get_the_settings_of_the_repositorys_own_config() {
 #[test]
 fn no_file_is_replaced_unasked() {
     const WORKFLOW: &str = ".github/workflows/mcp-smoke.yml";
-    let project = project(&[
+    let project = Project::with(&[
         ("go.mod", "module a"),
         ("main.go", GO_SERVER),
         (WORKFLOW, "mine"),
@@ -349,7 +341,7 @@ fn no_file_is_replaced_unasked() {
 
 #[test]
 fn a_server_beside_the_declared_one_is_not_passed_over_in_silence() {
-    let project = project(&[
+    let project = Project::with(&[
         ("pyproject.toml", "[project.scripts]\nserve = 'app:main'"),
         ("app.py", PYTHON_SERVER),
         ("demo.py", PYTHON_SERVER),

@@ -90,6 +90,9 @@ cases! {
     " => 2, ["fail server.shutdown .*nothing asked it to stop"];
     ignores_the_last_ping: LegacyServer [] "def request(self, m): m['method'] == 'ping' or super().request(m)" => 2, [];
     replies_on_stderr: Server ["--timeout", "5s"] "def write(self, data): os.write(2, data)" => 0, ["fail server.open .*its reply went to stderr"];
+    logs_json_on_stderr_and_never_answers: Server ["--timeout", "3s"] r#"def write(self, data): print('{"result": {}}', file=sys.stderr)"#
+        => 0, [r"fail server.open .*in time \(3s\)\nstderr"];
+    replies_on_stderr_and_exits: Server [] "def write(self, data): os.write(2, data + b'bye'); os._exit(3)" => 0, ["fail server.open .*status 3 [^;]*: bye\nstderr"];
     crashes_on_the_way_out: Server [] "def run(self): super().run(); os.abort()" => 2, ["fail server.shutdown .*SIGABRT"];
     hangs_after_refusing_the_probe: LegacyServer ["--timeout", "3s"] "
         def request(self, message):

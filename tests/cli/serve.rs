@@ -2,13 +2,12 @@
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::bent::source;
 use crate::smoke::project;
-use crate::support::{BINARY, Project};
+use crate::support::{BINARY, Project, wait_until};
 
 const NOTES_ITS_ID: &str =
     "def run(self): print(os.getpid(), file=open('../started', 'a'), flush=True); super().run()";
@@ -82,16 +81,6 @@ impl Drop for Serve {
         self.child.stdin.take();
         self.child.wait().unwrap();
     }
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    for _ in 0..3000 {
-        if condition() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    panic!("it never happened");
 }
 
 #[cfg(target_os = "linux")]

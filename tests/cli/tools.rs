@@ -158,6 +158,11 @@ cases! {
         errors = ['KeyError', 'fetch failed']
         def call(self, name, a): return refusal(self.errors.pop())
     " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast: .*KeyError"];
+    nor_is_a_read_only_tool: Server [VOUCHED] "
+        errors = ['fetch failed', 'KeyError', 'fetch failed']
+        def tools(self): return [t | {'annotations': {'readOnlyHint': True}} for t in super().tools()]
+        def call(self, name, a): return refusal(self.errors.pop())
+    " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast: .*KeyError"];
     an_outage_on_stderr_is_not_tried_again: Server [VOUCHED] "
         errors = ['ConnectError', 'KeyError']
         def call(self, name, a): print(self.errors.pop(), file=sys.stderr); return refusal('no')

@@ -158,6 +158,13 @@ fn down_skips_an_error_passes_a_result_and_fails_a_crash_or_a_hang() {
 }
 
 #[test]
+fn down_does_not_excuse_a_hang_before_any_request() {
+    let flags = ["--upstream", "down", "--timeout", HANG];
+    let run = project("hangs-before-it-asks", HOST, HARD_CODED).smoke(&flags);
+    assert_ends(&run, 1, "fail", "tool.call.*in time");
+}
+
+#[test]
 fn a_recording_holds_no_key_and_replays_offline_with_another() {
     let origin = Origin::start(&["200"]);
     let project = project("careful", &origin.url, ENV);

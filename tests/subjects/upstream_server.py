@@ -68,6 +68,11 @@ class Hangs(Careful):
         time.sleep(600)
 
 
+class HangsBeforeItAsks(Careful):
+    def fetch(self):
+        time.sleep(600)
+
+
 class HangsOn503(Hangs):
     def recover(self, error):
         return super().recover(error) if "503" in str(error) else refusal("No forecast")

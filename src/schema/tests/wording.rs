@@ -128,6 +128,7 @@ fn each_keyword_says_what_was_expected_and_what_came() {
             "no items beyond",
         ),
         (json!({"not": {"const": 1}}), json!(1), "`not`"),
+        (json!({"not": {}}), json!(1), "expected no value here"),
         (
             json!({"propertyNames": {"maxLength": 1}}),
             json!({"ab": 1}),

@@ -142,3 +142,44 @@ async fn a_hard_coded_live_upstream_is_only_probed() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_relay_keeps_the_length_of_a_head_and_no_header_of_one_hop() {
+    let origin = origin(|request| {
+        let heard =
+            ["proxy-authorization", "x-hop", "x-end"].map(|it| request.headers().contains_key(it));
+        let headers = [
+            ("content-length", "7"),
+            ("keep-alive", "timeout=5"),
+            ("x-heard", &format!("{heard:?}")),
+        ];
+        answer(200, &headers, "")
+    })
+    .await;
+    let upstreams = relaying(&origin.url).await;
+    let sent = [
+        ("proxy-authorization", "a"),
+        ("connection", "x-hop"),
+        ("x-hop", "b"),
+        ("x-end", "c"),
+    ];
+    let request = upstreams.request(http::Method::HEAD, "/");
+    let request = sent.into_iter().fold(request, |request, (name, value)| {
+        request.header(name, value)
+    });
+    let response = request.send().await.unwrap();
+    assert_eq!(response.headers()["x-heard"], "[false, false, true]");
+    assert_eq!(response.headers()["content-length"], "7");
+    assert!(!response.headers().contains_key("keep-alive"));
+}
+
+#[tokio::test]
+async fn links_in_a_relayed_body_lead_back() {
+    let origin = origin(|request| {
+        let host = request.headers()["host"].to_str().unwrap();
+        answer(200, &[], format!("http://{host}/next"))
+    })
+    .await;
+    let upstreams = relaying(&origin.url).await;
+    assert_eq!(upstreams.text("/").await, upstreams.base() + "/next");
+}
