@@ -158,6 +158,16 @@ fn a_server_that_never_answers_is_waited_for_once() {
 }
 
 #[test]
+fn the_oldest_revision_is_not_asked_of_a_server_that_opened_in_it() {
+    let starts = |revision: &str| {
+        let body = format!("modern_versions, legacy_versions = (), ('{revision}',)");
+        let heard = openings(&Project::new(), &["--deep"], &body);
+        heard.matches("start").count()
+    };
+    assert_eq!(starts("2024-11-05") + 1, starts("2025-03-26"));
+}
+
+#[test]
 fn a_snapshots_revision_is_opened_only_where_it_adds_something() {
     let project = Project::new();
     let heard =
