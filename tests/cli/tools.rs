@@ -158,7 +158,7 @@ cases! {
         errors = ['KeyError', 'fetch failed']
         def call(self, name, a): return refusal(self.errors.pop())
     " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast: .*KeyError"];
-    nor_is_a_read_only_tool: Server [VOUCHED] "
+    a_plain_error_of_a_read_only_tool_is_not_tried_again: Server [VOUCHED] "
         errors = ['fetch failed', 'KeyError', 'fetch failed']
         def tools(self): return [t | {'annotations': {'readOnlyHint': True}} for t in super().tools()]
         def call(self, name, a): return refusal(self.errors.pop())

@@ -157,17 +157,15 @@ async fn the_relay_keeps_the_length_of_a_head_and_no_header_of_one_hop() {
     })
     .await;
     let upstreams = relaying(&origin.url).await;
-    let sent = [
-        ("proxy-authorization", "a"),
-        ("connection", "x-hop"),
-        ("x-hop", "b"),
-        ("x-end", "c"),
-    ];
-    let request = upstreams.request(http::Method::HEAD, "/");
-    let request = sent.into_iter().fold(request, |request, (name, value)| {
-        request.header(name, value)
-    });
-    let response = request.send().await.unwrap();
+    let response = upstreams
+        .request(http::Method::HEAD, "/")
+        .header("proxy-authorization", "a")
+        .header("connection", "x-hop")
+        .header("x-hop", "b")
+        .header("x-end", "c")
+        .send()
+        .await
+        .unwrap();
     assert_eq!(response.headers()["x-heard"], "[false, false, true]");
     assert_eq!(response.headers()["content-length"], "7");
     assert!(!response.headers().contains_key("keep-alive"));
