@@ -9,11 +9,13 @@ mod json;
 mod mcp;
 mod mock;
 mod net;
+mod outcome;
 mod pattern;
 mod process;
 mod report;
 mod runner;
 mod schema;
+mod secrets;
 mod serve;
 mod snapshot;
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! Observations into findings.
 
-pub mod catalogue;
 pub mod client;
 pub mod parity;
 mod printed;

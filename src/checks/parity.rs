@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::catalogue::Check;
-use super::catalogue::drift::{PARITY_MEMBERS, PARITY_RESULT, PARITY_SCHEMA, PARITY_TOOLS};
 use super::snapshot::summarised;
 use crate::mcp::Revision;
 use crate::mcp::observation::Observation;
-use crate::report::{Finding, Redactor, Status};
+use crate::outcome::catalogue::Check;
+use crate::outcome::catalogue::drift::{
+    PARITY_MEMBERS, PARITY_RESULT, PARITY_SCHEMA, PARITY_TOOLS,
+};
+use crate::outcome::{Finding, Status};
 use crate::schema::compare::{Change, Rules, Weight};
+use crate::secrets::Redactor;
 use crate::snapshot::{Origin, Sample, Snapshot, TOOLS, drift};
 use crate::text::count;
 

@@ -5,14 +5,15 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::catalogue::Check;
-use super::catalogue::drift::{CONTRACT, FILES, OPENING, RESULT, UNCERTAIN};
 use crate::json::shortened;
 use crate::mcp::Revision;
 use crate::mcp::lists::{LISTS, List};
 use crate::mcp::observation::{Call, Observation};
-use crate::report::{Finding, Redactor, Status, has_failure};
+use crate::outcome::catalogue::Check;
+use crate::outcome::catalogue::drift::{CONTRACT, FILES, OPENING, RESULT, UNCERTAIN};
+use crate::outcome::{Finding, Status, has_failure};
 use crate::schema::compare::{Change, Rules, Weight, shapes};
+use crate::secrets::Redactor;
 use crate::snapshot::drift::{self, by_key};
 use crate::snapshot::{Folder, Origin, Sample, Snapshot, TOOLS};
 use crate::text::{count, excerpt};

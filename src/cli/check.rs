@@ -10,8 +10,8 @@ use super::{CommandResult, invocation, known_check};
 use crate::config::{self, Server};
 use crate::net;
 use crate::process::CommandSpec;
-use crate::report::Redactor;
 use crate::runner::{self, Standalone};
+use crate::secrets::Redactor;
 
 const EXAMPLES: &str = r#"Examples:
   mcp-smoke check -- python server.py
@@ -115,15 +115,15 @@ pub async fn run(args: Args) -> CommandResult {
     let of_headers = server
         .headers
         .iter()
-        .flat_map(|(_, value)| config::secrets_of_header(value));
+        .flat_map(|(_, value)| crate::secrets::secrets_of_header(value));
     let of_url = server
         .url
         .iter()
-        .flat_map(|url| config::secrets_of_url(url));
+        .flat_map(|url| crate::secrets::secrets_of_url(url));
     let redactor = Redactor::new(runner::secrets_with(
         of_headers
             .chain(of_url)
-            .chain(config::secrets_of_command(&args.command)),
+            .chain(crate::secrets::secrets_of_command(&args.command)),
     ));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;

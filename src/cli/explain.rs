@@ -3,7 +3,7 @@
 use console::style;
 
 use super::{CommandResult, print};
-use crate::checks::catalogue::{self, Check, SECTIONS};
+use crate::outcome::catalogue::{self, Check, SECTIONS};
 use crate::text::excerpt;
 
 const WIDTH: usize = 100;

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use crate::report::Redactor;
+use crate::secrets::Redactor;
 use crate::text::{excerpt, shell_line};
 
 /// The words that start this program.

@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::checks::catalogue;
+use crate::outcome::catalogue;
 use crate::process;
 use crate::report::Destination;
 

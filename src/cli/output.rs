@@ -7,9 +7,8 @@ use std::{env, fs};
 use console::Term;
 
 use super::{CommandResult, Outcome};
-use crate::report::{
-    Destination, Event, Overview, Progress, Report, Terminal, github, html, json, junit,
-};
+use crate::outcome::{Event, Report};
+use crate::report::{Destination, Overview, Progress, Terminal, github, html, json, junit};
 
 /// Of a pipe or a CI log.
 const ASSUMED_WIDTH: usize = 120;

@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> CommandResult {
-    let secrets = secrets_with(crate::config::secrets_of_command(&args.command));
+    let secrets = secrets_with(crate::secrets::secrets_of_command(&args.command));
     let recorder = RefCell::new(Recorder::new(Folder::new(&args.snapshot), secrets));
     let command = CommandSpec::new(args.command, "");
     let (mut server, stdin, stdout) = Child::spawn(&command, Stderr::Inherit)?;

@@ -7,7 +7,7 @@ use super::output::OutputArgs;
 use super::selection::Selection;
 use super::{CommandResult, Outcome, invocation};
 use crate::config::{Config, Role, Target};
-use crate::report::{Report, Shard, Status};
+use crate::outcome::{Report, Shard, Status};
 use crate::runner::{self, Job, Options, Runner, Settings};
 use crate::toolchain::{Deps, Watcher};
 use crate::upstream::Mode;

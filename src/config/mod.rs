@@ -7,7 +7,6 @@ mod lang;
 mod layout;
 mod model;
 mod roles;
-mod secrets;
 mod select;
 mod target;
 #[cfg(test)]
@@ -23,9 +22,6 @@ pub use error::ConfigError;
 use error::{Lines, Problem};
 pub use layout::json_schema;
 pub use model::*;
-pub use secrets::{
-    is_secret_name, secrets_in, secrets_of_command, secrets_of_header, secrets_of_url, token_of,
-};
 pub use select::SelectError;
 use target::Context;
 pub use target::usable_name;

@@ -8,11 +8,11 @@ use url::Url;
 use super::command::SERVER_PLACEHOLDERS;
 use super::error::Problem;
 use super::file::UpstreamTable;
-use super::secrets::secrets_of_url;
 use super::target::{Draft, Env, check_env_name};
 use super::values::At;
 use super::{Chat, Client, Server, Upstream};
 use crate::net::PORT;
+use crate::secrets::secrets_of_url;
 use crate::text::did_you_mean;
 
 impl Draft<'_> {

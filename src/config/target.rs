@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Lines, Problem};
 use super::file::Entry;
-use super::secrets::{secrets_in, secrets_of_command};
 use super::values::{At, Scalar};
 use super::variables::{Environment, Expander};
 use super::{Kind, Lang, Role, Target, Upstream, command, lang};
-use crate::checks::catalogue;
+use crate::outcome::catalogue;
+use crate::secrets::{secrets_in, secrets_of_command};
 use crate::text::did_you_mean;
 
 pub(super) type Env = BTreeMap<String, Option<String>>;

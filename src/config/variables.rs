@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::secrets::{secrets_in, secrets_of_header};
+use crate::secrets::{secrets_in, secrets_of_header};
 
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::config::{is_secret_name, secrets_in};
 use crate::pattern::compiled;
+use crate::secrets::{is_secret_name, secrets_in};
 
 /// Whether `text` shows a credential: by a name beside it, by its place in a URL, or by its looks.
 pub fn holds_secret(text: &str) -> bool {

@@ -9,8 +9,9 @@ use super::code::{Code, Source};
 use super::languages::Program;
 use super::proposal::{Proposal, Target, Upstream};
 use super::redact::holds_secret;
-use crate::config::{Lang, is_secret_name};
+use crate::config::Lang;
 use crate::pattern::compiled;
+use crate::secrets::is_secret_name;
 
 fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
     let found = pattern.captures_iter(text).filter_map(|found| found.get(1));

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 pub use super::markdown::step_summary;
-use super::{Finding, Overview, Place, Status, TargetReport, Terminal};
+use super::{Overview, Terminal};
+use crate::outcome::{Finding, Place, Status, TargetReport};
 use crate::text::excerpt;
 
 /// GitHub cuts an annotation at about this many characters.

@@ -2,9 +2,10 @@
 
 use askama::Template;
 
+use super::Overview;
 use super::overview::{Column, time};
-use super::{Finding, Overview, Span, Status, TargetReport};
-use crate::checks::catalogue;
+use crate::outcome::catalogue;
+use crate::outcome::{Finding, Span, Status, TargetReport};
 
 const AXIS_STEPS: u8 = 4;
 

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use super::shard::InvalidShard;
-use super::{FORMAT, Report, Status, plain};
-use crate::checks::catalogue::build::VERIFIED;
+use super::plain;
+use crate::outcome::InvalidShard;
+use crate::outcome::catalogue::build::VERIFIED;
+use crate::outcome::{FORMAT, Report, Status};
 
 /// The report with nothing lost. What a terminal or a CI runner would obey is a `\u` escape.
 pub fn render(report: &Report) -> String {

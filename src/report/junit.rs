@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::Overview;
 use super::overview::duration;
-use super::{Finding, Overview, Status, TargetReport};
+use crate::outcome::{Finding, Status, TargetReport};
 
 pub fn render(overview: &Overview) -> String {
     let mut report = quick_junit::Report::new("mcp-smoke");

@@ -1,6 +1,7 @@
 //! The step summary of a GitHub Actions job.
 
-use super::{Overview, Status, TargetReport};
+use super::Overview;
+use crate::outcome::{Status, TargetReport};
 use crate::text::count;
 
 /// GitHub drops the whole summary of a step past 1 MiB, and a step may hold several runs.

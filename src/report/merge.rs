@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Finding, Report, Shard, TargetReport, plain};
-use crate::checks::catalogue::build::MISSING;
+use super::plain;
+use crate::outcome::catalogue::build::MISSING;
+use crate::outcome::{Finding, Report, Shard, TargetReport};
 use crate::text::count;
 
 /// A report and the file that it came from.

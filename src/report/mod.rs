@@ -1,4 +1,4 @@
-//! One result model, redacted once, into each format.
+//! The outcome of a run into each format.
 
 mod destination;
 pub mod github;
@@ -7,22 +7,24 @@ pub mod json;
 pub mod junit;
 mod markdown;
 pub mod merge;
-mod model;
 mod overview;
 mod plain;
 mod progress;
-mod redact;
-#[cfg(test)]
-mod sample;
-mod shard;
 mod terminal;
-mod verdict;
 
 pub use destination::Destination;
-pub use model::*;
 pub use overview::Overview;
 pub use progress::Progress;
-pub use redact::{MASK, Redactor};
-pub use shard::Shard;
 pub use terminal::Terminal;
-pub use verdict::has_failure;
+
+#[cfg(test)]
+mod sample {
+    use super::Terminal;
+    pub use crate::outcome::sample::*;
+
+    pub const PIPE: Terminal = Terminal {
+        colour: false,
+        width: 120,
+        verbose: false,
+    };
+}

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Finding, Kind, Report, Shard, Status, Summary, TargetReport, plain};
+use super::plain;
+use crate::outcome::{Finding, Kind, Report, Shard, Status, Summary, TargetReport};
 use crate::text::count;
 
 /// Findings of one check and status that are shown for a target before the rest are counted.
@@ -309,7 +310,7 @@ pub(super) fn time(seconds: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::catalogue::wire::{FRAMING, ID};
+    use crate::outcome::catalogue::wire::{FRAMING, ID};
     use crate::report::sample;
 
     #[test]

@@ -1,6 +1,6 @@
 //! Text from subjects, made unable to steer a terminal, a reader's eye or a CI runner.
 
-use super::{Place, TargetReport};
+use crate::outcome::{Place, TargetReport};
 
 /// Control characters, those that reorder text or break lines, and those that XML forbids.
 pub fn is_active(c: char) -> bool {

@@ -10,7 +10,8 @@ use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use super::overview::time;
-use super::{Event, Phase, Status, Terminal, plain};
+use super::{Terminal, plain};
+use crate::outcome::{Event, Phase, Status};
 
 const MOST_LIVE_ROWS: usize = 16;
 const WIDEST_NAME: usize = 48;

@@ -2,7 +2,8 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 
-use super::{Finding, Overview, Status, TargetReport};
+use super::Overview;
+use crate::outcome::{Finding, Status, TargetReport};
 use crate::text::{count, excerpt};
 
 const GAP: &str = "  ";

@@ -1,9 +1,9 @@
 //! Builds as the runner sees them: a command to start, or the finding that says why there is none.
 
 use super::Runner;
-use crate::checks::catalogue::build::{BUILD, ENTRY, REGISTRY, TOOLCHAIN, VARIABLES};
 use crate::config::Target;
-use crate::report::{Finding, Place, Status, TargetReport};
+use crate::outcome::catalogue::build::{BUILD, ENTRY, REGISTRY, TOOLCHAIN, VARIABLES};
+use crate::outcome::{Finding, Place, Status, TargetReport};
 use crate::toolchain::{BuildError, Built, Deps};
 
 impl<'a> Runner<'a> {

@@ -1,14 +1,14 @@
 //! Clients, and the jobs that take more than one target.
 
 use super::Runner;
-use crate::checks::catalogue::build::VERIFIED;
 use crate::checks::client::{self, ClientRun, Observed};
 use crate::checks::{parity, server};
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
 use crate::mock::Scenario;
-use crate::report::{Pair, Phase, TargetReport};
+use crate::outcome::catalogue::build::VERIFIED;
+use crate::outcome::{Pair, Phase, TargetReport};
 use crate::toolchain::Built;
 
 pub(super) fn note(observed: Observed, report: &mut TargetReport) {

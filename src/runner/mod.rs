@@ -18,10 +18,11 @@ pub use standalone::Standalone;
 use tokio::sync::OnceCell;
 pub use warm::Pool;
 
-use crate::checks::catalogue::build::VERIFIED;
-use crate::config::{self, Config, Role, Target};
+use crate::config::{Config, Role, Target};
+use crate::outcome::catalogue::build::VERIFIED;
+use crate::outcome::{Event, Finding, Phase, Place, Span, TargetReport};
 use crate::process;
-use crate::report::{Event, Finding, Phase, Place, Redactor, Span, TargetReport};
+use crate::secrets::Redactor;
 use crate::text::shell_line;
 use crate::toolchain::{Builder, Built, Deps};
 
@@ -56,7 +57,7 @@ pub struct Runner<'a> {
 
 /// The secrets of our own environment, which subjects inherit, and `more`.
 pub fn secrets_with(more: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut secrets = config::secrets_in(process::environment());
+    let mut secrets = crate::secrets::secrets_in(process::environment());
     secrets.extend(more);
     secrets
 }

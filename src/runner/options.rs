@@ -6,8 +6,9 @@ use crate::checks::server::ServerRun;
 use crate::config::{CallPolicy, Server};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
+use crate::outcome::TargetReport;
 use crate::process::CommandSpec;
-use crate::report::{Redactor, TargetReport};
+use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
 
 #[derive(Clone, Debug, Default)]
@@ -79,6 +80,6 @@ impl Options {
             report.transcript.clear();
         }
         report.conclude(ignore);
-        redactor.target(report);
+        report.mask(redactor);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::{Role, Target};
-use crate::report::Kind;
+use crate::outcome::Kind;
 
 pub enum Job<'a> {
     /// With `sdk`, on that release of the official SDK.

@@ -1,11 +1,12 @@
 //! A server's test, with its upstreams and its snapshot.
 
 use super::Runner;
-use crate::checks::catalogue::upstream::{FIXTURE, INTERCEPT};
 use crate::checks::server::{self, Examined, ServerRun};
 use crate::checks::snapshot::Pinned;
 use crate::config::{Server, Target};
-use crate::report::{Finding, Redactor, Status, TargetReport};
+use crate::outcome::catalogue::upstream::{FIXTURE, INTERCEPT};
+use crate::outcome::{Finding, Status, TargetReport};
+use crate::secrets::Redactor;
 use crate::text::{count, shell_line};
 use crate::toolchain::Built;
 use crate::upstream::{Mode, Unseen, Upstreams};

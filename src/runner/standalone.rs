@@ -7,8 +7,9 @@ use super::{DEFAULT_TIMEOUT, Options, groups, server};
 use crate::checks::client::{self, ClientRun};
 use crate::config::Server;
 use crate::mock::Scenario;
+use crate::outcome::{Event, Kind, Phase, Report, Span, TargetReport};
 use crate::process::CommandSpec;
-use crate::report::{Event, Kind, Phase, Redactor, Report, Span, TargetReport};
+use crate::secrets::Redactor;
 use crate::upstream::Upstreams;
 
 pub struct Standalone<'a> {

@@ -8,7 +8,7 @@ use super::server::{note, open_snapshot, with_snapshot};
 use crate::checks::server::examine_warm;
 use crate::config::{Config, Role, Server, Target};
 use crate::mcp::client::Session;
-use crate::report::TargetReport;
+use crate::outcome::TargetReport;
 use crate::toolchain::{self, Built};
 use crate::upstream::Upstreams;
 

@@ -50,6 +50,11 @@ pub fn warm_up() {
     ONCE.call_once(|| drop(Schema::compile(&serde_json::json!({"type": "object"}))));
 }
 
+/// Runs schema work off the runtime thread, so that a costly schema holds up no other target.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    crate::process::blocking(work).await
+}
+
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Schema, SchemaError> {
         let document = Document::read(schema)?;

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::checks::catalogue::{Check, server};
-use crate::report::{Finding, Kind, Report, Status, Summary, TargetReport};
+use crate::outcome::catalogue::{Check, server};
+use crate::outcome::{Finding, Kind, Report, Status, Summary, TargetReport};
 use crate::text::excerpt;
 
 const PROBLEM_LIMIT: usize = 20;

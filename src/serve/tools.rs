@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::results::{Explanation, Listed, Targets, Verdict};
-use crate::checks::catalogue;
 use crate::config::{self, Lang, Role};
 use crate::mcp::RpcError;
-use crate::report::{Event, Phase, Report};
+use crate::outcome::catalogue;
+use crate::outcome::{Event, Phase, Report};
 use crate::runner::{self, Job, Options, Pool, Runner, Settings};
 use crate::toolchain::Deps;
 

@@ -11,7 +11,7 @@ use super::drift::{self, Side, by_key};
 use crate::mcp::lists::LISTS;
 use crate::mcp::observation::Observation;
 use crate::mcp::{Revision, meta};
-use crate::report::{MASK, Redactor};
+use crate::secrets::{MASK, Redactor};
 
 pub const MOST_CALLS_OF_A_TOOL: usize = 20;
 const SCRATCH: &str = "<scratch>";

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::capture::Capture;
 use super::{Folder, Origin, Snapshot};
-use crate::config::secrets_in;
 use crate::json::{entries, items};
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing;
-use crate::report::Redactor;
+use crate::secrets::Redactor;
+use crate::secrets::secrets_in;
 
 /// A save that takes longer holds up the session, so the next one waits for its turn.
 const QUICK_SAVE: Duration = Duration::from_millis(100);

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::model::{ToolUse, names_tool};
 use super::trial::Trial;
-use crate::checks::catalogue::{client, upstream};
 use crate::config::Chat;
 use crate::json::{entries, items, shortened};
 use crate::mcp::definitions::Sender;
 use crate::mock::notes::{TOOLS, marker};
-use crate::report::{Finding, Status, has_failure};
+use crate::outcome::catalogue::{client, upstream};
+use crate::outcome::{Finding, Status, has_failure};
 use crate::upstream::{Exchange, Outcome};
 
 /// A call that the fixtures make the model ask for, and that the client must carry out.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::mcp::Revision;
 use crate::mcp::definitions::Sender;
-use crate::report::Finding;
+use crate::outcome::Finding;
 
 /// A request of the client's.
 pub struct Call {

@@ -15,12 +15,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use self::trial::{Opponent, Trial};
-use super::catalogue::{client, upstream};
 use crate::config;
 use crate::mcp::Revision;
 use crate::mock::{Scenario, launchers};
+use crate::outcome::catalogue::{client, upstream};
+use crate::outcome::{Finding, Status, has_failure};
 use crate::process::CommandSpec;
-use crate::report::{Finding, Status, has_failure};
 use crate::upstream::{Mode, Upstreams};
 
 pub struct ClientRun<'a> {

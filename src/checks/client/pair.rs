@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::conversation::{Call, Conversation};
 use super::trial::{Trial, refusal};
-use crate::checks::catalogue::client;
 use crate::checks::printed;
 use crate::json::shortened;
 use crate::mcp::definitions::Sender;
 use crate::mcp::{Revision, code, meta};
-use crate::report::{Finding, Status, has_failure};
+use crate::outcome::catalogue::client;
+use crate::outcome::{Finding, Status, has_failure};
 use crate::text::excerpt;
 
 /// A client that leaves sooner than this has not given its server a chance.

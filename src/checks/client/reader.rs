@@ -8,13 +8,13 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::conversation::{Conversation, ServerEnd};
-use crate::checks::catalogue::{Check, client, wire};
 use crate::json::shortened;
 use crate::mcp::Revision;
 use crate::mcp::definitions::{Flaw, Sender, check_call};
 use crate::mcp::framing::{self, Garbage};
 use crate::mock::journal::{EVENT_LIMIT, Entry, Event};
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::{Check, client, wire};
 use crate::text::excerpt;
 
 const LINE_WIDTH: usize = 300;

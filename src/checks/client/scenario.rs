@@ -1,10 +1,10 @@
 //! What each scenario of the mock asks of a client.
 
 use super::trial::Trial;
-use crate::checks::catalogue::client;
 use crate::mcp::definitions::Sender;
 use crate::mock::{Scenario, UNKNOWN_REVISION, large};
-use crate::report::{Finding, has_failure};
+use crate::outcome::catalogue::client;
+use crate::outcome::{Finding, has_failure};
 use crate::text::excerpt;
 
 pub fn judge(scenario: Scenario, trial: &Trial) -> Vec<Finding> {

@@ -11,7 +11,6 @@ use tokio::io::AsyncWriteExt;
 
 use super::conversation::{Call, Conversation};
 use super::{ClientRun, Observed, reader};
-use crate::checks::catalogue::{build, client};
 use crate::checks::printed;
 use crate::files::scratch_folder;
 use crate::mcp::definitions::Sender;
@@ -20,8 +19,9 @@ use crate::mock::journal::{self, Journal};
 use crate::mock::notes::Notes;
 use crate::mock::tap::SavedCommand;
 use crate::mock::{Mock, Scenario, launchers, stdio};
+use crate::outcome::catalogue::{build, client};
+use crate::outcome::{Finding, Status};
 use crate::process::{self, Capture, Child, CommandSpec, SpawnError, Stderr};
-use crate::report::{Finding, Status};
 use crate::text::excerpt;
 use crate::upstream::keep_loopback_direct;
 

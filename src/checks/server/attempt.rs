@@ -6,9 +6,9 @@ use super::call_error::{self, Evidence};
 use super::exam::Exam;
 use super::policy::Source;
 use super::{failure, output, signs};
-use crate::checks::catalogue::Check;
 use crate::mcp::client::{Failure, Reply, brief};
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::Check;
 use crate::text::excerpt;
 use crate::upstream::{Exchange, Mode};
 

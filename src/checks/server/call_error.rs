@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::failure::headline;
 use super::policy::Source;
 use super::signs;
-use crate::checks::catalogue::{Check, tool, upstream};
 use crate::mcp::code;
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::{Check, tool, upstream};
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
 
 /// All that is known of a failed call.

@@ -10,11 +10,11 @@ use super::definition::{self, Compiled, name_of};
 use super::exam::Exam;
 use super::policy::{self, Decision, Source};
 use super::{call_error, output};
-use crate::checks::catalogue::{tool, upstream};
 use crate::files::{SCRATCH_PREFIX, scratch_folder};
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
-use crate::report::{Finding, Status};
+use crate::outcome::catalogue::{tool, upstream};
+use crate::outcome::{Finding, Status};
 use crate::schema::{self, Hints};
 use crate::text::{excerpt, shell_line};
 

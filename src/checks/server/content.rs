@@ -5,10 +5,10 @@ use serde_json::{Map, Value, json};
 use super::attempt::{Asked, INPUT_REQUIRED};
 use super::exam::Exam;
 use super::policy::Source;
-use crate::checks::catalogue::{Check, server};
 use crate::config::CallPolicy;
 use crate::json::items;
 use crate::mcp::code;
+use crate::outcome::catalogue::{Check, server};
 use crate::schema::{self, Hints, Schema};
 
 impl Exam<'_> {

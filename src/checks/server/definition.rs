@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use crate::checks::catalogue::tool::{EXPECTED, HEADER, HOSTS, NAME, SCHEMA};
 use crate::config;
-use crate::report::{Finding, Status};
+use crate::outcome::catalogue::tool::{EXPECTED, HEADER, HOSTS, NAME, SCHEMA};
+use crate::outcome::{Finding, Status};
 use crate::schema::{self, Schema, SchemaError};
 use crate::text::{did_you_mean, excerpt};
 

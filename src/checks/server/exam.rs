@@ -9,12 +9,12 @@ use tokio::time::Instant;
 
 use super::calling::Called;
 use super::{ServerRun, failure, wire};
-use crate::checks::catalogue::{Check, server};
 use crate::mcp::client::{self, Failure, Log, OpenError, Reply, Session, Shutdown, Wanted};
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision, code};
+use crate::outcome::catalogue::{Check, server};
+use crate::outcome::{Finding, Status};
 use crate::process::describe_exit;
-use crate::report::{Finding, Status};
 
 /// Silence is no verdict here: only `--deep` holds a server to answering a ping.
 const LAST_REQUEST_WAIT: Duration = Duration::from_secs(1);
@@ -94,7 +94,7 @@ impl<'a> Exam<'a> {
         // This runs once the first message is written, while the server is still starting.
         tokio::spawn(async {
             tokio::task::yield_now().await;
-            crate::schema::warm_up();
+            crate::schema::off_thread(crate::schema::warm_up).await;
         });
         let opened = client::open(&self.run.endpoint, wanted, self.run.timeout, self.log).await;
         self.note_anomalies("");

@@ -3,15 +3,15 @@
 use humantime::format_duration;
 
 use super::ServerRun;
-use crate::checks::catalogue::{Check, build, server, wire};
 use crate::checks::printed;
-use crate::config::is_secret_name;
 use crate::mcp::Revision;
 use crate::mcp::client::{
     Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
 };
+use crate::outcome::Finding;
+use crate::outcome::catalogue::{Check, build, server, wire};
 use crate::process::describe_exit;
-use crate::report::Finding;
+use crate::secrets::is_secret_name;
 use crate::text::excerpt;
 
 /// The first line that says something, short enough for a message.

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::definition;
 use super::exam::Exam;
-use crate::checks::catalogue::{server, wire};
 use crate::mcp::client::{Failure, brief};
 use crate::mcp::code;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::{server, wire};
 use crate::text::count;
 
 const PAGE_LIMIT: usize = 1000;
@@ -112,7 +112,7 @@ impl Exam<'_> {
         } else if !is_declared && !offers_other {
             let message = "nothing to verify: the server declares no tools, resources or prompts";
             self.findings
-                .push(crate::checks::catalogue::build::VERIFIED.skip(message));
+                .push(crate::outcome::catalogue::build::VERIFIED.skip(message));
         }
         self.findings.extend(definition::judge_names(&tools));
         self.findings

@@ -24,7 +24,7 @@ use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Session, Wanted};
 use crate::mcp::observation::{Call, Observation};
 use crate::mcp::{EraChoice, Revision};
-use crate::report::{Finding, Status};
+use crate::outcome::{Finding, Status};
 use crate::upstream::Upstreams;
 
 pub struct ServerRun<'a> {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::definition::of_schema;
-use crate::checks::catalogue::tool::{CALL, OUTPUT, TEXT};
 use crate::json::{items, with_article};
 use crate::mcp::client::brief;
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::tool::{CALL, OUTPUT, TEXT};
 use crate::schema::{self, Schema, json_type};
 
 pub fn texts(result: &Value) -> impl Iterator<Item = &str> {
@@ -94,7 +94,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::report::Status;
+    use crate::outcome::Status;
 
     fn verdict(schema: Value, value: Value) -> Finding {
         judge(

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::definition::name_of;
 use super::exam::Exam;
 use super::{call_error, failure, output, signs};
-use crate::checks::catalogue::upstream::WEATHER;
 use crate::mcp::client::{Endpoint, HttpEndpoint, brief};
-use crate::report::Status;
+use crate::outcome::Status;
+use crate::outcome::catalogue::upstream::WEATHER;
 use crate::upstream::{Outcome, Weather};
 
 impl Exam<'_> {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::checks::catalogue::wire::{FRAMING, HTTP, ID, LIMIT, MESSAGE, SESSION};
 use crate::mcp::client::{Anomaly, Endpoint, brief};
 use crate::mcp::framing::Garbage;
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::wire::{FRAMING, HTTP, ID, LIMIT, MESSAGE, SESSION};
 use crate::text::excerpt;
 
 const EVIDENCE_LIMIT: usize = 2000;

@@ -3,7 +3,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::report::Redactor;
+use crate::secrets::Redactor;
 use crate::snapshot::model::MOST_CALLS_OF_A_TOOL;
 use crate::snapshot::{Folder, Origin, Snapshot, files};
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::mcp::Revision;
 use crate::mcp::observation::{Call, Observation};
-use crate::report::{Finding, Status};
+use crate::outcome::{Finding, Status};
 
 const MODERN: Revision = Revision::MODERN;
 const LEGACY: Revision = Revision::NEWEST_LEGACY;

@@ -5,9 +5,9 @@ use tempfile::{TempDir, tempdir};
 
 use super::folder::contents;
 use super::*;
-use crate::checks::catalogue::upstream::{FIXTURE, OUTAGE};
 use crate::checks::snapshot::Pinned;
-use crate::report::Redactor;
+use crate::outcome::catalogue::upstream::{FIXTURE, OUTAGE};
+use crate::secrets::Redactor;
 use crate::snapshot::{Folder, Origin, Snapshot};
 
 const NONE: [&str; 0] = [];

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Handshake, Reader, either, shown};
-use crate::checks::catalogue::{client, wire};
 use crate::mcp::definitions::{Sender, check_reply};
 use crate::mcp::{Era, Revision, code};
-use crate::report::{Finding, Status};
+use crate::outcome::catalogue::{client, wire};
+use crate::outcome::{Finding, Status};
 
 impl Reader {
     pub(super) fn reply(&mut self, from: Sender, message: Value) {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Handshake, Reader, shown};
-use crate::checks::catalogue::client;
 use crate::checks::client::conversation::Call;
 use crate::mcp::definitions::{Sender, check_call};
 use crate::mcp::{Era, Revision, meta};
+use crate::outcome::catalogue::client;
 
 impl Reader {
     pub(super) fn client_request(&mut self, method: &str, message: &Value) {

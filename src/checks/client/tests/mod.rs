@@ -16,7 +16,7 @@ use super::trial::Trial;
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::meta;
 use crate::mock::journal::{Entry, Event};
-use crate::report::Finding;
+use crate::outcome::Finding;
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";

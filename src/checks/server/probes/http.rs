@@ -4,9 +4,9 @@ use http::HeaderValue;
 use http::header::ORIGIN;
 use serde_json::json;
 
-use crate::checks::catalogue::wire;
 use crate::checks::server::exam::Exam;
 use crate::mcp::client::Failure;
+use crate::outcome::catalogue::wire;
 
 const FOREIGN_ORIGIN: &str = "https://elsewhere.example";
 

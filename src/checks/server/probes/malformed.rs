@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::checks::catalogue::server::{MALFORMED, NOTIFICATION};
 use crate::checks::server::exam::Exam;
 use crate::checks::server::failure;
 use crate::mcp::client::{Failure, Reply, brief};
-use crate::report::Status;
+use crate::outcome::Status;
+use crate::outcome::catalogue::server::{MALFORMED, NOTIFICATION};
 
 /// Any answer, an error too, shows that the server still reads.
 fn silence(reply: Reply) -> Option<Failure> {

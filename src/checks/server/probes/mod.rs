@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::definition::name_of;
 use super::exam::Exam;
-use crate::checks::catalogue::{Check, server};
 use crate::config::CallPolicy;
 use crate::mcp::client::{Failure, HttpFailure, Reply, brief};
 use crate::mcp::{code, meta};
+use crate::outcome::catalogue::{Check, server};
 use crate::schema;
 
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";

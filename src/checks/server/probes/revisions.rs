@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::checks::catalogue::server::REVISION;
 use crate::checks::server::exam::Exam;
 use crate::checks::server::failure;
 use crate::mcp::client::{self, Failure, OpenError, Reply, Session, Wanted, brief};
 use crate::mcp::{Era, Revision, code, meta};
-use crate::report::Finding;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::server::REVISION;
 
 const FUTURE: &str = "2099-01-01";
 const OLDEST: Revision = Revision::ALL[0];
@@ -144,7 +144,7 @@ fn judge_future(is_modern: bool, reply: &Reply) -> Result<Finding, &Failure> {
 mod tests {
     use super::*;
     use crate::mcp::RpcError;
-    use crate::report::Status::{Fail, Pass, Warn};
+    use crate::outcome::Status::{Fail, Pass, Warn};
 
     #[test]
     fn each_era_has_its_way_to_turn_down_a_revision() {

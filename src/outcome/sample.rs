@@ -1,12 +1,6 @@
-//! Synthetic results for the tests of this module.
+//! Synthetic results for tests.
 
-use super::{Finding, Kind, Pair, TargetReport, Terminal};
-
-pub const PIPE: Terminal = Terminal {
-    colour: false,
-    width: 120,
-    verbose: false,
-};
+use super::{Finding, Kind, Pair, TargetReport};
 
 pub fn target(name: &str, checks: Vec<Finding>) -> TargetReport {
     let mut target = TargetReport {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
-use super::{Kind, TargetReport};
-use crate::config::token_of;
+use super::token_of;
 
 pub const MASK: &str = "[redacted]";
 /// A shorter value, such as the `1` of a version header, is found in any text.
@@ -76,24 +75,6 @@ impl Redactor {
             }
             _ => {}
         }
-    }
-
-    pub fn target(&self, target: &mut TargetReport) {
-        if self.secrets.is_empty() {
-            return;
-        }
-        // A name from the config identifies a run across shards; any other is a command or a URL.
-        if target.place.is_none() && matches!(target.kind, Kind::Server | Kind::Client) {
-            target.name = self.text(&target.name);
-        }
-        let findings = target.checks.iter_mut();
-        findings
-            .flat_map(|it| [&mut it.subject, &mut it.message, &mut it.detail])
-            .chain(&mut target.transcript)
-            .chain(&mut target.protocol)
-            .chain(&mut target.sdk)
-            .chain([&mut target.rerun])
-            .for_each(|text| *text = self.text(text));
     }
 }
 
@@ -222,8 +203,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::checks::catalogue::wire::ID;
-    use crate::report::sample;
 
     fn hiding(secret: &str) -> Redactor {
         Redactor::new(vec![secret.to_owned()])
@@ -291,18 +270,6 @@ mod tests {
         let mut value = json!({"987654": ["x987654", 987654, 5, null]});
         hiding("987654").json(&mut value);
         assert_eq!(value, json!({"[redacted]": ["x[redacted]", 0, 5, null]}));
-    }
-
-    #[test]
-    fn masks_all_that_a_target_quotes() {
-        let mut target = sample::target(
-            "hunter2",
-            vec![ID.fail("hunter2").about("hunter2").detail("hunter2")],
-        );
-        target.transcript = vec!["hunter2".into()];
-        target.protocol = Some("hunter2".into());
-        hiding("hunter2").target(&mut target);
-        assert!(!format!("{target:?}").contains("hunter2"), "{target:?}");
     }
 
     proptest! {

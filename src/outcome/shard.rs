@@ -26,7 +26,7 @@ impl Shard {
         position % self.count + 1 == self.index
     }
 
-    pub(super) fn checked(self) -> Result<Self, InvalidShard> {
+    pub fn checked(self) -> Result<Self, InvalidShard> {
         let valid = (1..=self.count).contains(&self.index) && self.count <= MAX_SHARDS;
         valid.then_some(self).ok_or(InvalidShard)
     }

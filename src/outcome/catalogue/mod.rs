@@ -1,6 +1,6 @@
 //! Every check id, with the text behind `explain` and `docs/checks.md`. Ids never change.
 
-use crate::report::{Finding, Status};
+use crate::outcome::{Finding, Status};
 use crate::text::did_you_mean;
 
 #[derive(Debug)]

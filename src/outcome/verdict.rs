@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{FORMAT, Finding, Report, Status, Summary, TargetReport};
-use crate::checks::catalogue::{build, upstream};
+use super::{FORMAT, Finding, Kind, Report, Status, Summary, TargetReport};
+use crate::outcome::catalogue::{build, upstream};
+use crate::secrets::Redactor;
 
 pub fn has_failure(findings: &[Finding]) -> bool {
     findings
@@ -37,19 +38,34 @@ impl TargetReport {
         self.status = self.worst_check();
     }
 
-    pub(super) fn worst_check(&self) -> Status {
+    pub fn mask(&mut self, redactor: &Redactor) {
+        // A name from the config identifies a run across shards; any other is a command or a URL.
+        if self.place.is_none() && matches!(self.kind, Kind::Server | Kind::Client) {
+            self.name = redactor.text(&self.name);
+        }
+        let findings = self.checks.iter_mut();
+        findings
+            .flat_map(|it| [&mut it.subject, &mut it.message, &mut it.detail])
+            .chain(&mut self.transcript)
+            .chain(&mut self.protocol)
+            .chain(&mut self.sdk)
+            .chain([&mut self.rerun])
+            .for_each(|text| *text = redactor.text(text));
+    }
+
+    pub fn worst_check(&self) -> Status {
         let statuses = self.checks.iter().map(|finding| finding.status);
         statuses.max().unwrap_or_default()
     }
 
     /// Whether `--strict` rejects it: it did not pass, and not merely for an outage.
-    pub(super) fn fails_strictly(&self) -> bool {
+    pub fn fails_strictly(&self) -> bool {
         self.checks.iter().any(Finding::fails_strictly)
     }
 }
 
 impl Finding {
-    pub(super) fn fails_strictly(&self) -> bool {
+    pub fn fails_strictly(&self) -> bool {
         match self.status {
             Status::Pass => false,
             Status::Skip | Status::Warn => self.id != upstream::OUTAGE.id,
@@ -85,8 +101,8 @@ impl Report {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::catalogue::wire::{FRAMING, ID};
-    use crate::report::sample::target;
+    use crate::outcome::catalogue::wire::{FRAMING, ID};
+    use crate::outcome::sample::target;
 
     fn ignoring(id: &str, checks: Vec<Finding>) -> TargetReport {
         let mut target = TargetReport {
@@ -95,6 +111,18 @@ mod tests {
         };
         target.conclude(&[id.to_owned()]);
         target
+    }
+
+    #[test]
+    fn masks_all_that_a_target_quotes() {
+        let mut target = target(
+            "hunter2",
+            vec![ID.fail("hunter2").about("hunter2").detail("hunter2")],
+        );
+        target.transcript = vec!["hunter2".into()];
+        target.protocol = Some("hunter2".into());
+        target.mask(&Redactor::new(vec!["hunter2".into()]));
+        assert!(!format!("{target:?}").contains("hunter2"), "{target:?}");
     }
 
     #[test]

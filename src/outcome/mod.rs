@@ -1,0 +1,12 @@
+//! What a run found: findings, statuses, and the catalogue of checks.
+
+pub mod catalogue;
+mod model;
+#[cfg(test)]
+pub mod sample;
+mod shard;
+mod verdict;
+
+pub use model::*;
+pub use shard::{InvalidShard, Shard};
+pub use verdict::has_failure;
