@@ -2,6 +2,7 @@
 
 pub mod catalogue;
 mod model;
+pub mod outage;
 #[cfg(test)]
 pub mod sample;
 mod shard;

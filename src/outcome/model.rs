@@ -93,6 +93,17 @@ impl Finding {
         self
     }
 
+    /// Puts the circumstances before the message.
+    pub fn after(mut self, opening: &str) -> Self {
+        self.message.insert_str(0, opening);
+        self
+    }
+
+    pub fn at_most(mut self, status: Status) -> Self {
+        self.status = self.status.min(status);
+        self
+    }
+
     /// Adds a paragraph of evidence, unless it is blank.
     pub fn detail(mut self, evidence: impl AsRef<str>) -> Self {
         let evidence = evidence.as_ref().trim_end();

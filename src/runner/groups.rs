@@ -150,6 +150,6 @@ impl Runner<'_> {
         if run.era == EraChoice::Both {
             run.era = EraChoice::Auto;
         }
-        server::examine(&run).await.observations
+        server::test(&run).await.observations
     }
 }

@@ -3,6 +3,7 @@
 mod build;
 mod groups;
 mod options;
+mod panic;
 mod plan;
 mod server;
 mod standalone;
@@ -140,10 +141,15 @@ impl<'a> Runner<'a> {
             ),
             ..TargetReport::default()
         };
-        match job {
-            Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
-            Job::Pair { client, server } => self.test_pair(client, server, &mut report).await,
-            Job::Parity { members, .. } => self.test_parity(members, &mut report).await,
+        let work = async {
+            match job {
+                Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
+                Job::Pair { client, server } => self.test_pair(client, server, &mut report).await,
+                Job::Parity { members, .. } => self.test_parity(members, &mut report).await,
+            }
+        };
+        if let Err(finding) = panic::caught(&job.name(), work).await {
+            report.checks.push(finding);
         }
         report.seconds = started.elapsed().as_secs_f64();
         let ignored: Vec<_> = members

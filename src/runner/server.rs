@@ -1,7 +1,7 @@
 //! A server's test, with its upstreams and its snapshot.
 
 use super::Runner;
-use crate::checks::server::{self, Examined, ServerRun};
+use crate::checks::server::{self, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
 use crate::config::{Server, Target};
 use crate::outcome::catalogue::upstream::{FIXTURE, INTERCEPT};
@@ -25,13 +25,13 @@ pub(super) fn open_snapshot(run: &mut ServerRun, update: bool) -> Option<Result<
 
 /// Compares with the snapshot, or writes it.
 pub(super) fn with_snapshot(
-    mut examined: Examined,
+    mut result: ServerResult,
     pinned: Option<Result<Pinned, Finding>>,
     ignore: &[String],
     redactor: &Redactor,
-) -> Examined {
+) -> ServerResult {
     let heeded = || {
-        examined
+        result
             .findings
             .iter()
             .filter(|finding| !ignore.contains(&finding.id))
@@ -39,32 +39,32 @@ pub(super) fn with_snapshot(
     };
     let verdicts = match pinned {
         Some(Ok(pinned)) => pinned.judge(
-            &examined.observations,
+            &result.observations,
             &heeded().collect::<Vec<_>>(),
             redactor,
         ),
         Some(Err(finding)) => vec![finding],
         None => Vec::new(),
     };
-    examined.findings.extend(verdicts);
-    examined
+    result.findings.extend(verdicts);
+    result
 }
 
-pub(super) async fn examine_pinned(
+pub(super) async fn test_with_snapshot(
     mut run: ServerRun<'_>,
     update: bool,
     ignore: &[String],
     redactor: &Redactor,
-) -> Examined {
+) -> ServerResult {
     let pinned = open_snapshot(&mut run, update);
-    with_snapshot(server::examine(&run).await, pinned, ignore, redactor)
+    with_snapshot(server::test(&run).await, pinned, ignore, redactor)
 }
 
-pub(super) fn note(examined: Examined, report: &mut TargetReport) {
-    report.protocol = examined.protocol().map(|revision| revision.to_string());
-    report.tools_verified = examined.verified.len();
-    report.transcript = examined.transcript;
-    report.checks.extend(examined.findings);
+pub(super) fn note(result: ServerResult, report: &mut TargetReport) {
+    report.protocol = result.protocol().map(|revision| revision.to_string());
+    report.tools_verified = result.verified.len();
+    report.transcript = result.transcript;
+    report.checks.extend(result.findings);
 }
 
 impl Runner<'_> {
@@ -122,7 +122,7 @@ impl Runner<'_> {
         );
         run.smoke_command = Some(&smoke_command);
         note(
-            examine_pinned(
+            test_with_snapshot(
                 run,
                 options.update_snapshots && is_main,
                 &target.ignore,

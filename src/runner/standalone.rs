@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::server::examine_pinned;
+use super::server::test_with_snapshot;
 use super::{DEFAULT_TIMEOUT, Options, groups, server};
 use crate::checks::client::{self, ClientRun};
 use crate::config::Server;
@@ -26,7 +26,7 @@ impl Standalone<'_> {
         let (options, upstreams) = (&self.options, Upstreams::default());
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let run = options.run_of(settings, command, &upstreams, timeout);
-        let test = examine_pinned(run, options.update_snapshots, self.ignore, self.redactor);
+        let test = test_with_snapshot(run, options.update_snapshots, self.ignore, self.redactor);
         self.report(Kind::Server, test, server::note).await
     }
 
@@ -49,7 +49,7 @@ impl Standalone<'_> {
         (self.on_event)(Event::Queued { name });
         (self.on_event)(Event::Entered { name, phase });
         let started = Instant::now();
-        let outcome = test.await;
+        let outcome = super::panic::caught(name, test).await;
         let seconds = started.elapsed().as_secs_f64();
         let mut report = TargetReport {
             name: name.clone(),
@@ -63,7 +63,10 @@ impl Standalone<'_> {
             }],
             ..TargetReport::default()
         };
-        note(outcome, &mut report);
+        match outcome {
+            Ok(outcome) => note(outcome, &mut report),
+            Err(finding) => report.checks.push(finding),
+        }
         self.options
             .conclude(&mut report, self.ignore, self.redactor);
         (self.on_event)(Event::Finished(&report));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::Runner;
 use super::server::{note, open_snapshot, with_snapshot};
-use crate::checks::server::examine_warm;
+use crate::checks::server;
 use crate::config::{Config, Role, Server, Target};
 use crate::mcp::client::Session;
 use crate::outcome::TargetReport;
@@ -88,10 +88,10 @@ impl Runner<'_> {
         );
         run.smoke_command = Some(&smoke_command);
         let pinned = open_snapshot(&mut run, false);
-        let (examined, session) = examine_warm(&run, session, report.is_none()).await;
+        let (result, session) = server::test_warm(&run, session, report.is_none()).await;
         if let Some(report) = report {
             note(
-                with_snapshot(examined, pinned, &target.ignore, &self.redactor),
+                with_snapshot(result, pinned, &target.ignore, &self.redactor),
                 report,
             );
             report.warm = Some(was_warm);

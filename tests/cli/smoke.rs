@@ -143,3 +143,15 @@ fn a_run_in_which_no_target_ran_is_not_green() {
     skipped.assert_finds("^skip run.variables .*MCP_SMOKE_NOT_SET");
     assert_eq!(skipped.code, 2);
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_panic_fails_one_target_and_the_rest_is_reported() {
+    let run = serde_json::json!([crate::support::BINARY, "mock"]);
+    let server = |name| format!("[[server]]\nname = '{name}'\nrun = {run}\n");
+    let project = Project::with(&[("smoke.toml", &(server("a") + &server("b")))]);
+    let mut command = project.command(&["smoke", "--json", "-"]);
+    let run = crate::support::run(command.env("MCP_SMOKE_PANIC_IN", "a"));
+    run.assert_only(&["fail run.internal : an internal error"]);
+    assert_eq!(run.target("b")["status"], "pass");
+}

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use super::error_text;
 use super::failure::headline;
 use super::policy::Source;
-use super::signs;
 use crate::mcp::code;
 use crate::outcome::Finding;
 use crate::outcome::catalogue::{Check, tool, upstream};
@@ -44,7 +44,7 @@ pub fn judge(evidence: &Evidence) -> Finding {
     let missed = missed_request(evidence.exchanges, evidence.record_command);
     let finding = if both
         .iter()
-        .any(|text| signs::output_validation_failed(text, evidence.output_schema))
+        .any(|text| error_text::output_validation_failed(text, evidence.output_schema))
     {
         tool::OUTPUT.fail(format!(
             "the result broke the tool's own outputSchema, as the server's validation found: {said}"
@@ -58,7 +58,7 @@ pub fn judge(evidence: &Evidence) -> Finding {
         ))
     } else if let Some(sign) = both
         .into_iter()
-        .find_map(signs::outage)
+        .find_map(error_text::outage)
         .filter(|_| !evidence.declares_upstream)
     {
         upstream::UNDECLARED.skip(format!(
@@ -131,7 +131,7 @@ fn not_intercepted<'a>(evidence: &Evidence<'a>) -> Option<&'a str> {
     let shows_network = || {
         [evidence.text, evidence.stderr]
             .into_iter()
-            .any(|text| signs::outage(text).is_some())
+            .any(|text| error_text::outage(text).is_some())
     };
     refused
         .map(|exchange| exchange.upstream.as_str())
@@ -148,9 +148,11 @@ fn unmet_need(evidence: &Evidence) -> Option<String> {
         Some(format!("a client that answers {method}"))
     } else if evidence.code == Some(code::URL_ELICITATION_REQUIRED) {
         Some("input from a user".into())
-    } else if evidence.code == Some(code::MISSING_CAPABILITY) || either(signs::needs_capability) {
+    } else if evidence.code == Some(code::MISSING_CAPABILITY)
+        || either(error_text::needs_capability)
+    {
         Some("a capability that a test client lacks".into())
-    } else if was_unauthorized || either(signs::needs_credentials) {
+    } else if was_unauthorized || either(error_text::needs_credentials) {
         Some("credentials; give them in `env`".into())
     } else {
         None

@@ -2,85 +2,61 @@
 
 use serde_json::{Map, Value, json};
 
-use super::attempt::{Asked, INPUT_REQUIRED};
-use super::exam::Exam;
+use super::attempt::{self, Asked};
+use super::driver::Driver;
 use super::policy::Source;
 use crate::config::CallPolicy;
 use crate::json::items;
 use crate::mcp::code;
-use crate::outcome::catalogue::{Check, server};
+use crate::outcome::catalogue::Check;
+use crate::outcome::catalogue::server::{PROMPT, RESOURCE};
 use crate::schema::{self, Hints, Schema};
 
-impl Exam<'_> {
-    pub async fn read_content(&mut self) {
-        if self.run.call == CallPolicy::None {
-            return;
-        }
-        if let Some(uri) = self
-            .listed("resources/list")
-            .first()
-            .and_then(|resource| resource["uri"].as_str())
-        {
-            let uri = uri.to_owned();
-            self.fetch(
-                &server::RESOURCE,
-                "resources/read",
-                &uri,
-                json!({"uri": uri}),
-                false,
-            )
-            .await;
-        }
-        let simplest = self
-            .listed("prompts/list")
-            .iter()
-            .min_by_key(|prompt| required_arguments(prompt).len());
-        if let Some(prompt) = simplest.cloned()
-            && let Some(name) = prompt["name"].as_str()
-        {
-            let params = json!({"name": name, "arguments": prompt_arguments(&prompt)});
-            self.fetch(
-                &server::PROMPT,
-                "prompts/get",
-                name,
-                params,
-                !required_arguments(&prompt).is_empty(),
-            )
-            .await;
-        }
+pub async fn read(server: &mut Driver<'_>) {
+    if server.run.call == CallPolicy::None {
+        return;
     }
+    if let Some(resource) = server.listed("resources/list").first().cloned()
+        && let Some(uri) = resource["uri"].as_str()
+    {
+        fetch(
+            server,
+            &RESOURCE,
+            "resources/read",
+            uri,
+            json!({"uri": uri}),
+        )
+        .await;
+    }
+    let prompts = server.listed("prompts/list").iter();
+    if let Some(prompt) = prompts
+        .min_by_key(|it| required_arguments(it).len())
+        .cloned()
+        && let Some(name) = prompt["name"].as_str()
+    {
+        let params = json!({"name": name, "arguments": prompt_arguments(&prompt)});
+        fetch(server, &PROMPT, "prompts/get", name, params).await;
+    }
+}
 
-    async fn fetch(
-        &mut self,
-        check: &Check,
-        method: &str,
-        subject: &str,
-        params: Value,
-        is_guess: bool,
-    ) {
-        let Some(attempt) = self.attempt_request(method, &params, subject, None).await else {
-            return;
-        };
-        let finding = match (attempt.error_text(), &attempt.reply) {
-            (Some(text), _) => {
-                let asked = Asked {
-                    check,
-                    output_schema: &Value::Null,
-                    source: Source::Generated,
-                    takes_arguments: is_guess
-                        && attempt.error_code() != Some(code::METHOD_NOT_FOUND),
-                    vouch_hint: "put an example in their descriptions",
-                };
-                self.judge_error(asked, &attempt, &text).await
-            }
-            (None, Err(failure)) => self.judge_silence(check, method, &attempt, failure).await,
-            (None, Ok(result)) if result["resultType"] == "input_required" => {
-                check.skip(INPUT_REQUIRED)
-            }
-            (None, Ok(_)) => check.pass(format!("{method} succeeded")),
-        };
-        self.findings.push(finding.about(subject));
-    }
+async fn fetch(server: &mut Driver<'_>, check: &Check, method: &str, subject: &str, params: Value) {
+    let Some(attempt) = attempt::request(server, method, &params, subject, None).await else {
+        return;
+    };
+    let is_guess = params["arguments"]
+        .as_object()
+        .is_some_and(|it| !it.is_empty());
+    let asked = Asked {
+        check,
+        request: method,
+        output_schema: &Value::Null,
+        source: Source::Generated,
+        takes_arguments: is_guess && attempt.error_code() != Some(code::METHOD_NOT_FOUND),
+        vouch_hint: "put an example in their descriptions",
+    };
+    let verdict = attempt.success(server.run, &asked).err();
+    let verdict = verdict.unwrap_or_else(|| check.pass(format!("{method} succeeded")));
+    server.add([verdict.about(subject)]);
 }
 
 /// Each as the schema of a string, by name.

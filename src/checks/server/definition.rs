@@ -1,13 +1,15 @@
 //! What can be said of tools without calling them.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::output::{self, of_schema};
 use crate::config;
-use crate::outcome::catalogue::tool::{EXPECTED, HEADER, HOSTS, NAME, SCHEMA};
+use crate::outcome::catalogue::tool::{EXPECTED, HEADER, HOSTS, NAME};
 use crate::outcome::{Finding, Status};
-use crate::schema::{self, Schema, SchemaError};
+use crate::schema::{self, Schema, Violation};
 use crate::text::{did_you_mean, excerpt};
 
 pub fn name_of(tool: &Value) -> &str {
@@ -56,19 +58,40 @@ pub fn judge_expected(tools: &[Value], server: &config::Server) -> Vec<Finding> 
     missing.map(describe).collect()
 }
 
-pub struct Compiled {
+/// A tool that can be called, and its result judged.
+pub struct Tool {
+    pub name: String,
+    pub definition: Value,
     pub input: Schema,
-    pub output: Option<Schema>,
+    output: Option<Schema>,
 }
 
-/// Judges a tool's schemas, and returns them if the tool can be called and its result judged.
-/// `header_breach` is what an invalid `x-mcp-header` deserves, in an era that has it.
-pub fn compile(
-    tool: &Value,
-    header_breach: Option<Status>,
-    findings: &mut Vec<Finding>,
-) -> Option<Compiled> {
-    let name = name_of(tool);
+impl Tool {
+    /// The first way in which `arguments` break the `inputSchema`.
+    pub async fn refuses(self: &Arc<Self>, arguments: &Value) -> Option<Violation> {
+        let (tool, arguments) = (self.clone(), arguments.clone());
+        let found = schema::off_thread(move || tool.input.violations(&arguments)).await;
+        found.ok()?.into_iter().next()
+    }
+
+    /// A pass means that the tool is verified.
+    pub async fn judge_result(self: &Arc<Self>, result: &Value) -> Finding {
+        let (tool, result) = (self.clone(), result.clone());
+        let judge = move || {
+            output::judge(
+                &tool.definition["outputSchema"],
+                tool.output.as_ref(),
+                &result,
+            )
+        };
+        schema::off_thread(judge).await
+    }
+}
+
+/// Judges a tool's schemas. `header_breach` is what an invalid `x-mcp-header` deserves, in an era
+/// that has it.
+pub fn compile(tool: Value, header_breach: Option<Status>) -> (Option<Tool>, Vec<Finding>) {
+    let (name, mut findings) = (name_of(&tool), Vec::new());
     let takes = &tool["inputSchema"];
     // One that is no object has been reported as an invalid message.
     let mut compile = |field: &str| {
@@ -78,27 +101,23 @@ pub fn compile(
             .ok()
     };
     let (input, output) = (compile("inputSchema"), compile("outputSchema"));
-    let input = input?;
-    findings.extend(
-        schema::host_problems(takes)
-            .into_iter()
-            .map(|problem| HOSTS.warn(problem).about(name)),
-    );
+    let Some(input) = input else {
+        return (None, findings);
+    };
+    let refused = schema::host_problems(takes).into_iter();
+    findings.extend(refused.map(|problem| HOSTS.warn(problem).about(name)));
     if let Some(status) = header_breach {
-        findings.extend(
-            schema::header_problems(takes)
-                .into_iter()
-                .map(|problem| HEADER.finding(status, problem).about(name)),
-        );
+        let problems = schema::header_problems(takes).into_iter();
+        findings.extend(problems.map(|problem| HEADER.finding(status, problem).about(name)));
     }
-    (output.is_some() || tool["outputSchema"].is_null()).then_some(Compiled { input, output })
-}
-
-pub fn of_schema(field: &str, error: &SchemaError) -> Finding {
-    match error {
-        SchemaError::UnknownDialect(_) => SCHEMA.skip(format!("{field} was not checked: {error}")),
-        _ => SCHEMA.fail(format!("{field}: {error}")),
-    }
+    let can_be_judged = output.is_some() || tool["outputSchema"].is_null();
+    let tool = Tool {
+        name: name.to_owned(),
+        definition: tool,
+        input,
+        output,
+    };
+    (can_be_judged.then_some(tool), findings)
 }
 
 #[cfg(test)]
@@ -144,11 +163,10 @@ mod tests {
     #[test]
     fn a_tool_is_callable_only_with_sound_schemas() {
         let judge = |gives: Value| {
-            let mut findings = Vec::new();
             let tool =
                 json!({"name": "t", "inputSchema": {"type": "object"}, "outputSchema": gives});
-            let compiled =
-                compile(&tool, None, &mut findings).map(|compiled| compiled.output.is_some());
+            let (tool, findings) = compile(tool, None);
+            let compiled = tool.map(|tool| tool.output.is_some());
             (compiled, findings.first().map(|finding| finding.status))
         };
         assert_eq!(judge(json!({"type": "object"})), (Some(true), None));

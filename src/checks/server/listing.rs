@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::definition;
-use super::exam::Exam;
+use super::driver::Driver;
 use crate::mcp::client::{Failure, brief};
 use crate::mcp::code;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::outcome::Finding;
-use crate::outcome::catalogue::{server, wire};
+use crate::outcome::catalogue::server::{EMPTY, LIST};
+use crate::outcome::catalogue::{build, wire};
 use crate::text::count;
 
 const PAGE_LIMIT: usize = 1000;
@@ -36,7 +37,7 @@ impl Pages {
             && !self.cursors.insert(cursor.to_owned())
         {
             let cursor = brief(&page["nextCursor"]);
-            return Err(server::LIST.fail(format!(
+            return Err(LIST.fail(format!(
                 "the cursor {cursor} repeats, so a client would page for ever"
             )));
         }
@@ -51,91 +52,80 @@ impl Pages {
     }
 }
 
-impl Exam<'_> {
-    /// The whole list, or `None` where there is none or its failure has been reported.
-    async fn list(&mut self, list: List) -> Option<Vec<Value>> {
-        let is_declared = self.capability(list.capability).is_some();
-        let mut pages = Pages::default();
-        let mut params = json!({});
-        loop {
-            let is_first = pages.cursors.is_empty();
-            let next = match self.ask(list.method, params).await? {
-                Ok(page) => pages.add(list, page),
-                Err(Failure::Error(_)) if !is_declared => return Some(Vec::new()),
-                Err(Failure::Error(error)) if is_first && error.code == code::METHOD_NOT_FOUND => {
-                    if list.method == TEMPLATES.method {
-                        return None;
-                    }
-                    let message = format!(
-                        "the server declares {}, but has no {} method",
-                        list.capability, list.method
-                    );
-                    Err(server::LIST.fail(message).detail(error.to_string()))
-                }
-                Err(failure) => {
-                    self.report(&server::LIST, list.method, list.method, &failure)
-                        .await;
+/// The whole list, or `None` where there is none or its failure has been reported.
+async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
+    let List {
+        method, capability, ..
+    } = list;
+    let is_declared = server.capability(capability).is_some();
+    let mut pages = Pages::default();
+    let mut params = json!({});
+    loop {
+        let is_first = pages.cursors.is_empty();
+        let next = match server.ask(method, params).await? {
+            Ok(page) => pages.add(list, page),
+            Err(Failure::Error(_)) if !is_declared => return Some(Vec::new()),
+            Err(Failure::Error(error)) if is_first && error.code == code::METHOD_NOT_FOUND => {
+                if list == TEMPLATES {
                     return None;
                 }
-            };
-            match next {
-                Ok(Some(cursor)) => params = json!({"cursor": cursor}),
-                Ok(None) => break,
-                Err(finding) => {
-                    self.findings.push(finding.about(list.method));
-                    return None;
-                }
+                let message =
+                    format!("the server declares {capability}, but has no {method} method");
+                Err(LIST.fail(message).detail(error.to_string()))
             }
-        }
-        self.findings.push(
-            server::LIST
-                .pass(count(pages.items.len(), list.noun))
-                .about(list.method),
-        );
-        Some(pages.items)
-    }
-
-    pub async fn list_tools(&mut self) -> Option<Vec<Value>> {
-        let is_declared = self.capability(TOOLS.capability).is_some();
-        let offers_other = THE_REST
-            .iter()
-            .any(|list| self.capability(list.capability).is_some());
-        // A server that declares nothing at all has most likely forgotten to.
-        let tools = if is_declared || !offers_other {
-            self.list(TOOLS).await?
-        } else {
-            Vec::new()
+            Err(failure) => Err(server.unanswered(&LIST, method, &failure).await),
         };
-        if !is_declared && !tools.is_empty() {
-            let message = "the server lists tools without declaring the tools capability, so clients will not ask for them";
-            self.findings.push(server::EMPTY.fail(message));
-        } else if !is_declared && !offers_other {
-            let message = "nothing to verify: the server declares no tools, resources or prompts";
-            self.findings
-                .push(crate::outcome::catalogue::build::VERIFIED.skip(message));
-        }
-        self.findings.extend(definition::judge_names(&tools));
-        self.findings
-            .extend(definition::judge_expected(&tools, self.run.server));
-        Some(tools)
-    }
-
-    pub async fn list_the_rest(&mut self) {
-        for list in THE_REST {
-            if self.capability(list.capability).is_some()
-                && let Some(items) = self.list(list).await
-            {
-                self.keep_list(list.method, items);
+        match next {
+            Ok(Some(cursor)) => params = json!({"cursor": cursor}),
+            Ok(None) => break,
+            Err(finding) => {
+                server.add([finding.about(method)]);
+                return None;
             }
         }
-        // Python's SDK declares tools even for a server that has only resources or prompts.
-        let is_bare = self.seen.as_ref().is_some_and(|seen| {
-            seen.lists.contains_key(TOOLS.method) && seen.lists.values().all(Vec::is_empty)
-        });
-        if self.capability(TOOLS.capability).is_some() && is_bare {
-            self.findings
-                .push(server::EMPTY.warn("the server declares tools, but lists no tools"));
+    }
+    server.add([LIST.pass(count(pages.items.len(), list.noun)).about(method)]);
+    Some(pages.items)
+}
+
+pub async fn tools(server: &mut Driver<'_>) -> Option<Vec<Value>> {
+    let declares = |list: &List| server.capability(list.capability).is_some();
+    let (is_declared, offers_other) = (declares(&TOOLS), THE_REST.iter().any(declares));
+    // A server that declares nothing at all has most likely forgotten to.
+    let tools = if is_declared || !offers_other {
+        fetch(server, TOOLS).await?
+    } else {
+        Vec::new()
+    };
+    if !is_declared && !tools.is_empty() {
+        let message = "the server lists tools without declaring the tools capability, so clients will not ask for them";
+        server.add([EMPTY.fail(message)]);
+    } else if !is_declared && !offers_other {
+        let message = "nothing to verify: the server declares no tools, resources or prompts";
+        server.add([build::VERIFIED.skip(message)]);
+    }
+    server.add(definition::judge_names(&tools));
+    server.add(definition::judge_expected(&tools, server.run.server));
+    Some(tools)
+}
+
+/// Keeps `tools`, and the other lists that the server declares.
+pub async fn the_rest(server: &mut Driver<'_>, tools: Option<Vec<Value>>) {
+    let has_tool_list = tools.is_some() && server.capability(TOOLS.capability).is_some();
+    server
+        .seen
+        .lists
+        .extend(tools.map(|tools| (TOOLS.method.to_owned(), tools)));
+    for list in THE_REST {
+        if server.capability(list.capability).is_some()
+            && let Some(items) = fetch(server, list).await
+        {
+            server.seen.lists.insert(list.method.to_owned(), items);
         }
+    }
+    // Python's SDK declares tools even for a server that has only resources or prompts.
+    if has_tool_list && server.seen.lists.values().all(Vec::is_empty) {
+        server.add([EMPTY.warn("the server declares tools, but lists no tools")]);
     }
 }
 

@@ -1,24 +1,26 @@
 //! Puts one server through the checks.
 
+mod arguments;
 mod attempt;
 mod call_error;
 mod calling;
 mod content;
 mod definition;
-mod exam;
+mod driver;
+mod error_text;
 mod failure;
+mod lifecycle;
 mod listing;
 mod output;
 mod policy;
 mod probes;
-mod signs;
-mod weather;
 mod wire;
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use exam::Exam;
+use calling::Called;
+use driver::Driver;
 
 use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Session, Wanted};
@@ -47,8 +49,15 @@ pub struct ServerRun<'a> {
     pub smoke_command: Option<&'a str>,
 }
 
+impl ServerRun<'_> {
+    fn record_command(&self) -> String {
+        let smoke = self.smoke_command.unwrap_or("mcp-smoke smoke");
+        format!("{smoke} --upstream record")
+    }
+}
+
 #[derive(Default)]
-pub struct Examined {
+pub struct ServerResult {
     pub findings: Vec<Finding>,
     pub verified: BTreeSet<String>,
     /// One for each revision that opened, in order.
@@ -56,36 +65,44 @@ pub struct Examined {
     pub transcript: Vec<String>,
 }
 
-impl Examined {
+impl ServerResult {
     pub fn protocol(&self) -> Option<Revision> {
         self.observations.first().map(|seen| seen.revision)
     }
 
     /// Adds a pass over the server. A later one adds only what is new, and names its revision.
-    fn add(&mut self, exam: Exam) {
-        let key = |finding: &Finding| {
-            (
-                finding.id.clone(),
-                finding.subject.clone(),
-                finding.message.clone(),
-            )
-        };
+    fn add(&mut self, findings: Vec<Finding>, seen: Option<Observation>) {
+        let key = |it: &Finding| (it.id.clone(), it.subject.clone(), it.message.clone());
         let known: HashSet<_> = self.findings.iter().map(key).collect();
-        let label = exam.revision().filter(|_| !self.findings.is_empty());
-        for mut finding in exam
-            .findings
-            .into_iter()
-            .filter(|finding| !known.contains(&key(finding)))
-        {
-            if let Some(revision) =
-                label.filter(|revision| !finding.message.contains(revision.as_str()))
-            {
+        let label = seen
+            .as_ref()
+            .filter(|_| !known.is_empty())
+            .map(|seen| seen.revision);
+        for mut finding in findings.into_iter().filter(|it| !known.contains(&key(it))) {
+            if let Some(revision) = label.filter(|it| !finding.message.contains(it.as_str())) {
                 finding.message += &format!(" (in {revision})");
             }
             self.findings.push(finding);
         }
-        self.verified.extend(exam.verified);
-        self.observations.extend(exam.seen);
+        self.observations.extend(seen);
+    }
+
+    /// Lists and calls, and under `--deep` reads and probes.
+    async fn test_session(&mut self, server: &mut Driver<'_>) -> (Vec<Called>, Option<Finding>) {
+        let tools = listing::tools(server).await;
+        let called = calling::call_tools(server, tools.as_deref().unwrap_or_default()).await;
+        let verified = called.iter().filter(|call| call.result.is_some());
+        self.verified
+            .extend(verified.map(|call| call.tool.name.clone()));
+        listing::the_rest(server, tools).await;
+        if !server.run.deep {
+            let found = lifecycle::confirm_alive(server).await;
+            server.add(found);
+            return (called, None);
+        }
+        content::read(server).await;
+        let if_modern_only = probes::run(server, &called).await;
+        (called, if_modern_only)
     }
 }
 
@@ -97,84 +114,83 @@ fn first_wanted(era: EraChoice) -> Wanted {
     }
 }
 
-pub async fn examine(run: &ServerRun<'_>) -> Examined {
+pub async fn test(run: &ServerRun<'_>) -> ServerResult {
     let log = Log::default();
-    let mut examined = Examined::default();
-    let mut first = Exam::new(run, &log);
-    if first.open(first_wanted(run.era)).await {
-        first.test().await;
+    let mut result = ServerResult::default();
+    let mut legacy = (run.era == EraChoice::Both).then_some(true);
+    let (mut seen, mut if_modern_only) = (None, None);
+    let (session, mut findings) = lifecycle::open(run, &log, first_wanted(run.era), true).await;
+    if let Some(session) = session {
+        let mut server = Driver::new(run, &log, &mut findings, session);
+        let called;
+        (called, if_modern_only) = result.test_session(&mut server).await;
         if run.deep {
-            first.meet_bad_weather().await;
+            probes::upstream_faults::run(&mut server, &called).await;
         }
+        server.close().await;
+        if run.era == EraChoice::Auto && server.is_modern() && run.deep {
+            // A server that lists legacy revisions has promised the handshake.
+            legacy = Some(server.names_legacy_revisions());
+        }
+        seen = Some(server.seen);
     }
-    first.close().await;
-    let legacy = match run.era {
-        EraChoice::Both => Some(Revision::NEWEST_LEGACY),
-        EraChoice::Auto if first.is_modern() && run.deep => Some(Revision::NEWEST_LEGACY),
-        _ => None,
-    };
-    // A server that lists legacy revisions has promised the handshake.
-    let is_promised = run.era == EraChoice::Both || first.names_legacy_revisions();
-    let mut if_modern_only = first.if_modern_only.take();
-    examined.add(first);
-    for (revision, is_promised) in [(legacy, is_promised), (run.also, false)] {
-        let Some(revision) = revision else { continue };
-        let is_pointless = examined.observations.is_empty() && run.era != EraChoice::Both;
-        let was_tested = examined
-            .observations
-            .iter()
-            .any(|seen| seen.revision == revision);
-        let is_too_new = examined.protocol().is_some_and(|newest| newest < revision);
+    result.add(findings, seen);
+    let legacy = legacy.map(|is_promised| (Revision::NEWEST_LEGACY, is_promised));
+    for (revision, is_promised) in legacy.into_iter().chain(run.also.map(|it| (it, false))) {
+        let is_pointless = result.observations.is_empty() && run.era != EraChoice::Both;
+        let was_tested = result.observations.iter().any(|it| it.revision == revision);
+        let is_too_new = result.protocol().is_some_and(|newest| newest < revision);
         if is_pointless || was_tested || is_too_new {
             continue;
         }
-        let mut exam = Exam::new(run, &log);
-        exam.may_be_refused = !is_promised;
-        if exam.open(Wanted::Revision(revision)).await {
-            exam.test().await;
-        } else {
-            examined.findings.extend(if_modern_only.take());
-        }
-        exam.close().await;
-        examined.add(exam);
+        let wanted = Wanted::Revision(revision);
+        let (session, mut findings) = lifecycle::open(run, &log, wanted, is_promised).await;
+        let Some(session) = session else {
+            result.findings.extend(if_modern_only.take());
+            result.add(findings, None);
+            continue;
+        };
+        let mut server = Driver::new(run, &log, &mut findings, session);
+        result.test_session(&mut server).await;
+        server.close().await;
+        let seen = server.seen;
+        result.add(findings, Some(seen));
     }
-    examined.transcript = log.take_transcript();
-    examined
+    result.transcript = log.take_transcript();
+    result
 }
 
 /// Lists and calls on a running server, or on a new one. Gives it back unless something about it
 /// was wrong that a later warm run would not see again. With `only_open`, it is just started.
-pub async fn examine_warm(
+pub async fn test_warm(
     run: &ServerRun<'_>,
     running: Option<Session>,
     only_open: bool,
-) -> (Examined, Option<Session>) {
+) -> (ServerResult, Option<Session>) {
     let log = running
         .as_ref()
         .map_or_else(Log::default, |session| session.log().clone());
-    let mut exam = Exam::new(run, &log);
-    let is_open = match running {
-        Some(session) => exam.resume(session),
-        None => exam.open(first_wanted(run.era)).await,
+    let (mut session, mut findings) = match running {
+        Some(session) => (Some(session), Vec::new()),
+        None => lifecycle::open(run, &log, first_wanted(run.era), true).await,
     };
-    if is_open && !only_open {
-        exam.test().await;
+    let (mut result, mut seen) = (ServerResult::default(), None);
+    if let Some(opened) = session {
+        let mut server = Driver::new(run, &log, &mut findings, opened);
+        if !only_open {
+            result.test_session(&mut server).await;
+        }
+        (session, seen) = (server.detach(), Some(server.seen));
     }
-    let is_about_the_process = |finding: &Finding| {
-        !["tool.", "upstream."]
-            .iter()
-            .any(|area| finding.id.starts_with(area))
-    };
-    let is_clean = !exam
-        .findings
+    let is_about_a_call = |id: &str| id.starts_with("tool.") || id.starts_with("upstream.");
+    let is_clean = findings
         .iter()
-        .any(|finding| finding.status > Status::Pass && is_about_the_process(finding));
-    let session = exam
-        .detach()
-        .filter(|session| is_clean && session.is_sound());
-    let mut examined = Examined::default();
-    examined.add(exam);
+        .all(|it| it.status == Status::Pass || is_about_a_call(&it.id));
+    result.add(findings, seen);
     // No result of a warm run shows it, and it must not grow with each.
     log.take_transcript();
-    (examined, session)
+    (
+        result,
+        session.filter(|session| is_clean && session.is_sound()),
+    )
 }

@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 
-use super::definition::of_schema;
 use crate::json::{items, with_article};
 use crate::mcp::client::brief;
 use crate::outcome::Finding;
-use crate::outcome::catalogue::tool::{CALL, OUTPUT, TEXT};
-use crate::schema::{self, Schema, json_type};
+use crate::outcome::catalogue::tool::{CALL, OUTPUT, SCHEMA, TEXT};
+use crate::schema::{self, Schema, SchemaError, json_type};
 
-pub fn texts(result: &Value) -> impl Iterator<Item = &str> {
+pub fn text(result: &Value) -> String {
+    Vec::from_iter(texts(result)).join("\n")
+}
+
+fn texts(result: &Value) -> impl Iterator<Item = &str> {
     let blocks = items(&result["content"]);
     blocks
         .filter(|block| block["type"] == "text")
@@ -45,6 +48,13 @@ pub fn judge(declared: &Value, compiled: Option<&Schema>, result: &Value) -> Fin
         ))
         .detail(others.join("\n"))
         .detail(got)
+}
+
+pub fn of_schema(field: &str, error: &SchemaError) -> Finding {
+    match error {
+        SchemaError::UnknownDialect(_) => SCHEMA.skip(format!("{field} was not checked: {error}")),
+        _ => SCHEMA.fail(format!("{field}: {error}")),
+    }
 }
 
 fn wrong_root(declared: &Value, value: &Value) -> Option<String> {

@@ -16,7 +16,7 @@ const CHANGING_VERBS: &str = "abort add append apply approve archive assign ban 
     spawn start stop store submit subscribe sync terminate toggle transfer trash trigger truncate uninstall unlink unsubscribe \
     update upgrade upload upsert wipe withdraw write";
 /// These change something wherever they stand, as in `search_replace`.
-const NEVER_NOUNS: &str = "append create delete destroy erase execute insert overwrite purge remove rename replace truncate wipe";
+const ALWAYS_CHANGING_VERBS: &str = "append create delete destroy erase execute insert overwrite purge remove rename replace truncate wipe";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +70,7 @@ fn changing_verb(name: &str) -> Option<String> {
     for (position, word) in words(name).into_iter().enumerate() {
         if is_in(
             if is_reading {
-                NEVER_NOUNS
+                ALWAYS_CHANGING_VERBS
             } else {
                 CHANGING_VERBS
             },

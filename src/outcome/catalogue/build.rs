@@ -34,6 +34,11 @@ checks! {
         basis: "Green means verified.",
         fix: "Give a tool an `outputSchema` or configured arguments, or stop ignoring the check that failed.",
     }
+    INTERNAL = "run.internal" {
+        meaning: "mcp-smoke itself broke down on this target. The other targets are still tested and reported.",
+        basis: "A target that was not tested cannot pass.",
+        fix: "Report it to mcp-smoke, with the output of a run with `MCP_SMOKE_LOG=debug`.",
+    }
     MISSING = "run.missing" {
         meaning: "When `report` merges shards, every shard is there and holds every run that was planned for it.",
         basis: "A job that was cancelled, or died before it wrote its report, verified nothing.",

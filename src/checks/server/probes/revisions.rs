@@ -2,108 +2,80 @@
 
 use serde_json::json;
 
-use crate::checks::server::exam::Exam;
+use crate::checks::server::driver::Driver;
 use crate::checks::server::failure;
-use crate::mcp::client::{self, Failure, OpenError, Reply, Session, Wanted, brief};
-use crate::mcp::{Era, Revision, code, meta};
+use crate::mcp::client::{Failure, OpenError, Reply, Session, brief};
+use crate::mcp::{Revision, code, meta};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::server::REVISION;
 
 const FUTURE: &str = "2099-01-01";
 const OLDEST: Revision = Revision::ALL[0];
 
-impl Exam<'_> {
-    pub(super) async fn probe_revisions(&mut self) {
-        // Two processes at once could fight over a port or a lock.
-        self.close().await;
-        self.probe_future().await;
-        if self
-            .revision()
-            .is_some_and(|revision| revision.era() == Era::Legacy && revision > OLDEST)
-        {
-            self.probe_oldest().await;
+pub async fn run(server: &mut Driver<'_>) {
+    // Two processes at once could fight over a port or a lock.
+    server.close().await;
+    let mut findings = vec![future(server).await];
+    if !server.is_modern() && server.seen.revision > OLDEST {
+        findings.push(oldest(server).await);
+    }
+    server.note_anomalies("");
+    server.add(findings);
+}
+
+async fn future(server: &Driver<'_>) -> Finding {
+    let run = server.run;
+    let mut session = match Session::start(&run.endpoint, run.timeout, server.log).await {
+        Ok(session) => session,
+        Err(error) => return failure::of_opening(run, OpenError::Start(error)),
+    };
+    let ticket = if server.is_modern() {
+        let mut request = session.compose("server/discover", json!({}));
+        request["params"]["_meta"][meta::PROTOCOL_VERSION] = FUTURE.into();
+        session.send(&request, None)
+    } else {
+        session.send_initialize(FUTURE)
+    };
+    let finding = match judge_future(server.is_modern(), &session.reply(ticket).await) {
+        Ok(finding) => finding,
+        Err(failure) => {
+            let request = format!("an opening with the revision {FUTURE}");
+            let stderr = session.stderr_since(0).await;
+            failure::of_request(run, &REVISION, &request, failure).output("stderr", &stderr)
         }
-    }
+    };
+    session.close().await;
+    finding
+}
 
-    async fn probe_future(&mut self) {
-        let mut session = match Session::start(&self.run.endpoint, self.run.timeout, self.log).await
-        {
-            Ok(session) => session,
-            Err(error) => {
-                return self
-                    .findings
-                    .push(failure::of_opening(self.run, OpenError::Start(error)));
-            }
-        };
-        let ticket = if self.is_modern() {
-            let mut request = session.compose("server/discover", json!({}));
-            request["params"]["_meta"][meta::PROTOCOL_VERSION] = FUTURE.into();
-            session.send(&request, None)
-        } else {
-            session.send_initialize(FUTURE)
-        };
-        let reply = session.reply(ticket).await;
-        let finding = match judge_future(self.is_modern(), &reply) {
-            Ok(finding) => finding,
-            Err(failure) => failure::of_request(
-                self.run,
-                &REVISION,
-                &format!("an opening with the revision {FUTURE}"),
-                failure,
-            )
-            .output("stderr", &session.stderr_since(0).await),
-        };
-        session.close().await;
-        self.note_anomalies("");
-        self.findings.push(finding);
-    }
-
-    async fn probe_oldest(&mut self) {
-        let opened = client::open(
-            &self.run.endpoint,
-            Wanted::Revision(OLDEST),
-            self.run.timeout,
-            self.log,
-        )
-        .await;
-        let finding = match opened {
-            Ok((mut session, _)) => {
-                let method = self.harmless_method();
-                // A list that fails in every revision has been reported.
-                let worked = self
-                    .seen
-                    .as_ref()
-                    .is_some_and(|seen| seen.lists.contains_key(method));
-                let finding = match session.request(method, json!({})).await {
-                    Err(failure) if worked => failure::of_request(
-                        self.run,
-                        &REVISION,
-                        &format!("{method} in {}", session.revision),
-                        &failure,
-                    ),
-                    _ => REVISION.pass(format!("asked for {OLDEST}, speaks {}", session.revision)),
-                };
-                session.close().await;
-                finding
-            }
-            Err(OpenError::Failed {
-                failure: Failure::Error(error),
-                ..
-            }) => REVISION
-                .warn(format!(
-                    "initialize with {OLDEST} gets an error, not a revision that the server speaks"
-                ))
-                .detail(error.to_string()),
-            Err(error) => {
-                let mut finding = failure::of_opening(self.run, error);
-                finding
-                    .message
-                    .insert_str(0, &format!("asked for {OLDEST}, "));
-                finding
-            }
-        };
-        self.note_anomalies("");
-        self.findings.push(finding);
+async fn oldest(server: &Driver<'_>) -> Finding {
+    let mut session = match server.open(OLDEST).await {
+        Ok(session) => session,
+        Err(OpenError::Failed {
+            failure: Failure::Error(error),
+            ..
+        }) => {
+            let message = format!(
+                "initialize with {OLDEST} gets an error, not a revision that the server speaks"
+            );
+            return REVISION.warn(message).detail(error.to_string());
+        }
+        Err(error) => {
+            return failure::of_opening(server.run, error).after(&format!("asked for {OLDEST}, "));
+        }
+    };
+    let (method, revision) = (server.harmless_method(), session.revision);
+    let reply = session.request(method, json!({})).await;
+    session.close().await;
+    match reply {
+        // A list that fails in every revision has been reported.
+        Err(failure) if server.seen.lists.contains_key(method) => failure::of_request(
+            server.run,
+            &REVISION,
+            &format!("{method} in {revision}"),
+            &failure,
+        ),
+        _ => REVISION.pass(format!("asked for {OLDEST}, speaks {revision}")),
     }
 }
 

@@ -3,43 +3,16 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 use serde_json::Value;
 
 use crate::checks::printed::reports;
 use crate::json::entries;
-
-/// Matches anywhere in a line. The anchor spares a search for literals, which doubles compile time.
-fn pattern(source: &str) -> Regex {
-    let builder = RegexBuilder::new(&format!("^.*?(?:{source})"))
-        .case_insensitive(true)
-        .ignore_whitespace(true)
-        .unicode(false)
-        .build();
-    builder.expect("the pattern is valid")
-}
-
-static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|TIMEDOUT|HOSTUNREACH|NETUNREACH)\b | UND_ERR_(?:CONNECT_TIMEOUT|SOCKET)
-        | fetch\ failed | socket\ hang\ up | getaddrinfo | all\ connection\ attempts\ failed | max\ retries\ exceeded
-        | connection\ (?:refused|reset|timed\ out|aborted) | (?:read|connect|request|operation)\ timed\ out | i/o\ timeout
-        | \b(?:ConnectError|ConnectTimeout|ReadTimeout|ConnectionRefusedError|APIConnectionError|ClientConnectorError)\b
-        | name\ or\ service\ not\ known | name\ resolution | nodename\ nor\ servname | no\ such\ host | dns\ error
-        | could\ not\ resolve\ host | failed\ to\ lookup\ address | network\ is\ unreachable | no\ route\ to\ host
-        | error\ sending\ request | dial\ tcp | Client\.Timeout\ exceeded | aborted\ due\ to\ timeout
-        | (?:\bHTTP(?:/[\d.]+)?(?:\ ?error)?|\bstatus(?:[\ _]?code)?|\berror\ code|\bresponded\ with|\bserver\ error|\bAPI\ error)\W{1,4}(?:5\d\d|429)\b
-        | \b(?:returned|request\ failed)\W{1,4}(?:5\d\d|429)(?:$|\ ?[^\w\ ]|\ (?:for|from|on|with|when|while|after|error|status)\b)
-        | \b5\d\d\ server\ error | timeout\ of\ \d+ms\ exceeded | https?://\S+\ context\ deadline\ exceeded | handshake\ time(?:out|d\ out)
-        | urlopen\ error\ timed\ out | cannot\ connect\ to\ host | failed\ to\ establish\ a\ new\ connection | server\ disconnected
-        | remote\ end\ closed\ connection | \bconnection\ error\.
-        | \b500\ internal\ server | service\ (?:temporarily\ )?unavailable | bad\ gateway | gateway\ time-?out
-        | too\ many\ requests | rate[\ -]limit(?:ed|\ exceeded|\ reached)",
-    )
-});
+use crate::outcome::outage;
+use crate::pattern::phrases;
 
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    phrases(
         r"unauthori[sz]ed | unauthenticated | not\ (?:authenticated|logged\ in) | authentication\ (?:is\ )?(?:required|failed)
         | (?-i::\ '[A-Z\d_]*(?:API_KEY|_TOKEN)'$)
         | bad\ credentials | (?:\bHTTP(?:\ error)?|\bstatus(?:\ code)?)\W{1,4}401\b
@@ -49,14 +22,14 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static CAPABILITY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    phrases(
         r"(?:does\ not|doesn't)\ support[\ \w-]{0,20}(?:sampling|elicitation|roots) | (?:sampling|elicitation|roots)\ (?:is\ )?not\ supported",
     )
 });
 
 /// A slip in the code quotes an identifier, which may be spelled like any sign.
 static SLIP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    phrases(
         r"\b(?:Name|Attribute|Reference|Import|ModuleNotFound)Error\b | cannot\ read\ propert
         | name\ '\w+'\ is\ not\ defined | has\ no\ attribute | is\ not\ a\ function",
     )
@@ -68,7 +41,7 @@ fn line_with<'a>(sign: &Regex, text: &'a str) -> Option<&'a str> {
 
 /// The line that shows a service to be refusing, unresolved, slow, failing or throttling.
 pub fn outage(text: &str) -> Option<&str> {
-    line_with(&OUTAGE, text)
+    reports(text).find(|line| outage::line_in(line).is_some() && !SLIP.is_match(line.as_bytes()))
 }
 
 pub fn needs_credentials(text: &str) -> bool {

@@ -1,0 +1,170 @@
+//! The session with a server in one revision, over as many processes as its crashes take.
+
+use std::borrow::Borrow;
+
+use serde_json::Value;
+
+use super::arguments::Builder;
+use super::{ServerRun, failure, wire};
+use crate::json::items;
+use crate::mcp::client::{self, Failure, Log, OpenError, Reply, Session, Wanted};
+use crate::mcp::observation::Observation;
+use crate::mcp::{Era, Revision};
+use crate::outcome::Finding;
+use crate::outcome::catalogue::Check;
+
+pub struct Driver<'a> {
+    pub run: &'a ServerRun<'a>,
+    pub log: &'a Log,
+    /// In the order in which they were made. The driver adds those about the wire and restarts.
+    pub findings: &'a mut Vec<Finding>,
+    pub seen: Observation,
+    pub session: Option<Session>,
+    pub arguments: Builder,
+    /// Whether the last call's stderr was not waited for, so that some of it may yet come.
+    pub stderr_may_lag: bool,
+    /// Set once a restart has failed, so that it is not tried for every tool.
+    is_lost: bool,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        run: &'a ServerRun<'a>,
+        log: &'a Log,
+        findings: &'a mut Vec<Finding>,
+        session: Session,
+    ) -> Self {
+        Self {
+            run,
+            log,
+            findings,
+            seen: Observation {
+                revision: session.revision,
+                opening: session.opening.clone(),
+                lists: Default::default(),
+                calls: Vec::new(),
+                notifications: Vec::new(),
+            },
+            session: Some(session),
+            arguments: Builder::default(),
+            stderr_may_lag: false,
+            is_lost: false,
+        }
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.seen.revision.era() == Era::Modern
+    }
+
+    pub fn capability(&self, name: &str) -> Option<&Value> {
+        let declared = self.seen.opening["capabilities"].get(name);
+        declared.filter(|capability| !capability.is_null())
+    }
+
+    pub fn names_legacy_revisions(&self) -> bool {
+        items(&self.seen.opening["supportedVersions"])
+            .filter_map(|name| Revision::parse(name.as_str()?))
+            .any(|revision| revision.era() == Era::Legacy)
+    }
+
+    pub fn listed(&self, method: &str) -> &[Value] {
+        self.seen.lists.get(method).map_or(&[], Vec::as_slice)
+    }
+
+    /// A request without side effects that every server of this era answers.
+    pub fn harmless_method(&self) -> &'static str {
+        match self.capability("tools") {
+            _ if self.is_modern() => "server/discover",
+            Some(_) => "tools/list",
+            None => "ping",
+        }
+    }
+
+    pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        self.findings.extend(findings);
+    }
+
+    /// A further process, beside or in place of the driver's own.
+    pub async fn open(&self, revision: Revision) -> Result<Session, OpenError> {
+        let wanted = Wanted::Revision(revision);
+        let opened = client::open(&self.run.endpoint, wanted, self.run.timeout, self.log).await;
+        opened.map(|(session, _)| session)
+    }
+
+    /// A session fit for the next request: after a crash or a hang, a new one. `None`, here and in
+    /// all that builds on it, means that the server cannot be started again, which is reported.
+    pub async fn live(&mut self) -> Option<&mut Session> {
+        if !self.session.as_ref().is_some_and(Session::is_sound) && !self.is_lost {
+            self.close().await;
+            match self.open(self.seen.revision).await {
+                Ok(session) => self.session = Some(session),
+                Err(error) => {
+                    self.is_lost = true;
+                    let finding = failure::of_opening(self.run, error);
+                    self.add([
+                        finding.after("the remaining checks did not run, since on a restart ")
+                    ]);
+                }
+            }
+            self.note_anomalies("");
+        }
+        self.session.as_mut()
+    }
+
+    pub async fn ask(&mut self, method: &str, params: Value) -> Option<Reply> {
+        let reply = self.live().await?.request(method, params).await;
+        self.note_anomalies("");
+        Some(reply)
+    }
+
+    /// Reports what was odd on the wire since the last time. Returns whether anything was.
+    pub fn note_anomalies(&mut self, subject: &str) -> bool {
+        let found = wire::judge(self.log.take_anomalies(), &self.run.endpoint, subject);
+        let were_any = !found.is_empty();
+        self.add(found);
+        were_any
+    }
+
+    pub async fn stderr_since(&mut self, mark: usize) -> String {
+        match &mut self.session {
+            Some(session) => session.stderr_since(mark).await,
+            None => String::new(),
+        }
+    }
+
+    /// The finding for a request that should have had a result.
+    pub async fn unanswered(&mut self, check: &Check, request: &str, failure: &Failure) -> Finding {
+        let stderr = self.stderr_since(0).await;
+        failure::of_request(self.run, check, request, failure).output("stderr", &stderr)
+    }
+
+    /// Adds a probe's verdict, or the finding for a request that left nothing to judge.
+    pub async fn record(
+        &mut self,
+        check: &Check,
+        subject: &str,
+        request: &str,
+        verdict: Result<Finding, impl Borrow<Failure>>,
+    ) {
+        let finding = match verdict {
+            Ok(finding) => finding,
+            Err(failure) => self.unanswered(check, request, failure.borrow()).await,
+        };
+        self.add([finding.about(subject)]);
+    }
+
+    /// Takes the session, keeping what it has heard.
+    pub fn detach(&mut self) -> Option<Session> {
+        let mut session = self.session.take()?;
+        self.seen.notifications.append(&mut session.notifications);
+        Some(session)
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(session) = self.detach() {
+            let shutdown = session.close().await;
+            self.note_anomalies("");
+            self.add(super::lifecycle::judge_shutdown(shutdown));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! How a server starts, and how it ends.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::driver::Driver;
+use super::{ServerRun, failure, wire};
+use crate::mcp::client::{self, Failure, Log, OpenError, Session, Shutdown, Wanted};
+use crate::mcp::code;
+use crate::outcome::catalogue::server::{DISCOVERY, OPEN, SHUTDOWN};
+use crate::outcome::{Finding, Status};
+use crate::process::{describe_exit, is_crash};
+use crate::schema;
+
+/// Silence is no verdict here: only `--deep` holds a server to answering a ping.
+const LAST_REQUEST_WAIT: Duration = Duration::from_secs(1);
+
+/// Starts the server and negotiates. Unless `is_promised`, it may turn the era down.
+pub async fn open(
+    run: &ServerRun<'_>,
+    log: &Log,
+    wanted: Wanted,
+    is_promised: bool,
+) -> (Option<Session>, Vec<Finding>) {
+    run.upstreams.rewind();
+    // This runs once the first message is written, while the server is still starting.
+    tokio::spawn(schema::off_thread(schema::warm_up));
+    let opened = client::open(&run.endpoint, wanted, run.timeout, log).await;
+    let mut findings = wire::judge(log.take_anomalies(), &run.endpoint, "");
+    match opened {
+        Ok((session, trouble)) => {
+            findings.push(OPEN.pass(format!("speaks {}", session.revision)));
+            findings.extend(trouble.map(failure::of_probe));
+            return (Some(session), findings);
+        }
+        Err(error) if !is_promised && is_refusal(&error) => {}
+        Err(error) => findings.push(failure::of_opening(run, error)),
+    }
+    (None, findings)
+}
+
+/// A crash that follows the last reply shows only to one more request.
+pub async fn confirm_alive(server: &mut Driver<'_>) -> Option<Finding> {
+    // A server that a probe upsets may be upset by a ping too.
+    let mut findings = server.findings.iter();
+    let is_troubled = findings.any(|it| it.status == Status::Fail || it.id == DISCOVERY.id);
+    let method = if server.is_modern() {
+        "server/discover"
+    } else {
+        "ping"
+    };
+    let session = server.session.as_mut()?;
+    let is_ours = session.http().is_none_or(|link| link.hosted.is_some());
+    if is_troubled || !is_ours || !session.is_sound() {
+        return None;
+    }
+    let request = session.compose(method, json!({}));
+    let ticket = session.send_out_of_era(&request);
+    let deadline = Instant::now() + LAST_REQUEST_WAIT;
+    let (_, Err(failure @ Failure::Exited(_))) = session.first_reply(&[ticket], deadline).await?
+    else {
+        return None;
+    };
+    let request = format!("a last {method}, although nothing asked it to stop");
+    Some(server.unanswered(&SHUTDOWN, &request, &failure).await)
+}
+
+pub fn judge_shutdown(shutdown: Shutdown) -> Option<Finding> {
+    Some(match shutdown {
+        Shutdown::NotObserved => return None,
+        Shutdown::OutlivedStdin => {
+            SHUTDOWN.warn("the server did not exit within 2s of its stdin closing")
+        }
+        Shutdown::Exited(status) if is_crash(status) => SHUTDOWN.fail(format!(
+            "the server {} after its stdin closed",
+            describe_exit(status)
+        )),
+        Shutdown::Exited(_) => SHUTDOWN.pass("exits when its stdin closes"),
+    })
+}
+
+/// Whether the server said no to an era, as opposed to breaking down on it.
+fn is_refusal(error: &OpenError) -> bool {
+    match error {
+        OpenError::Failed {
+            method: "initialize",
+            failure: Failure::Error(error),
+            ..
+        } => error.code != code::INTERNAL_ERROR,
+        OpenError::Failed {
+            method: "initialize",
+            failure: Failure::Http(client::HttpFailure::Status { status, .. }),
+            ..
+        } => status.is_client_error(),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::RpcError;
+    use crate::mcp::client::HttpFailure;
+
+    #[test]
+    fn an_era_is_refused_by_an_orderly_answer_to_the_handshake() {
+        let error = |code| {
+            Failure::Error(RpcError {
+                code,
+                message: String::new(),
+                data: json!(null),
+            })
+        };
+        let status = |code: u16| {
+            Failure::Http(HttpFailure::Status {
+                status: code.try_into().unwrap(),
+                evidence: String::new(),
+            })
+        };
+        for (method, failure, expected) in [
+            ("initialize", error(-32601), true),
+            ("initialize", status(400), true),
+            ("initialize", error(-32603), false),
+            ("initialize", status(500), false),
+            ("initialize", Failure::TimedOut, false),
+            ("server/discover", error(-32601), false),
+        ] {
+            let error = OpenError::Failed {
+                method,
+                failure,
+                stderr: String::new(),
+            };
+            assert_eq!(is_refusal(&error), expected, "{error:?}");
+        }
+    }
+}
