@@ -99,13 +99,12 @@ fn summary(proposal: &Proposal) -> String {
 }
 
 fn left_out(proposal: &Proposal) -> String {
-    let lines = proposal
-        .left_out
-        .iter()
-        .map(|(what, why)| format!("  {what}: {why}\n"));
-    let heading = proposal
-        .left_out
-        .first()
-        .map(|_| "\nLeft out:\n".to_owned());
-    heading.into_iter().chain(lines).collect()
+    let mut text = String::new();
+    if !proposal.left_out.is_empty() {
+        text += "\nLeft out:\n";
+    }
+    for (what, why) in &proposal.left_out {
+        text += &format!("  {what}: {why}\n");
+    }
+    text
 }

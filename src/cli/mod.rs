@@ -18,6 +18,7 @@ mod selection;
 mod serve;
 mod smoke;
 mod tap;
+mod trace;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -38,18 +39,6 @@ pub enum Outcome {
     Relayed(u8),
 }
 
-impl Outcome {
-    fn status(self) -> u8 {
-        match self {
-            Self::Success => 0,
-            Self::Failure => 1,
-            Self::Interrupted => 130,
-            Self::Relayed(status) => status,
-        }
-    }
-}
-
-const USAGE_STATUS: u8 = 2;
 const FILE_THREADS: usize = 16;
 
 pub type CommandResult = Result<Outcome, Box<dyn std::error::Error>>;
@@ -114,6 +103,11 @@ fn print(text: impl AsRef<str>) -> CommandResult {
     Ok(Outcome::Success)
 }
 
+/// Writes a line to stderr, which may be closed: by `head`, or by a hang-up.
+fn say(line: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
 /// Parses the value of `--ignore`.
 fn known_check(id: &str) -> Result<String, catalogue::UnknownCheck> {
     catalogue::look_up(id).map(|check| check.id.to_owned())
@@ -132,6 +126,7 @@ fn share_one_heap() {
 pub fn run() -> ExitCode {
     let command = Cli::parse().command;
     share_one_heap();
+    trace::start();
     process::adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -148,16 +143,17 @@ pub fn run() -> ExitCode {
     // A blocked read of stdin must not hold up the exit.
     runtime.shutdown_background();
     process::end_orphans();
-    match result {
+    ExitCode::from(match result {
+        Ok(Outcome::Success) => 0,
+        Ok(Outcome::Failure) => 1,
+        Ok(Outcome::Relayed(status)) => status,
         Ok(Outcome::Interrupted) => {
-            // After a hang-up there is no terminal to write to.
-            let _ = writeln!(std::io::stderr(), "interrupted");
-            ExitCode::from(Outcome::Interrupted.status())
+            say("interrupted");
+            130
         }
-        Ok(outcome) => ExitCode::from(outcome.status()),
         Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::from(USAGE_STATUS)
+            say(format_args!("error: {error}"));
+            2
         }
-    }
+    })
 }

@@ -62,10 +62,8 @@ impl OutputArgs {
     /// Call this before the run, so that a bad destination does not waste it.
     pub fn open(&self) -> Result<Output, Error> {
         let sinks = self.sinks()?;
-        let (stream, colour) = if sinks
-            .iter()
-            .any(|sink| sink.destination == Destination::Stdout)
-        {
+        let takes_stdout = sinks.iter().any(|it| it.destination == Destination::Stdout);
+        let (stream, colour) = if takes_stdout {
             (Term::stderr(), console::colors_enabled_stderr())
         } else {
             (Term::stdout(), console::colors_enabled())
@@ -79,17 +77,15 @@ impl OutputArgs {
         };
         let live = stream.is_term() && !console::is_dumb() && !is_set("CI");
         // A report in a file may be merged into a page later.
-        let json_is_kept = self
-            .json
-            .as_deref()
-            .is_some_and(|path| Destination::new(path) != Destination::Stdout);
+        let is_kept = |it: &Sink| it.flag == "--json" && it.destination != Destination::Stdout;
+        let wants_transcripts = self.verbose || self.html.is_some() || sinks.iter().any(is_kept);
         Ok(Output {
             sinks,
             progress: Progress::new(stream.clone(), terminal, live),
             stream,
             terminal,
             strict: self.strict,
-            wants_transcripts: self.verbose || self.html.is_some() || json_is_kept,
+            wants_transcripts,
         })
     }
 
@@ -144,15 +140,10 @@ impl Output {
         }
         text += &self.terminal.render(&overview);
         let mut written = Ok(());
-        for Sink {
-            flag,
-            destination,
-            render,
-        } in self.sinks
-        {
-            let result = destination.write(&render(report, &overview));
-            written =
-                written.and(result.map_err(|error| Error::Unwritable(flag, destination, error)));
+        for sink in self.sinks {
+            if let Err(error) = sink.destination.write(&(sink.render)(report, &overview)) {
+                written = written.and(Err(Error::Unwritable(sink.flag, sink.destination, error)));
+            }
         }
         // A reader that has gone, such as `head`, does not change the verdict.
         let _ = self.stream.write_all(text.as_bytes());

@@ -1,7 +1,7 @@
 //! `report`: the JSON reports of several jobs as one verdict.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs;
+use std::path::PathBuf;
 
 use super::CommandResult;
 use super::output::OutputArgs;
@@ -20,27 +20,14 @@ pub struct Args {
     output: OutputArgs,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error("cannot read {0}: {1}")]
-    Unreadable(String, io::Error),
-    #[error("{0} {1}")]
-    Invalid(String, json::Error),
-}
-
 pub async fn run(args: Args) -> CommandResult {
-    let parts = args
-        .files
-        .iter()
-        .map(|path| read(path))
-        .collect::<Result<_, _>>()?;
+    let mut parts = Vec::new();
+    for path in &args.files {
+        let file = path.display().to_string();
+        let text = fs::read_to_string(path).map_err(|why| format!("cannot read {file}: {why}"))?;
+        let report = json::parse(&text).map_err(|why| format!("{file} {why}"))?;
+        parts.push(Part { file, report });
+    }
     let report = merge(parts)?;
     args.output.open()?.finish(&report)
-}
-
-fn read(path: &Path) -> Result<Part, Error> {
-    let file = path.display().to_string();
-    let text = fs::read_to_string(path).map_err(|error| Error::Unreadable(file.clone(), error))?;
-    let report = json::parse(&text).map_err(|error| Error::Invalid(file.clone(), error))?;
-    Ok(Part { file, report })
 }

@@ -31,10 +31,8 @@ impl RpcError {
     }
 
     pub fn method_not_found(method: &str) -> Self {
-        Self::new(
-            code::METHOD_NOT_FOUND,
-            format!("Method not found: {method}"),
-        )
+        let message = format!("Method not found: {method}");
+        Self::new(code::METHOD_NOT_FOUND, message)
     }
 
     pub fn unreadable(garbage: &Garbage) -> Self {

@@ -1,18 +1,22 @@
 //! The protocol revisions and their two eras.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use strum::{Display, IntoStaticStr};
 
 /// Ordered from oldest to newest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr)]
 pub enum Revision {
+    #[strum(to_string = "2024-11-05")]
     V2024_11_05,
+    #[strum(to_string = "2025-03-26")]
     V2025_03_26,
+    #[strum(to_string = "2025-06-18")]
     V2025_06_18,
+    #[strum(to_string = "2025-11-25")]
     V2025_11_25,
+    #[strum(to_string = "2026-07-28")]
     V2026_07_28,
 }
 
@@ -49,19 +53,11 @@ impl Revision {
     ];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::V2024_11_05 => "2024-11-05",
-            Self::V2025_03_26 => "2025-03-26",
-            Self::V2025_06_18 => "2025-06-18",
-            Self::V2025_11_25 => "2025-11-25",
-            Self::V2026_07_28 => "2026-07-28",
-        }
+        self.into()
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|revision| revision.as_str() == text)
+        Self::ALL.into_iter().find(|it| it.as_str() == text)
     }
 
     /// The legacy revision that the params or the result of `initialize` name.
@@ -75,11 +71,5 @@ impl Revision {
         } else {
             Era::Legacy
         }
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
     }
 }

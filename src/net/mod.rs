@@ -5,14 +5,14 @@ use std::io;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use futures_util::Stream;
+use futures_util::{Stream, TryFutureExt};
 use http::{HeaderMap, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, ToSocketAddrs};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinSet;
 use url::{Host, Url};
 
 pub type Request = http::Request<Incoming>;
@@ -54,6 +54,20 @@ pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
     builder
 }
 
+/// Sends a request and traces it. Only the origin is shown, since a path may hold a secret.
+pub async fn send(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let origin = request.url().origin().ascii_serialization();
+    let asked = format!("{} {origin}", request.method());
+    let response = client.execute(request).await;
+    match &response {
+        Ok(response) => log::debug!("{asked}: {}", response.status()),
+        Err(_) => log::debug!("{asked}: no response"),
+    }
+    response
+}
+
 pub fn body(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into())
         .map_err(|never: Infallible| match never {})
@@ -63,7 +77,7 @@ pub fn body(bytes: impl Into<Bytes>) -> Body {
 /// An HTTP/1 server that stops, with its connections, on drop.
 pub struct Server {
     pub address: SocketAddr,
-    accepting: JoinHandle<()>,
+    _accepting: JoinSet<()>,
 }
 
 impl Server {
@@ -75,7 +89,9 @@ impl Server {
     {
         let listener = TcpListener::bind(address).await?;
         let address = listener.local_addr()?;
-        let accepting = tokio::spawn(async move {
+        log::debug!("listening at {address}");
+        let mut _accepting = JoinSet::new();
+        _accepting.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
                 if let Ok((stream, _)) = listener.accept().await {
@@ -85,13 +101,10 @@ impl Server {
                 while connections.try_join_next().is_some() {}
             }
         });
-        Ok(Self { address, accepting })
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.accepting.abort();
+        Ok(Self {
+            address,
+            _accepting,
+        })
     }
 }
 
@@ -102,6 +115,10 @@ pub async fn serve_connection<H, F>(
     H: Fn(Request) -> F + Send + 'static,
     F: Future<Output = io::Result<Response>> + Send + 'static,
 {
+    let handler = move |request: Request| {
+        let method = request.method().clone();
+        handler(request).inspect_ok(move |it| log::debug!("answered a {method}: {}", it.status()))
+    };
     // A peer that hangs up is no fault of ours.
     let _ = hyper::server::conn::http1::Builder::new()
         .serve_connection(

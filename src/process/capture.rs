@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 const KEPT_AT_EACH_END: usize = 16 << 10;
 /// A descendant that left the process group can hold the pipe open for ever.
@@ -43,15 +44,7 @@ impl Kept {
 #[derive(Clone)]
 pub struct Capture {
     kept: watch::Receiver<Kept>,
-    _reader: Arc<AbortOnDrop>,
-}
-
-struct AbortOnDrop(tokio::task::JoinHandle<()>);
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+    _reader: Arc<JoinSet<()>>,
 }
 
 impl Capture {
@@ -61,7 +54,8 @@ impl Capture {
 
     pub fn drain(mut stream: impl AsyncRead + Send + Unpin + 'static, each_end: usize) -> Self {
         let (writer, kept) = watch::channel(Kept::default());
-        let reader = tokio::spawn(async move {
+        let mut reader = JoinSet::new();
+        reader.spawn(async move {
             let mut chunk = Vec::with_capacity(64 << 10);
             while let Ok(1..) = stream.read_buf(&mut chunk).await {
                 writer.send_modify(|kept| kept.push(&chunk, each_end));
@@ -69,10 +63,8 @@ impl Capture {
             }
             writer.send_modify(|kept| kept.ended = true);
         });
-        Self {
-            kept,
-            _reader: Arc::new(AbortOnDrop(reader)),
-        }
+        let _reader = Arc::new(reader);
+        Self { kept, _reader }
     }
 
     /// A position for [`Capture::since`].

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
-use super::CommandSpec;
 use super::capture::Capture;
 use super::family::Family;
 use super::load::Waits;
+use super::{CommandSpec, describe_exit};
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
 
@@ -34,7 +34,6 @@ pub enum Stderr {
 }
 
 pub struct Child {
-    // First, so that the group is signalled before the leader's id can be reused.
     family: Family,
     process: tokio::process::Child,
     stderr: Capture,
@@ -81,15 +80,14 @@ impl Child {
             Some(pipe) => Capture::ends_of(pipe),
             None => Capture::drain(tokio::io::empty(), 0),
         };
-        Ok((
-            Self {
-                family,
-                process,
-                stderr,
-            },
-            stdin,
-            stdout,
-        ))
+        let child = Self {
+            family,
+            process,
+            stderr,
+        };
+        // Arguments and variables may be secret.
+        log::debug!("process {} is {name:?}", child.family.leader);
+        Ok((child, stdin, stdout))
     }
 
     pub fn stderr(&self) -> &Capture {
@@ -102,10 +100,8 @@ impl Child {
 
     /// Waits for the exit. Safe to cancel and to repeat.
     pub async fn exit(&mut self) -> ExitStatus {
-        self.process
-            .wait()
-            .await
-            .expect("our own child can be waited for")
+        let status = self.process.wait().await;
+        status.expect("our own child can be waited for")
     }
 
     pub async fn exit_within(&mut self, limit: Duration) -> Option<ExitStatus> {
@@ -125,5 +121,14 @@ impl Child {
         self.family.kill();
         let _ = self.process.kill().await;
         self.stderr.settle().await;
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // The group is signalled before the leader's id can be reused.
+        self.family.kill();
+        let end = self.has_exited().map_or("is killed".into(), describe_exit);
+        log::debug!("process {} {end}", self.family.leader);
     }
 }

@@ -11,7 +11,7 @@ static LEADERS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 /// A child's process group, killed on drop.
 pub struct Family {
-    leader: u32,
+    pub leader: u32,
     killed: bool,
 }
 
@@ -23,13 +23,8 @@ impl Family {
         let child = command.spawn()?;
         let leader = child.id().expect("not yet waited for");
         leaders.insert(leader);
-        Ok((
-            child,
-            Self {
-                leader,
-                killed: false,
-            },
-        ))
+        let killed = false;
+        Ok((child, Self { leader, killed }))
     }
 
     pub fn terminate(&self) {

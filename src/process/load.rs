@@ -15,21 +15,13 @@ impl Waits {
         let mut waits = Self::default();
         let mut unread = vec![process.to_string()];
         while let Some(process) = unread.pop() {
-            for thread in fs::read_dir(format!("/proc/{process}/task"))
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
+            let threads = fs::read_dir(format!("/proc/{process}/task"));
+            for thread in threads.into_iter().flatten().flatten() {
                 let read = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();
                 unread.extend(read("children").split_whitespace().map(str::to_owned));
-                let nanoseconds = read("schedstat")
-                    .split(' ')
-                    .nth(1)
-                    .and_then(|field| field.parse().ok());
-                waits.0.insert(
-                    thread.path(),
-                    Duration::from_nanos(nanoseconds.unwrap_or_default()),
-                );
+                if let Some(Ok(waited)) = read("schedstat").split(' ').nth(1).map(str::parse) {
+                    waits.0.insert(thread.path(), Duration::from_nanos(waited));
+                }
             }
         }
         waits

@@ -115,16 +115,9 @@ pub fn shell_status(status: ExitStatus) -> u8 {
 pub fn is_crash(status: ExitStatus) -> bool {
     #[cfg(unix)]
     {
-        use rustix::process::Signal;
-        let faults = [
-            Signal::SEGV,
-            Signal::ABORT,
-            Signal::BUS,
-            Signal::ILL,
-            Signal::FPE,
-        ];
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
-        faults.iter().any(|fault| Some(fault.as_raw()) == signal)
+        matches!(signal, Some(SIGSEGV | SIGABRT | SIGBUS | SIGILL | SIGFPE))
     }
     #[cfg(not(unix))]
     status.code().is_some_and(|code| code < 0)

@@ -30,6 +30,7 @@ mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
 mod tools;
+mod trace;
 mod upstreams;
 mod watch;
 mod wire;

@@ -120,9 +120,8 @@ fn free_port() -> io::Result<u16> {
         given.clear();
     }
     loop {
-        let port = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?
-            .local_addr()?
-            .port();
+        let listener = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?;
+        let port = listener.local_addr()?.port();
         if given.insert(port) {
             return Ok(port);
         }

@@ -50,25 +50,18 @@ impl HttpLink {
             }
         });
         // A reused connection that the server has just closed would look like its fault.
-        let builder = net::client_for(&url)
-            .redirect(same_origin)
-            .pool_max_idle_per_host(0);
+        let builder = net::client_for(&url).pool_max_idle_per_host(0);
         #[cfg(unix)]
         let builder = match &endpoint.unix_socket {
             Some(socket) => builder.unix_socket(socket.clone()),
             None => builder,
         };
-        let client = builder
-            .build()
-            .map_err(|error| StartError::Unusable(error_chain(&error)))?;
+        let client = builder.redirect(same_origin).build();
+        let client = client.map_err(|error| StartError::Unusable(error_chain(&error)))?;
         let mut standing_headers = HeaderMap::new();
-        for (name, value) in &endpoint.headers {
-            let unusable = || {
-                StartError::Unusable(format!(
-                    "the header `{name}` has a character that HTTP forbids"
-                ))
-            };
-            let (name, value) = header(name, value).ok_or_else(unusable)?;
+        for pair @ (name, _) in &endpoint.headers {
+            let problem = format!("the header `{name}` has a character that HTTP forbids");
+            let (name, value) = header(pair).ok_or(StartError::Unusable(problem))?;
             standing_headers.append(name, value);
         }
         let (outlet, inbox) = mpsc::channel(16);
@@ -90,14 +83,12 @@ impl HttpLink {
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
-        let request = self
-            .client
-            .request(method, self.url.clone())
-            .headers(self.standing_headers.clone());
-        match self.session_id() {
-            Some(id) => request.header(headers::SESSION_ID, id),
-            None => request,
+        let mut headers = self.standing_headers.clone();
+        if let Some(id) = self.session_id() {
+            headers.append(headers::SESSION_ID, id.clone());
         }
+        let request = self.client.request(method, self.url.clone());
+        request.headers(headers)
     }
 
     fn get_stream(&self) -> RequestBuilder {
@@ -116,12 +107,7 @@ impl HttpLink {
             .request(Method::POST)
             .header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"))
             .header(CONTENT_TYPE, JSON)
-            .headers(
-                extra
-                    .iter()
-                    .filter_map(|(name, value)| header(name, value))
-                    .collect(),
-            )
+            .headers(extra.iter().filter_map(header).collect())
             .body(body);
         let session_id = opens_session.then(|| Arc::clone(&self.session_id));
         let mut reader = Reader::new(self.outlet.clone());
@@ -129,9 +115,9 @@ impl HttpLink {
         while self.readers.try_join_next().is_some() {}
         self.readers.spawn(async move {
             let outcome = async {
-                let response = request.send().await.map_err(connection_failure)?;
-                if let Some((kept, given)) =
-                    session_id.zip(response.headers().get(headers::SESSION_ID))
+                let response = net::send(request).await.map_err(connection_failure)?;
+                if let Some(kept) = session_id
+                    && let Some(given) = response.headers().get(headers::SESSION_ID)
                     && response.status().is_success()
                 {
                     kept.get_or_init(|| given.clone());
@@ -150,7 +136,7 @@ impl HttpLink {
         let (request, mut reader) = (self.get_stream(), Reader::new(self.outlet.clone()));
         let (opened, opening) = oneshot::channel();
         self.readers.spawn(async move {
-            if let Ok(response) = request.send().await
+            if let Ok(response) = net::send(request).await
                 && is_event_stream(&response)
             {
                 let _ = opened.send(());
@@ -162,7 +148,7 @@ impl HttpLink {
 
     /// Whether a GET opens the deprecated transport's stream, whose first event names an endpoint.
     pub async fn is_deprecated_sse(&self) -> bool {
-        let Ok(response) = self.get_stream().timeout(SIDE_REQUEST_LIMIT).send().await else {
+        let Ok(response) = net::send(self.get_stream().timeout(SIDE_REQUEST_LIMIT)).await else {
             return false;
         };
         let first = pin!(events_of(response)).next().await;
@@ -171,15 +157,9 @@ impl HttpLink {
 
     /// Asks the server to end the session, if there is one. Returns whether it agreed.
     pub async fn end_session(&mut self) -> bool {
-        if self.session_id().is_none() {
-            return false;
-        }
-        let response = self
-            .request(Method::DELETE)
-            .timeout(SIDE_REQUEST_LIMIT)
-            .send()
-            .await;
-        response.is_ok_and(|response| response.status().is_success())
+        let request = self.request(Method::DELETE).timeout(SIDE_REQUEST_LIMIT);
+        let agrees = |response: reqwest::Response| response.status().is_success();
+        self.session_id().is_some() && net::send(request).await.is_ok_and(agrees)
     }
 
     /// Safe to cancel.
@@ -202,6 +182,6 @@ impl HttpLink {
     }
 }
 
-fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+fn header((name, value): &(String, String)) -> Option<(HeaderName, HeaderValue)> {
     Some((name.parse().ok()?, value.parse().ok()?))
 }

@@ -55,10 +55,7 @@ impl Ledger {
     /// `post` is the HTTP request in whose response the reply came, and the status.
     pub fn attribute(&mut self, reply: &Value, post: Option<(Ticket, u16)>) -> Attribution {
         let got = reply.get("id");
-        let ticket = match post {
-            Some((ticket, _)) => Some(ticket),
-            None => self.guess(got),
-        };
+        let ticket = post.map(|(ticket, _)| ticket).or_else(|| self.guess(got));
         let Some((ticket, sent)) = ticket.and_then(|ticket| self.open.remove_entry(&ticket)) else {
             return Attribution {
                 answers: None,
@@ -97,11 +94,8 @@ impl Ledger {
     /// On a shared pipe only the id says what is being answered, and it may be the fault.
     fn guess(&self, got: Option<&Value>) -> Option<Ticket> {
         let newest = |wanted: &dyn Fn(&Sent) -> bool| {
-            self.open
-                .iter()
-                .rev()
-                .find(|(_, sent)| wanted(sent))
-                .map(|(ticket, _)| *ticket)
+            let mut open = self.open.iter().rev();
+            open.find_map(|(ticket, sent)| wanted(sent).then_some(*ticket))
         };
         let notification = || newest(&|sent| matches!(sent, Sent::Notification { .. }));
         let request = || newest(&|sent| matches!(sent, Sent::Request { .. }));

@@ -82,3 +82,9 @@ enum Incoming {
     },
     Exited(Option<ExitStatus>),
 }
+
+impl Incoming {
+    fn new(parsed: Result<Value, Garbage>, post: Option<(Ticket, u16)>) -> Self {
+        parsed.map_or_else(Self::Garbage, |message| Self::Message { message, post })
+    }
+}

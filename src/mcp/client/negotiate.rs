@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use http::HeaderValue;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::session::{client_info, is_discovery};
 use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, Session, StartError, Ticket};
-use crate::mcp::{Era, Revision, code, headers};
+use crate::mcp::headers::PROTOCOL_VERSION;
+use crate::mcp::{Era, Revision, code};
 
 const DISCOVER: &str = "server/discover";
 const INITIALIZE: &str = "initialize";
@@ -50,12 +52,9 @@ pub enum OpenError {
     DeprecatedSse,
 }
 
-pub async fn open(
-    endpoint: &Endpoint,
-    wanted: Wanted,
-    limit: Duration,
-    log: &Log,
-) -> Result<(Session, Option<ProbeTrouble>), OpenError> {
+type Opened = Result<(Session, Option<ProbeTrouble>), OpenError>;
+
+pub async fn open(endpoint: &Endpoint, wanted: Wanted, limit: Duration, log: &Log) -> Opened {
     let opener = Opener {
         endpoint,
         limit,
@@ -63,7 +62,7 @@ pub async fn open(
     };
     match wanted {
         Wanted::Auto => opener.auto().await,
-        Wanted::Revision(revision) => Ok((opener.exactly(revision).await?, None)),
+        Wanted::Revision(revision) => opener.exactly(revision).await,
     }
 }
 
@@ -91,21 +90,14 @@ fn read_discovery(reply: &Reply) -> Discovery {
         }
         _ => return Discovery::Legacy,
     };
-    let Some(names) = named.as_array() else {
+    let names = match named.as_array() {
+        Some(names) => names.iter().filter_map(Value::as_str),
         // Validation reports the missing list.
-        return if served {
-            Discovery::Modern
-        } else {
-            Discovery::Legacy
-        };
+        None if served => return Discovery::Modern,
+        None => return Discovery::Legacy,
     };
-    let known = names
-        .iter()
-        .filter_map(|name| Revision::parse(name.as_str()?));
-    match known
-        .filter(|revision| served || revision.era() == Era::Legacy)
-        .max()
-    {
+    let known = names.filter_map(Revision::parse);
+    match known.filter(|it| served || it.era() == Era::Legacy).max() {
         Some(revision) if revision.era() == Era::Modern => Discovery::Modern,
         Some(revision) => Discovery::Offers(revision),
         None => Discovery::Unknown(named.clone()),
@@ -120,149 +112,146 @@ impl Session {
         let request = self.compose(INITIALIZE, params);
         self.send(&request, None)
     }
+
+    async fn finish_handshake(mut self, reply: Reply) -> Opened {
+        let result = match reply {
+            Ok(result) => result,
+            Err(failure) => return self.failed(INITIALIZE, failure).await,
+        };
+        let unknown = || OpenError::NoKnownRevision(result["protocolVersion"].clone());
+        let revision = Revision::of_handshake(&result).ok_or_else(unknown)?;
+        self.settle(revision, result);
+        if let Some(link) = self.http() {
+            let version = HeaderValue::from_static(revision.as_str());
+            link.standing_headers.insert(PROTOCOL_VERSION, version);
+            let id = link.session_id().map_or(&[][..], HeaderValue::as_bytes);
+            if !id.iter().all(u8::is_ascii_graphic) {
+                self.log().flag(Anomaly::BadSessionId);
+            }
+        }
+        match self.notify(INITIALIZED, None).await {
+            Ok(()) | Err(Failure::Http(HttpFailure::ContentType(_))) => {}
+            Err(Failure::Http(failure)) => self.log().flag(Anomaly::NotificationRefused {
+                method: INITIALIZED.into(),
+                failure,
+            }),
+            // An error in a 200 has been flagged as a reply to a notification.
+            Err(Failure::Error(_)) if self.last_status() == Some(200) => {}
+            Err(failure) => return self.failed(INITIALIZED, failure).await,
+        }
+        if let Some(link) = self.http() {
+            link.listen().await;
+        }
+        Ok((self, None))
+    }
+
+    async fn failed(mut self, method: &'static str, failure: Failure) -> Opened {
+        if let Failure::Http(HttpFailure::Status { status, .. }) = &failure
+            && matches!(status.as_u16(), 400 | 404 | 405)
+            && let Some(link) = self.http()
+            && link.is_deprecated_sse().await
+        {
+            return Err(OpenError::DeprecatedSse);
+        }
+        Err(OpenError::Failed {
+            method,
+            failure,
+            stderr: self.stderr_since(0).await,
+        })
+    }
 }
 
 impl Opener<'_> {
     async fn start(&self) -> Result<Session, OpenError> {
-        Session::start(self.endpoint, self.limit, self.log)
-            .await
-            .map_err(OpenError::Start)
+        let started = Session::start(self.endpoint, self.limit, self.log).await;
+        started.map_err(OpenError::Start)
     }
 
-    async fn exactly(&self, revision: Revision) -> Result<Session, OpenError> {
+    async fn exactly(&self, revision: Revision) -> Opened {
         let mut session = self.start().await?;
         if revision.era() == Era::Legacy {
             let ticket = session.send_initialize(revision.as_str());
             let reply = session.reply(ticket).await;
-            return self.finish_handshake(session, reply).await;
+            return session.finish_handshake(reply).await;
         }
         let reply = session.request(DISCOVER, json!({})).await;
         match (read_discovery(&reply), reply) {
-            (Discovery::Modern, Ok(result)) => {
-                session.settle(Revision::MODERN, result);
-                Ok(session)
-            }
-            (_, Ok(result)) => Err(OpenError::NoKnownRevision(
-                result["supportedVersions"].clone(),
-            )),
-            (_, Err(failure)) => Err(failed(session, DISCOVER, failure).await),
+            (Discovery::Modern, Ok(result)) => session.settle(Revision::MODERN, result),
+            (_, Ok(it)) => return Err(OpenError::NoKnownRevision(it["supportedVersions"].clone())),
+            (_, Err(failure)) => return session.failed(DISCOVER, failure).await,
         }
+        Ok((session, None))
     }
 
-    async fn auto(&self) -> Result<(Session, Option<ProbeTrouble>), OpenError> {
+    async fn auto(&self) -> Opened {
         let mut session = self.start().await?;
-        let started = Instant::now();
-        let deadline = started + self.limit;
+        let deadline = Instant::now() + self.limit;
+        let initialize = |it: &mut Session| it.send_initialize(Revision::NEWEST_LEGACY.as_str());
         let request = session.compose(DISCOVER, json!({}));
         let probe = session.send(&request, None);
-        let mut probe_reply = reply_by(
-            &mut session,
-            probe,
-            started + PROBE_WAIT.min(self.limit / 2),
-        )
-        .await;
-        let (mut handshake, mut handshake_reply) = (None, None);
-        if probe_reply.is_none() {
-            let ticket =
-                *handshake.insert(session.send_initialize(Revision::NEWEST_LEGACY.as_str()));
+        let wait = PROBE_WAIT.min(self.limit / 2);
+        let mut probe_reply = session.reply_within(probe, wait).await;
+        let handshake = probe_reply.is_none().then(|| initialize(&mut session));
+        let mut handshake_reply = None;
+        if let Some(ticket) = handshake {
             match session.first_reply(&[probe, ticket], deadline).await {
                 Some((first, reply)) if first == probe => probe_reply = Some(reply),
                 Some((_, reply)) => {
                     // A refused handshake is likely a modern server's, whose other reply is on its way.
-                    let wait = if reply.is_ok() {
-                        REORDER_WAIT
-                    } else {
-                        PROBE_WAIT
-                    };
-                    probe_reply = reply_by(&mut session, probe, Instant::now() + wait).await;
+                    let wait = reply.as_ref().map_or(PROBE_WAIT, |_| REORDER_WAIT);
+                    probe_reply = session.reply_within(probe, wait).await;
                     handshake_reply = Some(reply);
                 }
                 None => handshake_reply = Some(Err(session.give_up())),
             }
         }
-        match (
-            probe_reply
-                .as_ref()
-                .map_or(Discovery::Legacy, read_discovery),
-            probe_reply,
-        ) {
-            (Discovery::Modern, Some(Ok(result))) => {
+        let afresh = match (probe_reply.as_ref().map(read_discovery), probe_reply) {
+            (Some(Discovery::Modern), Some(Ok(result))) => {
                 if let (Some(ticket), None) = (handshake, &handshake_reply) {
-                    handshake_reply =
-                        reply_by(&mut session, ticket, Instant::now() + REORDER_WAIT).await;
+                    handshake_reply = session.reply_within(ticket, REORDER_WAIT).await;
                 }
                 // A handshake that was not refused may have fixed the era.
-                if handshake.is_some() && !matches!(handshake_reply, Some(Err(Failure::Error(_)))) {
-                    session.close().await;
-                    return Ok((self.exactly(Revision::MODERN).await?, None));
+                if handshake.is_none() || matches!(handshake_reply, Some(Err(Failure::Error(_)))) {
+                    session.settle(Revision::MODERN, result);
+                    return Ok((session, None));
                 }
-                session.settle(Revision::MODERN, result);
-                Ok((session, None))
+                Revision::MODERN
             }
-            (Discovery::Offers(revision), _) => {
-                session.close().await;
-                Ok((self.exactly(revision).await?, None))
-            }
-            (Discovery::Unknown(named), _) => Err(OpenError::NoKnownRevision(named)),
+            (Some(Discovery::Offers(revision)), _) => revision,
+            (Some(Discovery::Unknown(named)), _) => return Err(OpenError::NoKnownRevision(named)),
             (_, probe_reply) => {
+                let ticket = handshake.unwrap_or_else(|| initialize(&mut session));
                 let reply = match handshake_reply {
                     Some(reply) => reply,
-                    None => {
-                        let ticket = handshake.unwrap_or_else(|| {
-                            session.send_initialize(Revision::NEWEST_LEGACY.as_str())
-                        });
-                        session.reply(ticket).await
-                    }
+                    None => session.reply(ticket).await,
                 };
-                self.fall_back(session, probe_reply, reply).await
+                return self.fall_back(session, probe_reply, reply).await;
             }
-        }
+        };
+        session.close().await;
+        self.exactly(afresh).await
     }
 
     /// Completes the handshake that followed the probe, or tries it afresh if the probe did harm.
-    async fn fall_back(
-        &self,
-        mut session: Session,
-        probe_reply: Option<Reply>,
-        handshake_reply: Reply,
-    ) -> Result<(Session, Option<ProbeTrouble>), OpenError> {
-        let Err(failure) = &handshake_reply else {
-            let trouble =
-                matches!(probe_reply, Some(Ok(_))).then_some(ProbeTrouble::ClaimedSuccess);
-            return Ok((
-                self.finish_handshake(session, handshake_reply).await?,
-                trouble,
-            ));
+    async fn fall_back(&self, mut session: Session, probe: Option<Reply>, reply: Reply) -> Opened {
+        let Err(failure) = &reply else {
+            let trouble = matches!(probe, Some(Ok(_))).then_some(ProbeTrouble::ClaimedSuccess);
+            return Ok((session.finish_handshake(reply).await?.0, trouble));
         };
         let stderr = session.stderr_since(0).await;
-        let trouble = match failure {
-            Failure::Exited(_) => Some(ProbeTrouble::Exited { stderr }),
-            Failure::Error(_) => Some(ProbeTrouble::Stuck { stderr }),
+        let exited = match failure {
+            Failure::Exited(_) => true,
+            Failure::Error(_) => false,
             // A second wait is spent only on a server that showed that it read the probe.
-            Failure::TimedOut if probe_reply.is_some() || stderr.contains(DISCOVER) => {
-                Some(ProbeTrouble::Stuck { stderr })
-            }
-            _ => None,
+            Failure::TimedOut if probe.is_some() || stderr.contains(DISCOVER) => false,
+            _ => return session.finish_handshake(reply).await,
         };
-        if trouble.is_none() {
-            return Ok((self.finish_handshake(session, handshake_reply).await?, None));
-        }
         drop(session);
-        match (self.exactly(Revision::NEWEST_LEGACY).await, probe_reply) {
-            (Ok(session), _) => Ok((session, trouble)),
+        match (self.exactly(Revision::NEWEST_LEGACY).await, probe) {
+            (Ok((session, _)), _) if exited => Ok((session, Some(ProbeTrouble::Exited { stderr }))),
+            (Ok((session, _)), _) => Ok((session, Some(ProbeTrouble::Stuck { stderr }))),
             // A server that has no handshake is modern, so the probe's failure is the cause.
-            (
-                Err(OpenError::Failed {
-                    failure: Failure::Error(refusal),
-                    ..
-                }),
-                Some(Err(failure)),
-            ) if refusal.code != code::INTERNAL_ERROR && is_breakdown(&failure) => {
-                let (Some(ProbeTrouble::Exited { stderr }) | Some(ProbeTrouble::Stuck { stderr })) =
-                    trouble
-                else {
-                    unreachable!("only these two lead to a fresh start");
-                };
+            (Err(error), Some(Err(failure))) if is_refusal(&error) && is_breakdown(&failure) => {
                 Err(OpenError::Failed {
                     method: DISCOVER,
                     failure,
@@ -272,79 +261,16 @@ impl Opener<'_> {
             (Err(error), _) => Err(error),
         }
     }
+}
 
-    async fn finish_handshake(
-        &self,
-        mut session: Session,
-        reply: Reply,
-    ) -> Result<Session, OpenError> {
-        let result = match reply {
-            Ok(result) => result,
-            Err(failure) => return Err(failed(session, INITIALIZE, failure).await),
-        };
-        let Some(revision) = Revision::of_handshake(&result) else {
-            return Err(OpenError::NoKnownRevision(
-                result["protocolVersion"].clone(),
-            ));
-        };
-        session.settle(revision, result);
-        if let Some(link) = session.http() {
-            link.standing_headers.insert(
-                headers::PROTOCOL_VERSION,
-                http::HeaderValue::from_static(revision.as_str()),
-            );
-            if link
-                .session_id()
-                .is_some_and(|id| !id.as_bytes().iter().all(u8::is_ascii_graphic))
-            {
-                self.log.flag(Anomaly::BadSessionId);
-            }
-        }
-        match session.notify(INITIALIZED, None).await {
-            Ok(()) | Err(Failure::Http(HttpFailure::ContentType(_))) => {}
-            Err(Failure::Http(failure)) => {
-                self.log.flag(Anomaly::NotificationRefused {
-                    method: INITIALIZED.into(),
-                    failure,
-                });
-            }
-            // An error in a 200 has been flagged as a reply to a notification.
-            Err(Failure::Error(_)) if session.last_status() == Some(200) => {}
-            Err(failure) => return Err(failed(session, INITIALIZED, failure).await),
-        }
-        if let Some(link) = session.http() {
-            link.listen().await;
-        }
-        Ok(session)
-    }
+fn is_refusal(error: &OpenError) -> bool {
+    matches!(error, OpenError::Failed { failure: it @ Failure::Error(_), .. } if !is_breakdown(it))
 }
 
 fn is_breakdown(failure: &Failure) -> bool {
     match failure {
         Failure::Error(error) => error.code == code::INTERNAL_ERROR,
         other => matches!(other, Failure::Exited(_)),
-    }
-}
-
-async fn reply_by(session: &mut Session, ticket: Ticket, deadline: Instant) -> Option<Reply> {
-    session
-        .first_reply(&[ticket], deadline)
-        .await
-        .map(|(_, reply)| reply)
-}
-
-async fn failed(mut session: Session, method: &'static str, failure: Failure) -> OpenError {
-    if let Failure::Http(HttpFailure::Status { status, .. }) = &failure
-        && matches!(status.as_u16(), 400 | 404 | 405)
-        && let Some(link) = session.http()
-        && link.is_deprecated_sse().await
-    {
-        return OpenError::DeprecatedSse;
-    }
-    OpenError::Failed {
-        method,
-        failure,
-        stderr: session.stderr_since(0).await,
     }
 }
 

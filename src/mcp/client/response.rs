@@ -8,6 +8,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use http::StatusCode;
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response};
+use serde_json::Value;
 use sse_stream::Sse;
 use tokio::sync::mpsc;
 
@@ -39,13 +40,7 @@ pub enum HttpFailure {
 
 impl HttpFailure {
     pub fn wants_credentials(&self) -> bool {
-        matches!(
-            self,
-            Self::Status {
-                status: StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN,
-                ..
-            }
-        )
+        matches!(self, Self::Status { status, .. } if matches!(status.as_u16(), 401 | 403))
     }
 }
 
@@ -54,15 +49,9 @@ pub fn connection_failure(error: reqwest::Error) -> HttpFailure {
 }
 
 fn media_type(response: &Response) -> String {
-    let value = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok());
-    let essence = value
-        .unwrap_or_default()
-        .split(';')
-        .next()
-        .unwrap_or_default();
+    let value = response.headers().get(CONTENT_TYPE);
+    let value = value.and_then(|it| it.to_str().ok()).unwrap_or_default();
+    let essence = value.split(';').next().unwrap_or_default();
     essence.trim().to_ascii_lowercase()
 }
 
@@ -71,10 +60,8 @@ pub fn is_event_stream(response: &Response) -> bool {
 }
 
 pub fn events_of(response: Response) -> impl Stream<Item = Result<Sse, Broken>> {
-    sse::events(
-        net::chunks_of(response).map_err(io::Error::other),
-        EVENT_LIMIT,
-    )
+    let body = net::chunks_of(response).map_err(io::Error::other);
+    sse::events(body, EVENT_LIMIT)
 }
 
 /// Turns one response into messages.
@@ -100,15 +87,8 @@ impl Reader {
         let _ = self.outlet.send(incoming).await;
     }
 
-    async fn deliver_parsed(&self, parsed: Result<serde_json::Value, Garbage>) {
-        let post = self.post;
-        self.deliver(
-            parsed.map_or_else(Incoming::Garbage, |message| Incoming::Message {
-                message,
-                post,
-            }),
-        )
-        .await;
+    async fn deliver_parsed(&self, parsed: Result<Value, Garbage>) {
+        self.deliver(Incoming::new(parsed, self.post)).await;
     }
 
     pub(super) async fn read(&mut self, mut response: Response) -> Result<(), HttpFailure> {
@@ -141,21 +121,16 @@ impl Reader {
         let mut evidence = excerpt(&String::from_utf8_lossy(body), 500);
         for name in [WWW_AUTHENTICATE, http::header::LOCATION] {
             if let Some(value) = response.headers().get(&name) {
-                evidence = format!(
-                    "{name}: {}\n{evidence}",
-                    String::from_utf8_lossy(value.as_bytes())
-                );
+                let value = String::from_utf8_lossy(value.as_bytes());
+                evidence = format!("{name}: {value}\n{evidence}");
             }
         }
-        let failure = HttpFailure::Status {
-            status: response.status(),
-            evidence,
-        };
-        let is_rpc_error = |message: &serde_json::Value| {
-            message["jsonrpc"] == "2.0" && message["error"].is_object()
-        };
+        let status = response.status();
+        let failure = HttpFailure::Status { status, evidence };
         if !failure.wants_credentials()
-            && let Some(message) = framing::parse(body).ok().filter(is_rpc_error)
+            && let Ok(message) = framing::parse(body)
+            && message["jsonrpc"] == "2.0"
+            && message["error"].is_object()
         {
             self.deliver_parsed(Ok(message)).await;
         }
@@ -179,9 +154,7 @@ impl Reader {
             let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
             if let Some(data) = event.data.filter(|data| is_message && !data.is_empty()) {
                 let parsed = framing::parse(data.as_bytes());
-                replied |= parsed
-                    .as_ref()
-                    .map_or(true, |message| message.get("method").is_none());
+                replied |= !parsed.as_ref().is_ok_and(|it| it.get("method").is_some());
                 self.deliver_parsed(parsed).await;
             }
             self.resume_from = event.id.or(self.resume_from.take()).filter(|_| !replied);
@@ -193,7 +166,7 @@ impl Reader {
     pub(super) async fn resume(&mut self, get: RequestBuilder) -> Result<(), HttpFailure> {
         while let Some((last_event, get)) = self.resume_from.take().zip(get.try_clone()) {
             tokio::time::sleep(self.resume_delay).await;
-            match get.header("last-event-id", &last_event).send().await {
+            match net::send(get.header("last-event-id", &last_event)).await {
                 Ok(response) if is_event_stream(&response) => {
                     self.resume_from = Some(last_event);
                     self.read_events(response).await?;

@@ -114,8 +114,7 @@ impl Session {
     }
 
     pub fn has_exited(&mut self) -> bool {
-        self.child()
-            .is_some_and(|child| child.has_exited().is_some())
+        self.child().and_then(Child::has_exited).is_some()
     }
 
     /// The HTTP status that came with the latest reply.
@@ -152,24 +151,20 @@ impl Session {
 
     /// Waits up to the limit. After that the session is no longer sound.
     pub async fn reply(&mut self, ticket: Ticket) -> Reply {
-        match self
-            .first_reply(&[ticket], Instant::now() + self.limit)
-            .await
-        {
-            Some((_, reply)) => reply,
-            None => Err(self.give_up()),
-        }
+        let reply = self.reply_within(ticket, self.limit).await;
+        reply.unwrap_or_else(|| Err(self.give_up()))
+    }
+
+    pub async fn reply_within(&mut self, ticket: Ticket, wait: Duration) -> Option<Reply> {
+        Some(self.first_reply(&[ticket], Instant::now() + wait).await?.1)
     }
 
     /// The reply to a message that need not get one. On stdio, call it after a later exchange.
     pub async fn reply_if_any(&mut self, ticket: Ticket) -> Option<Reply> {
-        if self.http().is_some() {
-            return self
-                .first_reply(&[ticket], Instant::now() + SPOILED_GRACE)
-                .await
-                .map(|(_, reply)| reply);
+        match self.link {
+            Link::Http(_) => self.reply_within(ticket, SPOILED_GRACE).await,
+            Link::Stdio(_) => self.replies.remove(&ticket),
         }
-        self.replies.remove(&ticket)
     }
 
     /// The first of these to be settled, or `None` at the deadline.
@@ -178,17 +173,12 @@ impl Session {
         tickets: &[Ticket],
         deadline: Instant,
     ) -> Option<(Ticket, Reply)> {
-        self.wait(deadline, |session| {
-            tickets
-                .iter()
-                .any(|ticket| session.replies.contains_key(ticket))
-        })
-        .await;
-        let settled = tickets
-            .iter()
-            .find_map(|ticket| self.replies.remove_entry(ticket));
-        let (ticket, mut reply) =
-            settled.or_else(|| Some((tickets[0], Err(self.ended.clone()?))))?;
+        let settled = |it: &Self| tickets.iter().find(|one| it.replies.contains_key(one));
+        self.wait(deadline, |it| settled(it).is_some()).await;
+        let (ticket, mut reply) = match settled(self) {
+            Some(ticket) => self.replies.remove_entry(ticket)?,
+            None => (tickets[0], Err(self.ended.clone()?)),
+        };
         // A crash shows first as a broken connection.
         if matches!(reply, Err(Failure::Http(HttpFailure::Connection(_))))
             && let Some(child) = self.child()
@@ -202,30 +192,21 @@ impl Session {
 
     /// Waits for a notification of `method`, unless the request `instead` is settled first.
     pub async fn notification(&mut self, method: &str, instead: Ticket) -> Reply {
-        let find = |session: &Self| {
-            session
-                .notifications
-                .iter()
-                .find(|seen| seen["method"] == method)
-                .cloned()
-        };
-        let deadline = Instant::now() + self.limit;
-        self.wait(deadline, |session| {
-            find(session).is_some() || session.replies.contains_key(&instead)
-        })
-        .await;
-        let settled = find(self)
-            .map(Ok)
-            .or_else(|| self.replies.remove(&instead))
-            .or_else(|| self.ended.clone().map(Err));
-        settled.unwrap_or_else(|| Err(self.give_up()))
+        let find = |it: &Self| it.notification_of(&method.into()).cloned();
+        let is_done = |it: &Self| find(it).is_some() || it.replies.contains_key(&instead);
+        self.wait(Instant::now() + self.limit, is_done).await;
+        let settled = find(self).map(Ok).or_else(|| self.replies.remove(&instead));
+        settled.unwrap_or_else(|| Err(self.ended.clone().unwrap_or_else(|| self.give_up())))
+    }
+
+    fn notification_of(&self, method: &Value) -> Option<&Value> {
+        self.notifications.iter().find(|it| it["method"] == *method)
     }
 
     async fn wait(&mut self, deadline: Instant, is_done: impl Fn(&Self) -> bool) {
         while !is_done(self) && self.ended.is_none() {
-            let deadline = self
-                .spoiled_at
-                .map_or(deadline, |at| deadline.min(at + SPOILED_GRACE));
+            let grace_ends = self.spoiled_at.map(|at| at + SPOILED_GRACE);
+            let deadline = deadline.min(grace_ends.unwrap_or(deadline));
             let next = async {
                 match &mut self.link {
                     Link::Stdio(link) => link.receive().await,

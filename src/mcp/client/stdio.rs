@@ -72,12 +72,6 @@ impl StdioLink {
             return Incoming::Exited(self.child.exit_within(EXIT_SKEW).await);
         };
         self.ended_mid_line = line.as_ref().is_ok_and(|line| !line.ends_with(b"\n"));
-        match line.and_then(|line| framing::parse(&line)) {
-            Ok(message) => Incoming::Message {
-                message,
-                post: None,
-            },
-            Err(garbage) => Incoming::Garbage(garbage),
-        }
+        Incoming::new(line.and_then(|line| framing::parse(&line)), None)
     }
 }

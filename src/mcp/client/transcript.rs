@@ -1,6 +1,7 @@
 //! What was said and what was odd, over all the sessions of one test.
 
 use std::cell::RefCell;
+use std::mem::discriminant;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -39,12 +40,9 @@ impl Log {
 
     pub fn flag(&self, anomaly: Anomaly) {
         let anomalies = &mut self.0.borrow_mut().anomalies;
-        let kind = std::mem::discriminant(&anomaly);
+        let is_alike = |seen: &&Anomaly| discriminant(*seen) == discriminant(&anomaly);
         // Bounded by kind, so that a flood of one cannot hide another.
-        let alike = anomalies
-            .iter()
-            .filter(|seen| std::mem::discriminant(*seen) == kind);
-        if alike.count() < ANOMALY_LIMIT {
+        if anomalies.iter().filter(is_alike).count() < ANOMALY_LIMIT {
             anomalies.push(anomaly);
         }
     }

@@ -52,20 +52,14 @@ pub const ERROR: Shape = Object(&[required("code", Integer), required("message",
 
 const VERSIONS: Shape = Object(&[required("supported", TEXTS), required("requested", Text)]);
 const CAPABILITIES: Shape = Object(&[required("requiredCapabilities", CLIENT_CAPABILITIES)]);
-const ELICITATIONS: Shape = Object(&[required("elicitations", List(&URL_ELICITATION))]);
+const URLS: Shape = Object(&[required("elicitations", List(&URL_ELICITATION))]);
 
 /// The errors whose `data` a client acts on.
-pub static ERROR_DATA: [(i64, Shape); 3] = [
-    (
-        code::UNSUPPORTED_VERSION,
-        Object(&[required("data", VERSIONS).since(JUL_2026)]),
-    ),
-    (
-        code::MISSING_CAPABILITY,
-        Object(&[required("data", CAPABILITIES).since(JUL_2026)]),
-    ),
-    (
-        code::URL_ELICITATION_REQUIRED,
-        Object(&[required("data", ELICITATIONS).only(NOV_2025)]),
-    ),
-];
+pub fn error_data(code: i64) -> Option<Shape> {
+    Some(Object(match code {
+        code::UNSUPPORTED_VERSION => const { &[required("data", VERSIONS).since(JUL_2026)] },
+        code::MISSING_CAPABILITY => const { &[required("data", CAPABILITIES).since(JUL_2026)] },
+        code::URL_ELICITATION_REQUIRED => const { &[required("data", URLS).only(NOV_2025)] },
+        _ => return None,
+    }))
+}

@@ -20,19 +20,17 @@ use self::shape::{Shape, required};
 use self::walk::Walk;
 use super::{Era, Revision};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+const HAS_BOTH: &str = "a reply has `result` or `error`, but this has both; leave the unused one out, even if it is null";
+const HAS_NEITHER: &str =
+    "a reply has `result` or `error`, but this has neither; an empty result is `{}`";
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Sender {
     Client,
     Server,
-}
-
-impl fmt::Display for Sender {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Client => "client",
-            Self::Server => "server",
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +48,16 @@ impl fmt::Display for Flaw {
             path => write!(f, "{path}: {}", self.message),
         }
     }
+}
+
+/// A message for a trace: its method if we know it and its id if a number, since any text may be secret.
+pub fn outline(message: &Value) -> String {
+    let known = METHODS.iter().find(|it| message["method"] == it.name);
+    let mut keys = ["method", "result", "error"].into_iter();
+    let kind = keys.find(|key| message.get(key).is_some());
+    let id = message["id"].as_u64().map(|id| format!(" #{id}"));
+    let name = known.map(|it| it.name).or(kind).unwrap_or("other JSON");
+    format!("{name}{}", id.unwrap_or_default())
 }
 
 fn definitions_of(name: &str, revision: Revision) -> impl Iterator<Item = &'static Method> + Clone {
@@ -73,21 +81,17 @@ pub fn check_call(revision: Revision, sender: Sender, message: &Value) -> Vec<Fl
         if method.result.is_some() {
             walk.check(&envelope::REQUEST, message, None);
         } else if entries.contains_key("id") {
-            walk.flaw_at(
-                &["id"],
-                format!("`{name}` is a notification, which has no id"),
-            );
+            let problem = format!("`{name}` is a notification, which has no id");
+            walk.flaw_at(&["id"], &problem);
         } else {
             walk.check(&envelope::NOTIFICATION, message, None);
         }
         walk.check(&method.call, message, None);
     } else if current.next().is_some() {
-        walk.flaw_at(
-            &["method"],
-            format!("a {sender} may not send `{name}` in {revision}"),
-        );
+        let problem = format!("a {sender} may not send `{name}` in {revision}");
+        walk.flaw_at(&["method"], &problem);
     } else if let Some(method) = known.clone().next() {
-        walk.flaw_at(&["method"], out_of_its_time(method, revision));
+        walk.flaw_at(&["method"], &out_of_its_time(method, revision));
     } else if entries.contains_key("id") {
         walk.field(&envelope::ID, entries);
     }
@@ -112,34 +116,20 @@ pub fn check_reply(revision: Revision, method: &str, message: &Value) -> Vec<Fla
     let Some(entries) = message.as_object() else {
         return walk.finish();
     };
-    let shapes = match (entries.get("result"), entries.get("error")) {
-        (Some(result), None) => result_shapes(revision, method, result, &mut walk),
+    match (entries.get("result"), entries.get("error")) {
+        (Some(result), None) => {
+            for shape in result_shapes(revision, method, result, &mut walk) {
+                walk.field(&required("result", shape), entries);
+            }
+        }
         (None, Some(error)) => {
-            let special = envelope::ERROR_DATA.iter();
-            let data = special.filter(|(code, _)| error["code"] == *code);
-            let mut shapes = vec![envelope::ERROR];
-            shapes.extend(data.map(|(_, shape)| *shape));
-            shapes
+            walk.field(&required("error", envelope::ERROR), entries);
+            if let Some(shape) = error["code"].as_i64().and_then(envelope::error_data) {
+                walk.field(&required("error", shape), entries);
+            }
         }
-        (Some(_), Some(_)) => {
-            let problem = "a reply has `result` or `error`, but this has both; leave the unused one out, even if it is null";
-            walk.flaw_at(&[], problem.to_owned());
-            Vec::new()
-        }
-        (None, None) => {
-            let problem =
-                "a reply has `result` or `error`, but this has neither; an empty result is `{}`";
-            walk.flaw_at(&[], problem.to_owned());
-            Vec::new()
-        }
-    };
-    let key = if entries.contains_key("error") {
-        "error"
-    } else {
-        "result"
-    };
-    for shape in shapes {
-        walk.field(&required(key, shape), entries);
+        (Some(_), Some(_)) => walk.flaw_at(&[], HAS_BOTH),
+        (None, None) => walk.flaw_at(&[], HAS_NEITHER),
     }
     walk.finish()
 }
@@ -159,14 +149,10 @@ fn result_shapes(
     }
     if !method.may_require_input {
         let problem = format!("`{name}` may not be answered with `input_required`");
-        walk.flaw_at(&["result", "resultType"], problem);
-    } else if result
-        .get("inputRequests")
-        .or(result.get("requestState"))
-        .is_none()
-    {
+        walk.flaw_at(&["result", "resultType"], &problem);
+    } else if result.get("inputRequests").is_none() && result.get("requestState").is_none() {
         let problem = "an `input_required` result needs `inputRequests` or `requestState`";
-        walk.flaw_at(&["result"], problem.to_owned());
+        walk.flaw_at(&["result"], problem);
     }
     vec![envelope::RESULT, input::INPUT_REQUIRED]
 }

@@ -1,5 +1,6 @@
 //! Compares a value with a shape and words the differences.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use serde_json::{Map, Value};
@@ -39,19 +40,15 @@ impl<'a> Walk<'a> {
     }
 
     /// Overlapping shapes can find fault with one value twice; the first wording is kept.
-    pub fn finish(self) -> Vec<Flaw> {
-        let mut distinct: Vec<Flaw> = Vec::new();
-        for flaw in self.flaws {
-            if distinct.iter().all(|kept| kept.path != flaw.path) {
-                distinct.push(flaw);
-            }
-        }
-        distinct
+    pub fn finish(mut self) -> Vec<Flaw> {
+        let mut seen = HashSet::new();
+        self.flaws.retain(|flaw| seen.insert(flaw.path.clone()));
+        self.flaws
     }
 
-    pub fn flaw_at(&mut self, keys: &[&'a str], problem: String) {
+    pub fn flaw_at(&mut self, keys: &[&'a str], problem: &str) {
         self.path.extend(keys.iter().copied().map(Step::Key));
-        self.flaw(problem, None);
+        self.flaw(problem.to_owned(), None);
         self.path.truncate(self.path.len() - keys.len());
     }
 

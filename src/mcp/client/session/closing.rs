@@ -30,10 +30,9 @@ impl Session {
             }
             Link::Http(link) if was_sound => {
                 link.end_session().await;
-                let pushed: Vec<_> = std::iter::from_fn(|| link.already_received()).collect();
-                pushed
-                    .into_iter()
-                    .for_each(|incoming| self.absorb(incoming));
+                while let Some(pushed) = self.http().and_then(|link| link.already_received()) {
+                    self.absorb(pushed);
+                }
             }
             _ => {}
         }
@@ -53,20 +52,12 @@ impl Session {
             if self.ended == Some(Failure::Spoiled) {
                 return None;
             }
-            let limit = self.limit;
-            let child = self.child()?;
-            if let Some(status) = child
-                .exit_within(deadline.saturating_duration_since(Instant::now()))
-                .await
-            {
+            let left = deadline.saturating_duration_since(Instant::now());
+            if let Some(status) = self.child()?.exit_within(left).await {
                 return Some(Shutdown::Exited(status));
             }
-            deadline = closed
-                + EXIT_GRACE
-                + child
-                    .waits_for_a_core()
-                    .longest_since(&waits_before)
-                    .min(limit);
+            let waits = self.child()?.waits_for_a_core();
+            deadline = closed + EXIT_GRACE + waits.longest_since(&waits_before).min(self.limit);
             if deadline <= Instant::now() {
                 self.flag_unfinished_line();
                 return Some(Shutdown::OutlivedStdin);

@@ -11,7 +11,8 @@ use crate::mcp::framing::Garbage;
 use crate::mcp::{Era, Revision, RpcError, code};
 use crate::process::describe_exit;
 
-const KEPT_NOTIFICATIONS: usize = 100;
+/// How many of the server's own messages are held on to.
+const KEPT: usize = 100;
 
 impl Session {
     pub(super) fn absorb(&mut self, incoming: Incoming) {
@@ -21,15 +22,14 @@ impl Session {
                 if matches!(&self.link, Link::Stdio(link) if link.ended_mid_line) {
                     self.log.flag(Anomaly::Unterminated(brief(&message)));
                 }
-                match message {
-                    Value::Array(batch)
-                        if self.revision == Revision::V2025_03_26 && !batch.is_empty() =>
-                    {
-                        batch
-                            .into_iter()
-                            .for_each(|message| self.absorb_message(message, post));
-                    }
-                    message => self.absorb_message(message, post),
+                let may_batch = self.revision == Revision::V2025_03_26;
+                let messages = match message {
+                    Value::Array(batch) if may_batch && !batch.is_empty() => batch,
+                    single => vec![single],
+                };
+                for message in messages {
+                    log::debug!("<- {}", definitions::outline(&message));
+                    self.absorb_message(message, post);
                 }
             }
             Incoming::Garbage(garbage) => self.absorb_garbage(garbage),
@@ -47,15 +47,13 @@ impl Session {
     }
 
     fn absorb_garbage(&mut self, garbage: Garbage) {
+        log::debug!("<- {garbage}");
         match &garbage {
             Garbage::NotJson { text, .. } | Garbage::NotUtf8 { text } => {
                 self.log.note(|| format!("<- {text}"));
                 let is_length_header = text.to_ascii_lowercase().starts_with("content-length:");
-                if is_length_header
-                    || text.starts_with('{')
-                    || text.contains("jsonrpc")
-                    || self.http().is_some()
-                {
+                let is_like_json = text.starts_with('{') || text.contains("jsonrpc");
+                if is_length_header || is_like_json || self.http().is_some() {
                     self.suspect_spoiled_reply();
                 }
             }
@@ -110,17 +108,13 @@ impl Session {
 
     fn absorb_call(&mut self, message: Value) {
         match &mut self.unjudged {
-            Some(early) if early.len() < KEPT_NOTIFICATIONS => early.push(message.clone()),
+            Some(early) if early.len() < KEPT => early.push(message.clone()),
             Some(_) => {}
             None => self.validate_call(&message),
         }
         let method = &message["method"];
         let Some(id) = message.get("id") else {
-            let is_new = self
-                .notifications
-                .iter()
-                .all(|seen| seen["method"] != *method);
-            if is_new && self.notifications.len() < KEPT_NOTIFICATIONS {
+            if self.notification_of(method).is_none() && self.notifications.len() < KEPT {
                 self.notifications.push(message);
             }
             return;
@@ -140,11 +134,8 @@ impl Session {
 
     pub(super) fn validate_call(&self, message: &Value) {
         let flaws = definitions::check_call(self.revision, Sender::Server, message);
-        self.flag_flaws(
-            message["method"].as_str().unwrap_or_default(),
-            self.revision,
-            flaws,
-        );
+        let method = message["method"].as_str().unwrap_or_default();
+        self.flag_flaws(method, self.revision, flaws);
     }
 
     fn flag_flaws(&self, method: &str, revision: Revision, flaws: Vec<Flaw>) {
@@ -159,15 +150,10 @@ impl Session {
 
     fn absorb_reply(&mut self, message: Value, post: Option<(Ticket, u16)>) {
         let attribution = self.ledger.attribute(&message, post);
-        if !matches!(attribution.answers, Some((_, Sent::Request { .. })))
-            && attribution.anomaly.is_some()
-        {
+        if let Some(anomaly) = attribution.anomaly {
             self.suspect_spoiled_reply();
+            self.log.flag(anomaly);
         }
-        attribution
-            .anomaly
-            .into_iter()
-            .for_each(|anomaly| self.log.flag(anomaly));
         let Some((ticket, sent)) = attribution.answers else {
             return;
         };
@@ -182,11 +168,8 @@ impl Session {
                 "server/discover" | "" => Revision::NEWEST_LEGACY,
                 _ => self.revision,
             };
-            self.flag_flaws(
-                method,
-                revision,
-                definitions::check_reply(revision, method, &message),
-            );
+            let flaws = definitions::check_reply(revision, method, &message);
+            self.flag_flaws(method, revision, flaws);
         }
         self.last_status = post.map(|(_, status)| status);
         self.replies.insert(ticket, into_reply(message));
@@ -203,15 +186,13 @@ pub fn is_discovery(result: &Value) -> bool {
 fn into_reply(mut message: Value) -> Reply {
     let error = message["error"].take();
     if !error.is_null() {
+        let text = error["message"].as_str().map(str::to_owned);
         return Err(Failure::Error(RpcError {
             code: error["code"].as_i64().unwrap_or_default(),
-            message: error["message"]
-                .as_str()
-                .map_or_else(|| brief(&error), str::to_owned),
+            message: text.unwrap_or_else(|| brief(&error)),
             data: error["data"].clone(),
         }));
     }
-    Some(message["result"].take())
-        .filter(Value::is_object)
-        .ok_or(Failure::Spoiled)
+    let result = message["result"].take();
+    result.is_object().then_some(result).ok_or(Failure::Spoiled)
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Link, Session};
 use crate::mcp::client::ledger::Sent;
 use crate::mcp::client::{Failure, Reply, Ticket, brief};
-use crate::mcp::{Era, framing, headers, meta};
+use crate::mcp::{Era, definitions, framing, headers, meta};
 
 impl Session {
     /// A request with a new id and, in the modern era, its `_meta`.
@@ -21,55 +21,36 @@ impl Session {
 
     /// Sends a request. `input_schema` is that of the tool being called, for the HTTP headers.
     pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
+        let id = request["id"].clone();
         let method = request["method"].as_str().unwrap_or_default().to_owned();
-        self.transmit(
-            Sent::Request {
-                id: request["id"].clone(),
-                method,
-            },
-            request,
-            input_schema,
-        )
+        self.transmit(Sent::Request { id, method }, request, input_schema)
     }
 
     /// Sends requests without a pause; on stdio, in one write.
     pub fn send_together(&mut self, requests: &[Value]) -> Vec<Ticket> {
         // Nothing is written until the next await, and then all that is queued.
-        requests
-            .iter()
-            .map(|request| self.send(request, None))
-            .collect()
+        requests.iter().map(|it| self.send(it, None)).collect()
     }
 
     /// Sends a request whose era the server may read either way, so its reply is not validated.
     pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
-        self.transmit(
-            Sent::Request {
-                id: request["id"].clone(),
-                method: String::new(),
-            },
-            request,
-            None,
-        )
+        let (id, method) = (request["id"].clone(), String::new());
+        self.transmit(Sent::Request { id, method }, request, None)
     }
 
     /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
     pub fn send_malformed(&mut self, message: &Value) -> Ticket {
-        self.transmit(
-            Sent::Malformed {
-                id: message.get("id").cloned(),
-            },
-            message,
-            None,
-        )
+        let id = message.get("id").cloned();
+        self.transmit(Sent::Malformed { id }, message, None)
     }
 
     pub(super) fn transmit(
         &mut self,
         sent: Sent,
         message: &Value,
-        input_schema: Option<&Value>,
+        schema: Option<&Value>,
     ) -> Ticket {
+        log::debug!("-> {}", definitions::outline(message));
         self.log.note(|| format!("-> {}", brief(message)));
         let bytes = match message {
             Value::String(line) => format!("{line}\n").into_bytes(),
@@ -83,14 +64,11 @@ impl Session {
                 let mut extra = Vec::new();
                 if self.revision.era() == Era::Modern {
                     let version = message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str();
-                    extra = headers::mirrored(message, input_schema);
-                    extra
-                        .iter_mut()
-                        .for_each(|(_, value)| *value = headers::encode_value(value));
-                    extra.push((
-                        headers::PROTOCOL_VERSION.into(),
-                        version.unwrap_or(self.revision.as_str()).into(),
-                    ));
+                    let version = version.unwrap_or(self.revision.as_str());
+                    for (name, value) in headers::mirrored(message, schema) {
+                        extra.push((name, headers::encode_value(&value)));
+                    }
+                    extra.push((headers::PROTOCOL_VERSION.into(), version.into()));
                 }
                 link.post(ticket, bytes, &extra, message["method"] == "initialize");
             }
@@ -113,13 +91,8 @@ impl Session {
         if let Some(params) = params {
             message["params"] = params;
         }
-        let ticket = self.transmit(
-            Sent::Notification {
-                method: method.to_owned(),
-            },
-            &message,
-            None,
-        );
+        let method = method.to_owned();
+        let ticket = self.transmit(Sent::Notification { method }, &message, None);
         if self.http().is_none() {
             return Ok(());
         }
