@@ -10,8 +10,8 @@ use super::{CommandResult, invocation, known_check};
 use crate::config::{self, Server};
 use crate::net;
 use crate::process::CommandSpec;
-use crate::runner::{self, Standalone};
-use crate::secrets::Redactor;
+use crate::runner::Standalone;
+use crate::secrets::{Redactor, secrets_of_arguments, secrets_of_header, secrets_of_url};
 
 const EXAMPLES: &str = r#"Examples:
   mcp-smoke check -- python server.py
@@ -112,19 +112,15 @@ pub async fn run(args: Args) -> CommandResult {
         snapshot: args.snapshot.clone(),
         ..Server::default()
     };
-    let of_headers = server
-        .headers
-        .iter()
-        .flat_map(|(_, value)| crate::secrets::secrets_of_header(value));
-    let of_url = server
-        .url
-        .iter()
-        .flat_map(|url| crate::secrets::secrets_of_url(url));
-    let redactor = Redactor::new(runner::secrets_with(
-        of_headers
-            .chain(of_url)
-            .chain(crate::secrets::secrets_of_command(&args.command)),
-    ));
+    let redactor = Redactor::for_command(&args.command);
+    redactor.learn(
+        server
+            .headers
+            .iter()
+            .flat_map(|(_, value)| secrets_of_header(value)),
+    );
+    redactor.learn(server.url.iter().flat_map(|url| secrets_of_url(url)));
+    redactor.learn(server.args.values().flat_map(secrets_of_arguments));
     let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
     let output = args.output.open()?;
     let check = Standalone {

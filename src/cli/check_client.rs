@@ -8,7 +8,7 @@ use crate::checks::client::ClientRun;
 use crate::config::{SERVER_PLACEHOLDERS, parse_timeout};
 use crate::mock::Scenario;
 use crate::process::CommandSpec;
-use crate::runner::{Options, Standalone, secrets_with};
+use crate::runner::{Options, Standalone};
 use crate::secrets::Redactor;
 
 /// Test one client against the mock server, with no config
@@ -68,9 +68,7 @@ pub async fn run(args: Args) -> CommandResult {
         .iter()
         .map(|line| format!("{}\n", line.strip_suffix('\n').unwrap_or(line)))
         .collect();
-    let redactor = Redactor::new(secrets_with(crate::secrets::secrets_of_command(
-        &args.command,
-    )));
+    let redactor = Redactor::for_command(&args.command);
     let named = args.command.iter().filter(|word| !has_placeholder(word));
     let name = invocation::name_of(named, &redactor);
     let command = CommandSpec::new(args.command, "");

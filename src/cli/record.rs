@@ -8,7 +8,7 @@ use super::{CommandResult, Outcome};
 use crate::mock::Piece;
 use crate::mock::tap::{Passing, pass_through};
 use crate::process::{self, Child, CommandSpec, Stderr};
-use crate::runner::secrets_with;
+use crate::secrets::Redactor;
 use crate::snapshot::{Folder, Recorder};
 
 /// How often a save that was put off is looked at again.
@@ -30,8 +30,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> CommandResult {
-    let secrets = secrets_with(crate::secrets::secrets_of_command(&args.command));
-    let recorder = RefCell::new(Recorder::new(Folder::new(&args.snapshot), secrets));
+    let redactor = Redactor::for_command(&args.command);
+    let recorder = RefCell::new(Recorder::new(Folder::new(&args.snapshot), redactor));
     let command = CommandSpec::new(args.command, "");
     let (mut server, stdin, stdout) = Child::spawn(&command, Stderr::Inherit)?;
     let passing = pass_through(&mut server, stdin, stdout, |passing| {

@@ -12,7 +12,7 @@ use super::target::{Draft, Env, check_env_name};
 use super::values::At;
 use super::{Chat, Client, Server, Upstream};
 use crate::net::PORT;
-use crate::secrets::secrets_of_url;
+use crate::secrets::{secrets_of_arguments, secrets_of_url};
 use crate::text::did_you_mean;
 
 impl Draft<'_> {
@@ -58,6 +58,9 @@ impl Draft<'_> {
                 .args
                 .extend(args.map(|(tool, arguments)| (tool.clone(), arguments.0.clone())));
         }
+        self.expander
+            .secrets
+            .extend(server.args.values().flat_map(secrets_of_arguments));
         Ok(server)
     }
 

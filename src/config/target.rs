@@ -9,7 +9,7 @@ use super::values::{At, Scalar};
 use super::variables::{Environment, Expander};
 use super::{Kind, Lang, Role, Target, Upstream, command, lang};
 use crate::outcome::catalogue;
-use crate::secrets::{secrets_in, secrets_of_command};
+use crate::secrets::{secrets_in, secrets_of_command, secrets_of_dotenv};
 use crate::text::did_you_mean;
 
 pub(super) type Env = BTreeMap<String, Option<String>>;
@@ -57,6 +57,11 @@ impl<'a> Draft<'a> {
     fn finish(mut self, kind: Kind) -> Result<Target, Problem> {
         let name = self.name()?;
         let dir = self.dir()?;
+        self.expander.secrets.extend(
+            [&dir, self.context.root]
+                .into_iter()
+                .flat_map(secrets_of_dotenv),
+        );
         let env = self.env()?;
         self.expander.overrides = env.clone();
         let run = self.run()?;
@@ -186,7 +191,11 @@ impl<'a> Draft<'a> {
             return Ok(None);
         };
         let words = command::run_words(run, &mut self.expander).map_err(|why| run.problem(why))?;
-        self.expander.secrets.extend(secrets_of_command(&words));
+        let own = |name: &str| self.expander.overrides.get(name).cloned().flatten();
+        let secrets = secrets_of_command(&words, &|name| {
+            own(name).or((self.context.environment)(name))
+        });
+        self.expander.secrets.extend(secrets);
         Ok(Some(words))
     }
 

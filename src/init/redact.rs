@@ -5,33 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use crate::pattern::compiled;
 use crate::secrets::{is_secret_name, secrets_in};
 
-/// Whether `text` shows a credential: by a name beside it, by its place in a URL, or by its looks.
+/// Whether `text` shows a credential, other than by reference.
 pub fn holds_secret(text: &str) -> bool {
-    let text = literal_part(text);
-    let named = compiled!(r#"([A-Za-z][\w-]*)["']?\s*[=:]|(?:^|\s)--?([\w-]+)\s"#);
-    let is_named = named.captures_iter(&text).any(|found| {
-        let name = found
-            .get(1)
-            .or(found.get(2))
-            .map_or("", |name| name.as_str());
-        let value = &text[found.get(0).map_or(0, |all| all.end())..];
-        (is_secret_name(name) || name.eq_ignore_ascii_case("pwd")) && has_content(value)
-    });
-    let is_marked = compiled!(
-        r"://[^/@\s:]*:[^@\s]+@|\w:[^@\s]+@tcp\(|(?i:\bbearer)\s+\w|\b(sk|pk|rk|ghp|gho|github_pat|glpat|xox[a-z])[-_]\w|-----BEGIN"
-    );
-    let is_random = |run: &str| {
-        let changes = run.as_bytes().windows(2);
-        let kind = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-        changes
-            .filter(|pair| kind(pair[0]) != kind(pair[1]))
-            .count()
-            * 5
-            > run.len()
-            && run.contains(|next: char| next.is_ascii_digit())
-    };
-    let mut runs = compiled!("[A-Za-z0-9]{16,}|[0-9a-fA-F-]{32,}").find_iter(&text);
-    is_named || is_marked.is_match(&text) || runs.any(|run| is_random(run.as_str()))
+    crate::secrets::holds_secret(&literal_part(text))
 }
 
 /// `text` without its references to variables, but with their defaults.

@@ -48,7 +48,7 @@ impl Runner<'_> {
             report,
         );
         if let Some(chat) = settings.chat.as_ref().filter(|_| deep) {
-            note(client::chat(&run, chat, &target.secrets).await, report);
+            note(client::chat(&run, chat, &self.redactor).await, report);
         }
     }
 

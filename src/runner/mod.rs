@@ -22,7 +22,6 @@ pub use warm::Pool;
 use crate::config::{Config, Role, Target};
 use crate::outcome::catalogue::build::VERIFIED;
 use crate::outcome::{Event, Finding, Phase, Place, Span, TargetReport};
-use crate::process;
 use crate::secrets::Redactor;
 use crate::text::shell_line;
 use crate::toolchain::{Builder, Built, Deps};
@@ -56,15 +55,10 @@ pub struct Runner<'a> {
     started: Instant,
 }
 
-/// The secrets of our own environment, which subjects inherit, and `more`.
-pub fn secrets_with(more: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut secrets = crate::secrets::secrets_in(process::environment());
-    secrets.extend(more);
-    secrets
-}
-
 impl<'a> Runner<'a> {
     pub fn new(config: &'a Config, settings: &'a Settings, on_event: &'a dyn Fn(Event)) -> Self {
+        let redactor = Redactor::for_command(&[]);
+        redactor.learn(config.targets.iter().flat_map(|it| it.secrets.clone()));
         Self {
             config,
             settings,
@@ -76,12 +70,7 @@ impl<'a> Runner<'a> {
                 .iter()
                 .map(|target| (target.name.as_str(), OnceCell::new()))
                 .collect(),
-            redactor: Redactor::new(secrets_with(
-                config
-                    .targets
-                    .iter()
-                    .flat_map(|target| target.secrets.clone()),
-            )),
+            redactor,
             started: Instant::now(),
         }
     }
@@ -116,6 +105,10 @@ impl<'a> Runner<'a> {
             reports = working => reports,
             never = downloading => never,
         };
+        // A later job may have learned a secret that an earlier one shows.
+        reports
+            .iter_mut()
+            .for_each(|(_, report)| report.mask(&self.redactor));
         reports.sort_by_key(|(position, _)| *position);
         reports.into_iter().map(|(_, report)| report).collect()
     }

@@ -79,13 +79,13 @@ impl Runner<'_> {
             .options
             .upstream
             .filter(|mode| may_record || *mode != Mode::Record);
-        let secrets = if server.upstreams.is_empty() {
-            Vec::new()
-        } else {
-            super::secrets_with(target.secrets.clone())
-        };
-        let started =
-            Upstreams::start(&server.upstreams, mode, self.timeout(target), &secrets).await;
+        let started = Upstreams::start(
+            &server.upstreams,
+            mode,
+            self.timeout(target),
+            &self.redactor,
+        )
+        .await;
         started.map_err(|error| FIXTURE.fail(error.to_string()))
     }
 

@@ -89,6 +89,7 @@ impl Runner<'_> {
         run.smoke_command = Some(&smoke_command);
         let pinned = open_snapshot(&mut run, false);
         let (result, session) = server::test_warm(&run, session, report.is_none()).await;
+        self.redactor.absorb(upstreams.redactor());
         if let Some(report) = report {
             note(
                 with_snapshot(result, pinned, &target.ignore, &self.redactor),

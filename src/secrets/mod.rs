@@ -1,9 +1,12 @@
 //! What is secret, and how it is masked.
 
+mod find;
 mod names;
 mod redact;
 
-pub use names::{
-    is_secret_name, secrets_in, secrets_of_command, secrets_of_header, secrets_of_url, token_of,
+pub use find::{
+    holds_secret, secrets_in, secrets_of_arguments, secrets_of_command, secrets_of_dotenv,
+    secrets_of_header, secrets_of_request, secrets_of_response, secrets_of_url, token_of,
 };
-pub use redact::{MASK, Redactor};
+pub use names::{Place, is_secret, is_secret_name};
+pub use redact::{FIXTURE_MASK, MASK, Redactor};

@@ -7,11 +7,9 @@ use serde_json::Value;
 
 use super::capture::Capture;
 use super::{Folder, Origin, Snapshot};
-use crate::json::{entries, items};
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing;
-use crate::secrets::Redactor;
-use crate::secrets::secrets_in;
+use crate::secrets::{Redactor, secrets_of_arguments};
 
 /// A save that takes longer holds up the session, so the next one waits for its turn.
 const QUICK_SAVE: Duration = Duration::from_millis(100);
@@ -19,7 +17,7 @@ const REST_PER_SLOW_SAVE: u32 = 10;
 
 pub struct Recorder {
     folder: Folder,
-    secrets: Vec<String>,
+    redactor: Redactor,
     capture: Capture,
     unsaved: Vec<Snapshot>,
     next_save: Instant,
@@ -27,10 +25,10 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(folder: Folder, secrets: Vec<String>) -> Self {
+    pub fn new(folder: Folder, redactor: Redactor) -> Self {
         Self {
             folder,
-            secrets,
+            redactor,
             capture: Capture::default(),
             unsaved: Vec::new(),
             next_save: Instant::now(),
@@ -46,31 +44,15 @@ impl Recorder {
         };
         for message in messages {
             if from == Sender::Client {
-                self.learn_secrets(&message["params"]["arguments"]);
+                self.redactor
+                    .learn(secrets_of_arguments(&message["params"]["arguments"]));
                 self.capture.client_sent(message);
             } else if let Some(seen) = self.capture.server_sent(message) {
-                let redactor = Redactor::new(self.secrets.clone());
                 self.unsaved
-                    .push(Snapshot::of(&seen, Origin::Record, &redactor));
+                    .push(Snapshot::of(&seen, Origin::Record, &self.redactor));
             }
         }
         self.save_if_due();
-    }
-
-    /// A real session passes real passwords as arguments.
-    fn learn_secrets(&mut self, arguments: &Value) {
-        for (name, value) in entries(arguments) {
-            let named = value.as_str().map(|text| (name.clone(), text.to_owned()));
-            for secret in secrets_in(named) {
-                if !self.secrets.contains(&secret) {
-                    self.secrets.push(secret);
-                }
-            }
-            self.learn_secrets(value);
-        }
-        for item in items(arguments) {
-            self.learn_secrets(item);
-        }
     }
 
     pub fn save_if_due(&mut self) {

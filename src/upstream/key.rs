@@ -6,7 +6,7 @@ use percent_encoding::{
     AsciiSet, CONTROLS, percent_decode_str, percent_encode, utf8_percent_encode,
 };
 
-use super::mask::{MASK, Mask, is_credential};
+use crate::secrets::{FIXTURE_MASK as MASK, Place, Redactor, is_secret};
 
 const IN_SEGMENT: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'/').add(b'?').add(b'#');
 const IN_QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'&').add(b'+').add(b'#');
@@ -39,9 +39,13 @@ impl Key {
         Self::new(method, path, pairs.into_owned().collect())
     }
 
-    pub fn masked(&self, mask: &Mask) -> Self {
+    pub fn masked(&self, mask: &Redactor) -> Self {
         let query = self.query.iter().map(|(name, value)| {
-            let value = if is_credential(name) { MASK } else { value };
+            let value = if is_secret(name, Place::Parameter) {
+                MASK
+            } else {
+                value
+            };
             (mask.text(name), mask.text(value))
         });
         Self::new(&self.method, &mask.text(&self.path), query.collect())

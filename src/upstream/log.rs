@@ -28,7 +28,7 @@ pub enum Outcome {
     /// The proxy refused this host. The exchange names the upstream that the proxy is there for.
     UndeclaredHost(String),
     CertificateRefused,
-    Weather,
+    InjectedFault,
 }
 
 /// A withdrawn entry leaves a gap, so that marks stay valid.

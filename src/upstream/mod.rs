@@ -2,11 +2,11 @@
 
 mod authority;
 mod environment;
+mod fault;
 mod fixture;
 mod key;
 mod links;
 mod log;
-mod mask;
 mod proxy;
 mod recording;
 mod relay;
@@ -14,7 +14,6 @@ mod reply;
 mod service;
 #[cfg(test)]
 mod tests;
-mod weather;
 
 use std::io;
 use std::path::PathBuf;
@@ -24,16 +23,17 @@ use std::time::Duration;
 
 use environment::Interception;
 pub use environment::keep_loopback_direct;
+pub use fault::Fault;
 pub use fixture::response_bodies;
 use futures_util::future::join_all;
 use links::Links;
 pub use log::{Exchange, Outcome};
 use service::{Service, Shared};
-pub use weather::Weather;
 
 use crate::config::Upstream;
 use crate::net;
 use crate::process::CommandSpec;
+use crate::secrets::Redactor;
 
 /// Where a server's requests to its upstream APIs go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -104,15 +104,16 @@ impl Upstreams {
         declared: &[Upstream],
         mode: Option<Mode>,
         limit: Duration,
-        secrets: &[String],
+        redactor: &Redactor,
     ) -> Result<Self, UpstreamError> {
-        let mut upstreams = Self::default();
-        if declared.is_empty() {
-            return Ok(upstreams);
-        }
-        for secret in secrets {
-            upstreams.shared.mask().learn(secret);
-        }
+        let shared = Arc::new(Shared {
+            redactor: redactor.for_fixtures(),
+            ..Shared::default()
+        });
+        let mut upstreams = Self {
+            shared,
+            ..Self::default()
+        };
         let mut links = Links::default();
         for upstream in declared {
             let service = Service::load(upstream, mode, limit, upstreams.shared.clone()).await?;
@@ -154,6 +155,11 @@ impl Upstreams {
         }
     }
 
+    /// It has learned the secrets of all traffic so far.
+    pub fn redactor(&self) -> &Redactor {
+        &self.shared.redactor
+    }
+
     /// A position for [`Upstreams::since`].
     pub fn mark(&self) -> usize {
         self.shared.log.mark()
@@ -180,8 +186,8 @@ impl Upstreams {
     }
 
     /// What the stand-ins answer instead of their fixtures.
-    pub fn set_weather(&self, weather: Option<Weather>) {
-        *locked(&self.shared.weather) = weather;
+    pub fn inject_fault(&self, fault: Option<Fault>) {
+        *locked(&self.shared.fault) = fault;
     }
 
     /// Ask after an error: a live upstream is probed each time.
@@ -196,7 +202,7 @@ impl Upstreams {
                 Mode::Down => service::REFUSED.to_owned(),
                 Mode::Live => service.relay.probe(&service.upstream.health).await?,
             };
-            let evidence = self.shared.mask().text(&evidence);
+            let evidence = self.shared.redactor.text(&evidence);
             Some(Unseen::Down { upstream, evidence })
         }));
         explained.await.into_iter().flatten().collect()
@@ -207,8 +213,8 @@ impl Upstreams {
         let mut folders = Vec::new();
         for service in self.services.iter().filter(|it| it.mode == Mode::Record) {
             if let Some(folder) = &service.upstream.fixtures {
-                let takes = locked(&service.recording).takes(&self.shared.mask())?;
-                folders.push((folder.as_path(), takes));
+                let recorded = locked(&service.recording).recorded(&self.shared.redactor)?;
+                folders.push((folder.as_path(), recorded));
             }
         }
         recording::save(folders)

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::UpstreamError;
 use super::fixture::{Fixture, FixtureFile, Fixtures, StoredRequest, StoredResponse, to_table};
 use super::key::Key;
-use super::mask::Mask;
 use super::relay::Relayed;
 use super::reply::{BODY_LIMIT, Reply, has_type, is_outage};
 use crate::files::draft_beside;
+use crate::secrets::Redactor;
 
 const TOTAL_LIMIT: usize = 256 << 20;
 /// A fixture wraps the body in three levels, and must stay within the parser's 128.
@@ -21,7 +21,7 @@ const DEEPEST_JSON: usize = 120;
 const LONGEST_NAME: usize = 80;
 
 /// For each request, with its credentials masked, the responses in order.
-pub type Takes = BTreeMap<Key, Vec<StoredResponse>>;
+pub type Recorded = BTreeMap<Key, Vec<StoredResponse>>;
 
 #[derive(Default)]
 pub struct Recording {
@@ -79,7 +79,7 @@ impl Recording {
     }
 
     /// For each request, the first of the passes that made it most often.
-    pub fn takes(&self, mask: &Mask) -> Result<Takes, UpstreamError> {
+    pub fn recorded(&self, mask: &Redactor) -> Result<Recorded, UpstreamError> {
         let mut passes = BTreeMap::<_, Vec<_>>::new();
         for Heard { pass, key, answer } in &self.heard {
             let key = key.masked(mask);
@@ -93,16 +93,16 @@ impl Recording {
             };
             passes.entry((key, pass)).or_default().push(reply);
         }
-        let mut takes = Takes::new();
+        let mut recorded = Recorded::new();
         for ((key, _), replies) in passes {
             // A sequence that an outage cut short must not replace a whole one.
             let complete = replies.last().is_some_and(Option::is_some);
             let replies: Vec<_> = replies.into_iter().flatten().collect();
-            if complete && replies.len() > takes.get(&key).map_or(0, Vec::len) {
-                takes.insert(key, replies.iter().map(|it| store(it, mask)).collect());
+            if complete && replies.len() > recorded.get(&key).map_or(0, Vec::len) {
+                recorded.insert(key, replies.iter().map(|it| store(it, mask)).collect());
             }
         }
-        Ok(takes)
+        Ok(recorded)
     }
 }
 
@@ -120,7 +120,7 @@ fn is_kept(header: &str) -> bool {
     WHOLE.split(' ').any(|whole| whole == header) || has_word(PAGING) && !has_word(CHANGING)
 }
 
-fn store(reply: &Reply, mask: &Mask) -> StoredResponse {
+fn store(reply: &Reply, mask: &Redactor) -> StoredResponse {
     let headers = reply
         .headers
         .iter()
@@ -137,7 +137,10 @@ fn store(reply: &Reply, mask: &Mask) -> StoredResponse {
         ..StoredResponse::default()
     };
     let json = serde_json::from_slice::<Value>(&reply.body).ok();
-    let masked = json.as_ref().map(|json| mask.json(json));
+    let masked = json.clone().map(|mut json| {
+        mask.json(&mut json);
+        json
+    });
     match masked {
         Some(masked) if has_type(&reply.headers, "json") && is_exact(&masked, DEEPEST_JSON) => {
             stored.json = Some(masked);
@@ -165,13 +168,13 @@ fn is_exact(json: &Value, depth: usize) -> bool {
 }
 
 /// Writes every file beside its place before it moves any, so that a failure changes nothing.
-pub fn save(folders: Vec<(&Path, Takes)>) -> Result<Vec<PathBuf>, UpstreamError> {
+pub fn save(folders: Vec<(&Path, Recorded)>) -> Result<Vec<PathBuf>, UpstreamError> {
     let mut paths = Vec::new();
     let mut staged = Vec::new();
-    for (folder, takes) in folders {
+    for (folder, recorded) in folders {
         // Read afresh, since another target may have recorded meanwhile.
         let existing = Fixtures::load(folder)?;
-        for (key, mut responses) in takes {
+        for (key, mut responses) in recorded {
             let old = existing.get(&key);
             if old.is_some_and(|old| is_locked_out(old, &responses)) {
                 continue;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,14 +13,14 @@ use super::fixture::Fixtures;
 use super::key::Key;
 use super::links::Links;
 use super::log::{Entry, Log};
-use super::mask::Mask;
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
 use super::reply::{BODY_LIMIT, Reply};
-use super::{Exchange, Mode, Outcome, UpstreamError, Weather, locked};
+use super::{Exchange, Fault, Mode, Outcome, UpstreamError, locked};
 use crate::config::Upstream;
 use crate::net;
 use crate::process::blocking;
+use crate::secrets::{Redactor, secrets_of_request, secrets_of_response};
 
 pub const REFUSED: &str = "refused by `--upstream down`";
 
@@ -28,22 +28,15 @@ pub const REFUSED: &str = "refused by `--upstream down`";
 #[derive(Default)]
 pub struct Shared {
     pub log: Log,
-    pub weather: Mutex<Option<Weather>>,
+    pub fault: Mutex<Option<Fault>>,
     /// Set once every upstream has its port.
     pub links: OnceLock<Links>,
-    mask: Mutex<Mask>,
+    pub redactor: Redactor,
 }
 
 impl Shared {
-    pub fn mask(&self) -> MutexGuard<'_, Mask> {
-        locked(&self.mask)
-    }
-
     fn links(&self) -> &Links {
-        static NONE: OnceLock<Links> = OnceLock::new();
-        self.links
-            .get()
-            .unwrap_or_else(|| NONE.get_or_init(Links::default))
+        self.links.get_or_init(Links::default)
     }
 }
 
@@ -131,11 +124,13 @@ impl Service {
             .map(|query| self.shared.links().restore(&query));
         let query = request.query.as_deref();
         let key = Key::parse(request.method.as_str(), &request.path, query);
-        let masked = {
-            let mut mask = self.shared.mask();
-            mask.learn_request(&request.headers, query, &request.body);
-            key.masked(&mask)
-        };
+        let redactor = &self.shared.redactor;
+        redactor.learn(secrets_of_request(
+            &request.headers,
+            query.unwrap_or_default(),
+            &request.body,
+        ));
+        let masked = key.masked(redactor);
         let entry = self.log(masked.to_string(), request.body.clone(), Outcome::Pending);
         let (outcome, response) = match self.mode {
             Mode::StandIn => {
@@ -148,7 +143,7 @@ impl Service {
                     Outcome::Answered(response.status().as_u16()),
                     Some(response),
                 ),
-                Err(reason) => (Outcome::Unreachable(self.shared.mask().text(&reason)), None),
+                Err(reason) => (Outcome::Unreachable(redactor.text(&reason)), None),
             },
         };
         self.shared.log.settle(entry, outcome);
@@ -156,8 +151,8 @@ impl Service {
     }
 
     fn stand_in(&self, key: &Key, masked: &Key) -> (Outcome, Option<Reply>) {
-        if let Some(weather) = *locked(&self.shared.weather) {
-            return (Outcome::Weather, weather.reply());
+        if let Some(fault) = *locked(&self.shared.fault) {
+            return (Outcome::InjectedFault, fault.reply());
         }
         match locked(&self.fixtures).answer(key, masked) {
             Some(reply) => (Outcome::Answered(reply.status.as_u16()), Some(reply)),
@@ -183,16 +178,18 @@ impl Service {
             request.headers.remove(header::IF_MODIFIED_SINCE);
             let slot = locked(&self.recording).begin(key);
             let relayed = self.relay.send(request, Events::Collect).await?;
-            if let Relayed::Whole(reply) = &relayed {
-                self.shared.mask().learn_headers(&reply.headers);
-            }
             locked(&self.recording).finish(slot, &relayed);
             relayed
         } else {
             self.relay.send(request, Events::PassOn).await?
         };
         Ok(match relayed {
-            Relayed::Whole(reply) => self.respond(reply),
+            Relayed::Whole(reply) => {
+                self.shared
+                    .redactor
+                    .learn(secrets_of_response(&reply.headers, &reply.body));
+                self.respond(reply)
+            }
             Relayed::Streamed(status, mut headers, body) => {
                 self.shared
                     .links()

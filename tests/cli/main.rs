@@ -24,6 +24,7 @@ mod parity;
 mod probes;
 mod progress;
 mod record;
+mod secrets;
 mod serve;
 mod smoke;
 mod snapshots;

@@ -21,6 +21,7 @@ use crate::mock::{Scenario, launchers};
 use crate::outcome::catalogue::{client, upstream};
 use crate::outcome::{Finding, Status, has_failure};
 use crate::process::CommandSpec;
+use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
 
 pub struct ClientRun<'a> {
@@ -110,7 +111,7 @@ pub async fn pair(run: &ClientRun<'_>, server: &CommandSpec) -> Observed {
     }
 }
 
-pub async fn chat(run: &ClientRun<'_>, chat: &config::Chat, secrets: &[String]) -> Observed {
+pub async fn chat(run: &ClientRun<'_>, chat: &config::Chat, secrets: &Redactor) -> Observed {
     let (Ok(mut observed) | Err(mut observed)) = try_chat(run, chat, secrets).await;
     observed.transcript.insert(0, "chat".to_owned());
     observed.about("chat")
@@ -119,7 +120,7 @@ pub async fn chat(run: &ClientRun<'_>, chat: &config::Chat, secrets: &[String]) 
 async fn try_chat(
     run: &ClientRun<'_>,
     chat: &config::Chat,
-    secrets: &[String],
+    secrets: &Redactor,
 ) -> Result<Observed, Observed> {
     let declared = std::slice::from_ref(&chat.upstream);
     let model = Upstreams::start(declared, Some(Mode::StandIn), run.timeout, secrets).await;

@@ -183,7 +183,7 @@ fn describe(exchange: &Exchange) -> String {
         Outcome::NoFixture => "no fixture".into(),
         Outcome::UndeclaredHost(_) => "not a declared host".into(),
         Outcome::CertificateRefused => "certificate refused".into(),
-        Outcome::Weather => "failed on purpose".into(),
+        Outcome::InjectedFault => "failed on purpose".into(),
     };
     format!("{}: {outcome}", exchange.request)
 }

@@ -31,7 +31,9 @@ async fn is_intercepted(command: CommandSpec) {
         hard_coded(PLAIN_HOST, folder.path()),
         declare("https://env.example.test", folder.path()),
     ];
-    let upstreams = Upstreams::start(&declared, None, LIMIT, &[]).await.unwrap();
+    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default())
+        .await
+        .unwrap();
     let local = origin(|_| answer(200, &[], "local")).await;
     let urls = [
         &format!("{HOST}/a"),
@@ -152,7 +154,9 @@ async fn upstreams_on_one_host_are_told_apart_by_base_path() {
         hard_coded(HOST, root.path()),
         hard_coded(&format!("{HOST}/v2"), nested.path()),
     ];
-    let upstreams = Upstreams::start(&declared, None, LIMIT, &[]).await.unwrap();
+    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default())
+        .await
+        .unwrap();
     let urls = [format!("{HOST}/v2/a"), format!("{HOST}/v22")];
     assert_eq!(
         fetch(&upstreams, python(), &[&urls[0], &urls[1]]).await,

@@ -69,9 +69,14 @@ async fn a_slow_service_is_pending_and_then_timed_out() {
     }
 
     let declared = [declare(&url, Path::new("unused"))];
-    let upstreams = Upstreams::start(&declared, None, Duration::from_millis(50), &[])
-        .await
-        .unwrap();
+    let upstreams = Upstreams::start(
+        &declared,
+        None,
+        Duration::from_millis(50),
+        &Redactor::default(),
+    )
+    .await
+    .unwrap();
     assert!(upstreams.get("/a").await.is_err());
     assert_eq!(
         upstreams.outcomes(),

@@ -47,7 +47,7 @@ fn fixture(path: &str, text: &str) -> Value {
 
 async fn start(upstream: Upstream, mode: Mode) -> Upstreams {
     let declared = [upstream];
-    Upstreams::start(&declared, Some(mode), LIMIT, &[])
+    Upstreams::start(&declared, Some(mode), LIMIT, &Redactor::default())
         .await
         .unwrap()
 }

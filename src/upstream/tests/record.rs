@@ -129,7 +129,7 @@ async fn no_credential_is_saved_and_any_other_replays() {
     .await;
     let folder = folder_of(&[]);
     let declared = [declare(&origin.url, folder.path())];
-    let secrets = ["hush:path".to_owned()];
+    let secrets = Redactor::new(vec!["hush:path".to_owned()]);
     let upstreams = Upstreams::start(&declared, Some(Mode::Record), LIMIT, &secrets)
         .await
         .unwrap();

@@ -7,13 +7,13 @@ async fn serving(fixtures: &[Value]) -> Upstreams {
 }
 
 async fn refusal(upstream: Upstream, mode: Option<Mode>) -> String {
-    let started = Upstreams::start(&[upstream], mode, LIMIT, &[]).await;
+    let started = Upstreams::start(&[upstream], mode, LIMIT, &Redactor::default()).await;
     started.err().expect("it is refused").to_string()
 }
 
 #[tokio::test]
 async fn no_upstream_changes_nothing() {
-    let upstreams = Upstreams::start(&[], Some(Mode::StandIn), LIMIT, &[])
+    let upstreams = Upstreams::start(&[], Some(Mode::StandIn), LIMIT, &Redactor::default())
         .await
         .unwrap();
     assert_eq!(
@@ -90,18 +90,18 @@ async fn links_to_the_real_origin_lead_back() {
 }
 
 #[tokio::test]
-async fn weather_replaces_the_fixtures_while_it_lasts() {
+async fn a_fault_replaces_the_fixtures_while_it_lasts() {
     let upstreams = serving(&[fixture("/a", "fine")]).await;
     let mut met = Vec::new();
-    for weather in Weather::ALL {
-        upstreams.set_weather(Some(weather));
+    for fault in Fault::ALL {
+        upstreams.inject_fault(Some(fault));
         let response = upstreams.get("/a").await;
         met.push(response.ok().map(|it| it.status().as_u16()));
     }
     assert_eq!(met, [Some(503), Some(429), None, Some(200)]);
     assert!(upstreams.text("/a").await.starts_with("<html>"));
-    assert_eq!(upstreams.outcomes(), vec![Outcome::Weather; 5]);
-    upstreams.set_weather(None);
+    assert_eq!(upstreams.outcomes(), vec![Outcome::InjectedFault; 5]);
+    upstreams.inject_fault(None);
     assert_eq!(upstreams.text("/a").await, "fine");
 }
 
@@ -156,7 +156,8 @@ async fn a_fixture_saved_on_windows_reads_the_same() {
 async fn the_mode_follows_the_fixtures_unless_it_is_given() {
     let (full, empty) = (folder_of(&[fixture("/a", "")]), folder_of(&[]));
     for (folder, stands_in) in [(full.path(), true), (&empty.path().join("new"), false)] {
-        let upstreams = Upstreams::start(&[declare(REAL, folder)], None, LIMIT, &[]).await;
+        let upstreams =
+            Upstreams::start(&[declare(REAL, folder)], None, LIMIT, &Redactor::default()).await;
         assert_eq!(upstreams.unwrap().has_stand_in(), stands_in);
     }
     let mut upstream = declare(REAL, empty.path());

@@ -9,7 +9,7 @@ use crate::checks::server::{ServerRun, error_text, failure};
 use crate::mcp::client::{Endpoint, brief};
 use crate::outcome::catalogue::upstream::WEATHER;
 use crate::outcome::{Finding, Status};
-use crate::upstream::{Outcome, Weather};
+use crate::upstream::{Fault, Outcome};
 
 pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     let upstreams = server.run.upstreams;
@@ -22,15 +22,18 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     }
     // A fresh process has nothing in its cache.
     server.close().await;
-    for fault in Weather::ALL {
+    for fault in Fault::ALL {
         for call in dependent.clone() {
             // A restart may need the upstream.
             server.live().await;
-            upstreams.set_weather(Some(fault));
+            upstreams.inject_fault(Some(fault));
             let attempt = attempt::call(server, &call.tool, &call.arguments).await;
-            upstreams.set_weather(None);
-            let met_it =
-                |it: &Attempt| it.exchanges.iter().any(|it| it.outcome == Outcome::Weather);
+            upstreams.inject_fault(None);
+            let met_it = |it: &Attempt| {
+                it.exchanges
+                    .iter()
+                    .any(|it| it.outcome == Outcome::InjectedFault)
+            };
             if let Some(attempt) = attempt.filter(met_it) {
                 let finding = judge(server.run, call, fault, &attempt).await;
                 server.add([finding.about(&call.tool.name)]);
@@ -39,7 +42,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     }
 }
 
-async fn judge(run: &ServerRun<'_>, call: &Called, fault: Weather, attempt: &Attempt) -> Finding {
+async fn judge(run: &ServerRun<'_>, call: &Called, fault: Fault, attempt: &Attempt) -> Finding {
     let after = format!("after {fault} from its upstream");
     let broke_schema = |text: &str| {
         error_text::output_validation_failed(text, &call.tool.definition["outputSchema"])

@@ -8,14 +8,14 @@ use http::header::{HeaderValue, RETRY_AFTER};
 use super::reply::Reply;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Weather {
+pub enum Fault {
     Unavailable,
     RateLimited,
     Dropped,
     NotJson,
 }
 
-impl Weather {
+impl Fault {
     pub const ALL: [Self; 4] = [
         Self::Unavailable,
         Self::RateLimited,
@@ -40,7 +40,7 @@ impl Weather {
     }
 }
 
-impl fmt::Display for Weather {
+impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unavailable => "a 503",
