@@ -22,6 +22,11 @@ pub fn json_type(value: &Value) -> &'static str {
     }
 }
 
+/// Tells a part of a document from its equals elsewhere.
+pub fn address(value: &Value) -> usize {
+    std::ptr::from_ref(value).addr()
+}
+
 /// The items of an array, or the values of an object.
 pub fn members(value: &Value) -> impl Iterator<Item = &Value> {
     let fields = value.as_object().into_iter().flat_map(|map| map.values());

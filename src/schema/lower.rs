@@ -3,6 +3,8 @@
 //! Each target of a reference moves to a numbered definition. That frees the subschemas from
 //! their paths, so that each can be wrapped behind a [`Meter`].
 
+use std::collections::HashMap;
+
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde::Deserialize;
@@ -10,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::budget::{self, Meter, TimedPattern};
 use super::document::{Document, Id, ROOT};
-use super::json::{members, show};
+use super::json::{address, members, show};
 use super::{SchemaError, dialect, expansion, pattern, violation};
 use crate::json::entries;
 
@@ -159,8 +161,12 @@ impl Lowering<'_> {
 
     /// The node without its references and identifiers, and with `child` for each subschema.
     fn keywords(&self, id: Id, child: &dyn Fn(Id) -> Value) -> Value {
-        let or_child = |value: &Value| self.document.id(value).map_or_else(|| value.clone(), child);
-        let fields = entries(self.document.nodes[id].value);
+        let nodes = &self.document.nodes;
+        let placed = |&(_, child): &(&str, Id)| (address(nodes[child].value), child);
+        let children: HashMap<_, _> = nodes[id].children.iter().map(placed).collect();
+        let node = |value: &Value| children.get(&address(value)).copied();
+        let or_child = |value: &Value| node(value).map_or_else(|| value.clone(), child);
+        let fields = entries(nodes[id].value);
         let lowered = fields.filter_map(|(keyword, held)| {
             let lowered = match (keyword.as_str(), held) {
                 ("$ref" | "$dynamicRef" | "$recursiveRef" | "$id" | "id" | "$schema", _)
@@ -169,11 +175,10 @@ impl Lowering<'_> {
                 // These only annotate, but the validator would assert them before 2019-09.
                 ("contentEncoding" | "contentMediaType", Value::String(_)) => return None,
                 ("pattern", _) => return Some((PATTERN, held.clone())),
-                ("const" | "enum" | "examples", _) => held.clone(),
                 ("patternProperties", Value::Object(map)) => (map.iter())
                     .map(|(source, schema)| (pattern::portable(source), or_child(schema)))
                     .collect(),
-                _ if self.document.id(held).is_some() => or_child(held),
+                _ if node(held).is_some() => or_child(held),
                 (_, Value::Array(items)) => items.iter().map(or_child).collect(),
                 (_, Value::Object(map)) => map
                     .iter()

@@ -10,6 +10,7 @@ mod inspect;
 mod json;
 mod lower;
 mod pattern;
+mod references;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -1,6 +1,7 @@
 //! The module is tested through its interface, one topic a file.
 
 mod compiling;
+mod conformance;
 mod generating;
 mod inspecting;
 mod limits;
