@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> CommandResult {
     }
     let output = args.output.open()?;
     let scenarios = match (args.deep, args.scenario.as_slice()) {
-        (true, named) => [Scenario::DEEP, named].concat(),
+        (true, named) => [&Scenario::deep(), named].concat(),
         (false, []) => vec![Scenario::Basic],
         (false, named) => named.to_vec(),
     };

@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> CommandResult {
             let endpoint =
                 endpoint.map_err(|error| format!("cannot listen on {address}: {error}"))?;
             print(format!("{}\n", endpoint.url()))?;
-            endpoint.exited().await;
+            endpoint.exited.cancelled().await;
         }
         None => stdio::serve(&mock).await,
     }

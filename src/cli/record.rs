@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{CommandResult, Outcome};
-use crate::mock::Piece;
-use crate::mock::tap::{Passing, pass_through};
+use crate::mock::journal::Journal;
+use crate::mock::tap::pass_through;
 use crate::process::{self, Child, CommandSpec, Stderr};
 use crate::secrets::Redactor;
 use crate::snapshot::{Folder, Recorder};
@@ -34,10 +34,9 @@ pub async fn run(args: Args) -> CommandResult {
     let recorder = RefCell::new(Recorder::new(Folder::new(&args.snapshot), redactor));
     let command = CommandSpec::new(args.command, "");
     let (mut server, stdin, stdout) = Child::spawn(&command, Stderr::Inherit)?;
-    let passing = pass_through(&mut server, stdin, stdout, |passing| {
-        if let Passing::Piece(from, Piece::Line(line)) = passing {
-            recorder.borrow_mut().hear(from, line);
-        }
+    let unkept = Journal::default();
+    let passing = pass_through(&mut server, (stdin, stdout), &unkept, |from, line| {
+        recorder.borrow_mut().hear(from, line);
     });
     let saving = async {
         loop {

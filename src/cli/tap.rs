@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{CommandResult, Outcome};
 use crate::mock::journal::Journal;
-use crate::mock::tap::{self, SavedCommand};
+use crate::mock::tap;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +17,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> CommandResult {
     let journal = Journal::create_in(&args.journal)?;
-    let ended_well = tap::run(&SavedCommand::read(&args.server)?, &journal).await;
+    let ended_well = tap::run(&tap::load_command(&args.server)?, &journal).await;
     Ok(if ended_well {
         Outcome::Success
     } else {

@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use futures_util::{StreamExt, stream};
-use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use futures_util::{FutureExt, StreamExt, stream};
+use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited, StreamBody};
 use hyper::body::Frame;
 use serde_json::Value;
@@ -16,12 +14,13 @@ use tokio::net::ToSocketAddrs;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Event;
-use super::{Mock, Reaction, Scenario, http_rules as rules, large};
-use crate::mcp::definitions::Sender;
+use super::scenario::Scenario;
+use super::server::{Mock, Reaction, Session};
+use super::{headers, large};
+use crate::mcp::definitions::Sender::{Client, Server};
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
-use crate::mcp::headers::{EVENT_STREAM, JSON};
-use crate::mcp::serving::Connection;
-use crate::mcp::{Revision, RpcError, code, headers, meta};
+use crate::mcp::headers::{EVENT_STREAM, JSON, PROTOCOL_VERSION, SESSION_ID};
+use crate::mcp::{Revision, RpcError, code, meta};
 use crate::net::{self, Request, Response};
 
 const PATH: &str = "/mcp";
@@ -29,54 +28,39 @@ const PATH: &str = "/mcp";
 /// Stops on drop.
 pub struct Endpoint {
     server: net::Server,
-    site: Arc<Site>,
+    /// Cancelled when the scenario has ended the server.
+    pub exited: CancellationToken,
 }
 
 impl Endpoint {
     pub async fn bind(address: impl ToSocketAddrs, mock: Arc<Mock>) -> io::Result<Self> {
-        let site = Arc::new(Site {
+        let exited = CancellationToken::new();
+        let handler = Arc::new(Handler {
             mock,
             sessions: Mutex::default(),
-            channels: AtomicU64::default(),
-            exited: CancellationToken::new(),
+            exited: exited.clone(),
         });
-        let served = site.clone();
-        let server =
-            net::Server::bind(address, move |request| served.clone().answer(request)).await?;
-        Ok(Self { server, site })
+        let server = net::Server::bind(address, move |it| handler.clone().answer(it)).await?;
+        Ok(Self { server, exited })
     }
 
     pub fn url(&self) -> String {
         format!("http://{}{PATH}", self.server.address)
     }
-
-    /// Resolves when the scenario has ended the server.
-    pub async fn exited(&self) {
-        self.site.exited.cancelled().await;
-    }
 }
 
-struct Session {
-    channel: u64,
-    connection: Connection,
-    /// Ends its GET streams.
-    ended: CancellationToken,
-}
-
-struct Site {
+struct Handler {
     mock: Arc<Mock>,
-    sessions: Mutex<HashMap<String, Session>>,
-    channels: AtomicU64,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
     exited: CancellationToken,
 }
 
-impl Site {
-    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Session>> {
-        self.sessions.lock().expect("no holder panics")
-    }
+/// A status, an error code, and what the client did to deserve them.
+type Refusal = (StatusCode, i64, String);
 
-    fn new_channel(&self) -> u64 {
-        self.channels.fetch_add(1, Ordering::Relaxed)
+impl Handler {
+    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Arc<Session>>> {
+        self.sessions.lock().expect("no panic")
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> io::Result<Response> {
@@ -84,239 +68,171 @@ impl Site {
         if self.exited.is_cancelled() {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
-        if let Some(breach) = rules::foreign_origin(&head.headers) {
-            return Ok(self.refuse(
-                StatusCode::FORBIDDEN,
-                code::INVALID_REQUEST,
-                &Value::Null,
-                breach,
-            ));
+        if let Some(fault) = headers::foreign_origin(&head.headers) {
+            let refusal = (StatusCode::FORBIDDEN, code::INVALID_REQUEST, fault);
+            return Ok(self.refuse(refusal, &Value::Null));
         }
-        if head.uri.path() != PATH {
-            return Ok(self.stray(StatusCode::NOT_FOUND, &head));
+        if head.uri.path() != PATH || head.method != Method::POST {
+            return Ok(self.other_than_post(&head));
         }
-        if head.method != Method::POST {
-            return Ok(self.stream_or_end(&head));
-        }
-        let body = match Limited::new(body, MESSAGE_LIMIT).collect().await {
-            Ok(body) => body.to_bytes(),
+        let journal = self.mock.journal.new_channel();
+        let (status, garbage) = match Limited::new(body, MESSAGE_LIMIT).collect().await {
+            Ok(body) => {
+                let body = body.to_bytes();
+                match framing::parse(&body) {
+                    Ok(message) => return self.post(&head.headers, &body, &message).await,
+                    Err(garbage) => {
+                        journal.record_bytes(Client, &body);
+                        (StatusCode::BAD_REQUEST, garbage)
+                    }
+                }
+            }
             Err(error) if error.is::<LengthLimitError>() => {
-                self.mock
-                    .journal
-                    .record_too_large(self.new_channel(), Sender::Client);
-                let reply = RpcError::unreadable(&Garbage::TooLarge).reply_to(&Value::Null);
-                return Ok(json(StatusCode::PAYLOAD_TOO_LARGE, &reply));
+                let problem = Garbage::TooLarge.to_string();
+                journal.record(Event::Unreadable(Client, problem, String::new()));
+                (StatusCode::PAYLOAD_TOO_LARGE, Garbage::TooLarge)
             }
             Err(error) => return Err(io::Error::other(error)),
         };
-        match self.post(&head.headers, &body)? {
-            Some(response) => Ok(response),
-            None => std::future::pending().await,
-        }
+        let reply = RpcError::unreadable(&garbage).reply_to(&Value::Null);
+        Ok(json(status, &reply))
     }
 
-    fn stray(&self, status: StatusCode, head: &http::request::Parts) -> Response {
-        let request = format!("{} {}", head.method, head.uri.path());
-        self.mock
-            .journal
-            .record(self.new_channel(), Event::HttpStray(request));
-        let mut response = empty(status);
-        if status == StatusCode::METHOD_NOT_ALLOWED {
-            response
-                .headers_mut()
-                .insert(ALLOW, HeaderValue::from_static("POST"));
-        }
-        response
-    }
-
-    fn refuse(&self, status: StatusCode, code: i64, id: &Value, breach: String) -> Response {
-        let reply = RpcError::new(code, format!("The client {breach}")).reply_to(id);
-        self.mock
-            .journal
-            .record(self.new_channel(), Event::HttpBreach(breach));
+    fn refuse(&self, (status, code, fault): Refusal, id: &Value) -> Response {
+        let reply = RpcError::new(code, format!("The client {fault}")).reply_to(id);
+        (self.mock.journal.new_channel()).record(Event::HeaderFault(fault));
         json(status, &reply)
     }
 
-    /// GET and DELETE, which only a legacy session has.
-    fn stream_or_end(&self, head: &http::request::Parts) -> Response {
-        let id = rules::text(&head.headers, headers::SESSION_ID);
-        let Some(id) = id.filter(|_| matches!(head.method, Method::GET | Method::DELETE)) else {
-            return self.stray(StatusCode::METHOD_NOT_ALLOWED, head);
+    /// Only a legacy session has GET and DELETE.
+    fn other_than_post(&self, head: &http::request::Parts) -> Response {
+        let (method, path) = (&head.method, head.uri.path());
+        let id = headers::text(&head.headers, SESSION_ID);
+        let Some(id) =
+            id.filter(|_| path == PATH && matches!(*method, Method::GET | Method::DELETE))
+        else {
+            let request = Event::OtherRequest(format!("{method} {path}"));
+            self.mock.journal.new_channel().record(request);
+            return match path {
+                PATH => with_header(empty(StatusCode::METHOD_NOT_ALLOWED), "allow", "POST"),
+                _ => empty(StatusCode::NOT_FOUND),
+            };
         };
-        let mut sessions = self.sessions();
-        let Some(session) = sessions.get(&id) else {
+        let Some(session) = self.sessions().get(&id).cloned() else {
             return empty(StatusCode::NOT_FOUND);
         };
-        if head.method == Method::GET {
-            let pushed = self.mock.push().into_iter().collect();
-            return self.events(session.channel, pushed, Some(session.ended.clone()));
+        if method == Method::GET {
+            return self.events(&session, self.mock.unprompted(), true);
         }
         session.ended.cancel();
-        sessions.remove(&id);
+        self.sessions().remove(&id);
         empty(StatusCode::OK)
     }
 
-    /// `None` is silence.
-    fn post(&self, sent: &HeaderMap, body: &[u8]) -> io::Result<Option<Response>> {
-        let journal = &self.mock.journal;
-        let message = match framing::parse(body) {
-            Ok(message) => message,
-            Err(garbage) => {
-                journal.record_bytes(self.new_channel(), Sender::Client, body);
-                let reply = RpcError::unreadable(&garbage).reply_to(&Value::Null);
-                return Ok(Some(json(StatusCode::BAD_REQUEST, &reply)));
-            }
+    async fn post(&self, sent: &HeaderMap, body: &[u8], message: &Value) -> io::Result<Response> {
+        let session = match self.session_of(sent, message) {
+            Ok(known) => known.unwrap_or_else(|| Arc::new(self.mock.new_session())),
+            Err(refusal) => return Ok(self.refuse(refusal, &message["id"])),
         };
-        let mut sessions = self.sessions();
-        let session_id = match self.admit(sent, &message, &sessions) {
-            Ok(session_id) => session_id,
-            Err((status, code, breach)) => {
-                return Ok(Some(self.refuse(status, code, &message["id"], breach)));
-            }
-        };
-        let mut fresh = None;
-        let session = match session_id.and_then(|id| sessions.get_mut(&id)) {
-            Some(session) => session,
-            None => fresh.insert(Session {
-                channel: self.new_channel(),
-                connection: self.mock.connect(),
-                ended: self.exited.child_token(),
-            }),
-        };
-        let (channel, agreed) = (session.channel, session.connection.handshake());
-        journal.record_bytes(channel, Sender::Client, body);
+        let (journal, agreed) = (&session.journal, session.handshake());
+        journal.record_bytes(Client, body);
         // Served all the same, so that the mock can be tried with a bare `curl`.
-        if let Some(breach) = rules::media_types(sent) {
-            journal.record(channel, Event::HttpBreach(breach));
+        if let Some(fault) = headers::wrong_media_type(sent) {
+            journal.record(Event::HeaderFault(fault));
         }
-        if let Some(lapse) = agreed.and_then(|revision| rules::unversioned(sent, revision)) {
-            journal.record(channel, Event::HttpLapse(lapse));
+        if let Some(fault) = agreed.and_then(|revision| headers::wrong_version(sent, revision)) {
+            journal.record(Event::HeaderWarning(fault));
         }
-        let mut response = match self.mock.react(&mut session.connection, &message) {
-            Reaction::Send(messages) => self.reply(
-                channel,
-                messages,
-                agreed.is_none() && message["method"] != "initialize",
-            ),
-            Reaction::Hold(messages) if messages.is_empty() => return Ok(None),
-            Reaction::Hold(messages) => self.events(channel, messages, Some(session.ended.clone())),
+        let is_stateless = agreed.is_none() && message["method"] != "initialize";
+        let response = match self.mock.react(&session, message).await {
+            Reaction::Send(messages) => self.reply(&session, messages, is_stateless),
+            Reaction::Hold(messages) if messages.is_empty() => std::future::pending().await,
+            Reaction::Hold(messages) => self.events(&session, messages, true),
             Reaction::Exit => {
                 self.exited.cancel();
                 return Err(io::ErrorKind::ConnectionAborted.into());
             }
         };
-        if let Some(session) = fresh.filter(|it| it.connection.handshake().is_some()) {
-            let id = format!("{:016x}", RandomState::new().hash_one(channel));
-            let value = HeaderValue::from_str(&id).expect("hex digits suit a header");
-            response.headers_mut().insert(headers::SESSION_ID, value);
-            sessions.insert(id, session);
+        if session.handshake() == agreed {
+            return Ok(response);
         }
-        Ok(Some(response))
+        let id = format!("{:016x}", RandomState::new().hash_one(0));
+        self.sessions().insert(id.clone(), session);
+        Ok(with_header(response, SESSION_ID, &id))
     }
 
     /// The session that a message belongs to, if any, or why its headers are refused.
-    fn admit(
+    fn session_of(
         &self,
         sent: &HeaderMap,
         message: &Value,
-        sessions: &HashMap<String, Session>,
-    ) -> Result<Option<String>, (StatusCode, i64, String)> {
+    ) -> Result<Option<Arc<Session>>, Refusal> {
         let method = message["method"].as_str().unwrap_or("a reply");
-        if method == "initialize" {
-            return Ok(None);
-        }
-        let refusal = |status, breach| Err((status, code::INVALID_REQUEST, breach));
-        let version_header = rules::text(sent, headers::PROTOCOL_VERSION);
-        let claims_modern = message["params"]["_meta"]
-            .get(meta::PROTOCOL_VERSION)
-            .is_some()
-            || version_header.as_deref() == Some(Revision::MODERN.as_str());
-        match rules::text(sent, headers::SESSION_ID) {
-            Some(id) if sessions.contains_key(&id) => Ok(Some(id)),
-            _ if claims_modern
-                && (self.mock.scenario.is_legacy() || message.get("id").is_none()) =>
-            {
-                Ok(None)
+        let is_modern = !message["params"]["_meta"][meta::PROTOCOL_VERSION].is_null()
+            || headers::text(sent, PROTOCOL_VERSION).as_deref() == Some(Revision::MODERN.as_str());
+        let sessions = self.sessions();
+        let (status, fault) = match headers::text(sent, SESSION_ID) {
+            _ if method == "initialize" => return Ok(None),
+            Some(id) if sessions.contains_key(&id) => return Ok(sessions.get(&id).cloned()),
+            _ if is_modern && !self.mock.scenario.is_legacy() && message.get("id").is_some() => {
+                let tools = self.mock.source.tools(Revision::MODERN);
+                let refusal = |fault| Err((StatusCode::BAD_REQUEST, code::HEADER_MISMATCH, fault));
+                return headers::not_mirrored(sent, message, &tools).map_or(Ok(None), refusal);
             }
-            _ if claims_modern => {
-                let tools = self.mock.offer.tools(Revision::MODERN);
-                let called = tools.iter().find(|tool| {
-                    method == "tools/call" && tool["name"] == message["params"]["name"]
-                });
-                match rules::unmirrored(sent, message, called.map(|tool| &tool["inputSchema"])) {
-                    Some(breach) => Err((StatusCode::BAD_REQUEST, code::HEADER_MISMATCH, breach)),
-                    None => Ok(None),
-                }
-            }
-            Some(id) => refusal(
+            id if is_modern || id.is_none() && sessions.is_empty() => return Ok(None),
+            Some(id) => (
                 StatusCode::NOT_FOUND,
-                format!("sent `{method}` with the unknown or ended `Mcp-Session-Id` {id:?}"),
+                format!("with the unknown or ended `Mcp-Session-Id` {id:?}"),
             ),
-            None if sessions.is_empty() => Ok(None),
-            None => refusal(
+            None => (
                 StatusCode::BAD_REQUEST,
-                format!(
-                    "sent `{method}` without the `Mcp-Session-Id` header that came with the reply to `initialize`"
-                ),
+                "without the `Mcp-Session-Id` header that came with the reply to `initialize`"
+                    .into(),
             ),
-        }
+        };
+        Err((
+            status,
+            code::INVALID_REQUEST,
+            format!("sent `{method}` {fault}"),
+        ))
     }
 
     /// Outside a session, the status repeats what an error says.
-    fn reply(&self, channel: u64, messages: Vec<Value>, is_stateless: bool) -> Response {
+    fn reply(&self, session: &Session, messages: Vec<Value>, is_stateless: bool) -> Response {
+        let is_large = self.mock.scenario == Scenario::LargeMessage;
         let reply = match messages.as_slice() {
             [] => return empty(StatusCode::ACCEPTED),
-            [reply]
-                if self.mock.scenario != Scenario::LargeMessage || reply.get("error").is_some() =>
-            {
-                reply
-            }
-            _ => return self.events(channel, messages, None),
+            [reply] if !is_large || reply.get("error").is_some() => reply,
+            _ => return self.events(session, messages, false),
         };
-        let status = match reply["error"]["code"].as_i64() {
-            Some(code::INVALID_REQUEST) => StatusCode::BAD_REQUEST,
-            Some(code::METHOD_NOT_FOUND) if is_stateless => StatusCode::NOT_FOUND,
-            Some(code::INVALID_PARAMS | code::UNSUPPORTED_VERSION) if is_stateless => {
+        let status = match (reply["error"]["code"].as_i64(), is_stateless) {
+            (Some(code::INVALID_REQUEST), _)
+            | (Some(code::INVALID_PARAMS | code::UNSUPPORTED_VERSION), true) => {
                 StatusCode::BAD_REQUEST
             }
+            (Some(code::METHOD_NOT_FOUND), true) => StatusCode::NOT_FOUND,
             _ => StatusCode::OK,
         };
-        self.mock
-            .journal
-            .record_bytes(channel, Sender::Server, reply.to_string().as_bytes());
+        (session.journal).record(Event::Text(Server, reply.to_string()));
         json(status, reply)
     }
 
-    fn events(
-        &self,
-        channel: u64,
-        messages: Vec<Value>,
-        open_until: Option<CancellationToken>,
-    ) -> Response {
+    fn events(&self, session: &Session, messages: Vec<Value>, stays_open: bool) -> Response {
         let mut text = String::from(": a comment, which clients pass over\n\n");
         for message in messages.iter().map(Value::to_string) {
-            self.mock
-                .journal
-                .record_bytes(channel, Sender::Server, message.as_bytes());
             text += &format!("event: message\ndata: {message}\n\n");
+            session.journal.record(Event::Text(Server, message));
         }
-        let pieces = stream::iter(self.mock.pieces(text).into_iter().enumerate());
-        let frames = pieces.then(|(index, piece)| async move {
-            if index > 0 {
-                tokio::time::sleep(large::PAUSE).await;
-            }
-            Ok(Frame::data(piece))
-        });
-        let staying_open = stream::iter(open_until).filter_map(|end| async move {
-            end.cancelled().await;
-            None
-        });
-        let mut response =
-            Response::new(StreamBody::new(frames.chain(staying_open)).boxed_unsync());
-        let fields = response.headers_mut();
-        fields.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
-        fields.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-        response
+        let end = stays_open.then(|| session.ended.clone().cancelled_owned());
+        let end = stream::iter(end).filter_map(|end| end.map(|()| None));
+        let chunks = large::chunks(self.mock.scenario, text).chain(end);
+        let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))));
+        let response = with_header(
+            Response::new(body.boxed_unsync()),
+            "cache-control",
+            "no-cache",
+        );
+        with_header(response, "content-type", EVENT_STREAM)
     }
 }
 
@@ -325,9 +241,11 @@ fn empty(status: StatusCode) -> Response {
 }
 
 fn json(status: StatusCode, message: &Value) -> Response {
-    let mut response = empty(status).map(|_| net::body(message.to_string()));
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+    with_header(empty(status), "content-type", JSON).map(|_| net::body(message.to_string()))
+}
+
+fn with_header(mut response: Response, name: &'static str, value: &str) -> Response {
+    let value = value.parse().expect("our own values suit a header");
+    response.headers_mut().insert(name, value);
     response
 }

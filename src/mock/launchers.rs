@@ -11,33 +11,22 @@ use crate::text::shell_line;
 pub const URL: &str = "{url}";
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 
-struct Launcher {
-    placeholder: &'static str,
-    file: &'static str,
-    template: &'static str,
-}
-
-const LAUNCHERS: [Launcher; 3] = [
-    Launcher {
-        placeholder: "{server}",
-        file: "server",
-        template: include_str!("../../helpers/launchers/server.sh"),
-    },
-    Launcher {
-        placeholder: "{server.py}",
-        file: "server.py",
-        template: include_str!("../../helpers/launchers/server.py"),
-    },
-    Launcher {
-        placeholder: "{server.js}",
-        file: "server.js",
-        template: include_str!("../../helpers/launchers/server.js"),
-    },
+/// By the name that both the placeholder and the file have.
+const LAUNCHERS: [(&str, &str); 3] = [
+    ("server", include_str!("../../helpers/launchers/server.sh")),
+    (
+        "server.py",
+        include_str!("../../helpers/launchers/server.py"),
+    ),
+    (
+        "server.js",
+        include_str!("../../helpers/launchers/server.js"),
+    ),
 ];
 
 /// Whether the client starts its server, rather than being given an address.
 pub fn are_used_by(client: &CommandSpec) -> bool {
-    LAUNCHERS.iter().any(|it| client.mentions(it.placeholder))
+    (LAUNCHERS.iter()).any(|(name, _)| client.mentions(&format!("{{{name}}}")))
 }
 
 /// `client`, pointed at launchers in `folder` that run this program with `arguments`.
@@ -49,28 +38,24 @@ pub fn install(
     let program = std::env::current_exe()?;
     let program = program.to_string_lossy();
     let words = [&[&*program], arguments].concat();
-    for Launcher {
-        placeholder,
-        file,
-        template,
-    } in LAUNCHERS
-    {
-        let text = match file {
+    for (name, template) in LAUNCHERS {
+        let text = match name {
             "server" => template.replace("mcp-smoke mock", &shell_line(&words)),
             _ => template.replace(r#"["mcp-smoke", "mock"]"#, &serde_json::to_string(&words)?),
         };
-        let mut options = fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o700);
-        let path = folder.join(file);
-        options
-            .write(true)
-            .create_new(true)
-            .open(&path)?
-            .write_all(text.as_bytes())?;
-        client = fill(client, placeholder, &path.to_string_lossy());
+        let path = folder.join(name);
+        write_private(&path, 0o700, &text)?;
+        client = fill(client, &format!("{{{name}}}"), &path.to_string_lossy());
     }
     Ok(client)
+}
+
+pub(super) fn write_private(path: &Path, mode: u32, text: &str) -> io::Result<()> {
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    let mut file = options.write(true).create_new(true).open(path)?;
+    file.write_all(text.as_bytes())
 }
 
 /// As [`CommandSpec::filled`], but in the script of `sh -c` the value stays one word.
@@ -113,7 +98,8 @@ fn fill_script(script: &str, placeholder: &str, value: &str) -> String {
     filled + &script[copied..]
 }
 
-#[cfg(all(test, unix))]
+#[cfg(unix)]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Offer;
+use super::server::{ToolSource, error_result};
 use crate::json::entries;
 use crate::mcp::serving::Identity;
-use crate::mcp::{Era, Revision, RpcError};
+use crate::mcp::{Era, Revision};
 
 /// Each tool with its one argument.
 pub const TOOLS: [(&str, &str); 2] = [("get_note", "topic"), ("list_tags", "prefix")];
@@ -23,7 +23,7 @@ fn object(properties: Value) -> Value {
     json!({"type": "object", "properties": properties, "required": required})
 }
 
-impl Offer for Notes {
+impl ToolSource for Notes {
     fn identity(&self) -> Identity {
         Identity::new("mcp-smoke-mock", json!({"tools": {}}))
     }
@@ -59,26 +59,22 @@ impl Offer for Notes {
         ]
     }
 
-    fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Result<Value, RpcError> {
-        let Some((_, key)) = TOOLS.iter().find(|(tool, _)| *tool == name) else {
-            return Err(RpcError::invalid_params(format!("Unknown tool: {name}")));
-        };
+    fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Option<Value> {
+        let (_, key) = TOOLS.iter().find(|(tool, _)| *tool == name)?;
         let Some(argument) = arguments[key].as_str() else {
             let text = format!("The argument `{key}` is required, and is a string.");
-            return Ok(json!({"content": [{"type": "text", "text": text}], "isError": true}));
+            return Some(error_result(text));
         };
         let marker = marker(name, argument);
         let tags =
             json!([{"tag": format!("{argument}-guide")}, {"tag": format!("{argument}-{marker}")}]);
+        let note = format!("A synthetic note, {marker}.");
         let value = match (name, revision.era()) {
-            ("get_note", _) => {
-                json!({"topic": argument, "note": format!("A synthetic note, {marker}.")})
-            }
+            ("get_note", _) => json!({"topic": argument, "note": note}),
             (_, Era::Modern) => tags,
             (_, Era::Legacy) => json!({"result": tags}),
         };
-        Ok(
-            json!({"content": [{"type": "text", "text": value.to_string()}], "structuredContent": value}),
-        )
+        let text = value.to_string();
+        Some(json!({"content": [{"type": "text", "text": text}], "structuredContent": value}))
     }
 }

@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::Offer;
+use super::server::{LOG, PROGRESS, ToolSource, error_result};
 use crate::mcp::lists::LISTS;
 use crate::mcp::serving::{Identity, Request, notification};
 use crate::mcp::{Era, Revision, RpcError, meta};
 use crate::schema::Schema;
 use crate::snapshot::drift::{WRAPPER, unwrapped};
 use crate::snapshot::{Sample, Snapshot, TOOLS};
-
-const LOG: &str = "notifications/message";
-const PROGRESS: &str = "notifications/progress";
 
 pub struct Replay(Snapshot);
 
@@ -26,7 +23,7 @@ impl Replay {
     }
 }
 
-impl Offer for Replay {
+impl ToolSource for Replay {
     fn identity(&self) -> Identity {
         let Snapshot { opening, lists, .. } = &self.0;
         let listed = LISTS.iter().filter(|list| lists.contains_key(list.method));
@@ -52,22 +49,20 @@ impl Offer for Replay {
     }
 
     /// The result for the same arguments, or for other valid ones the tool's first.
-    fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Result<Value, RpcError> {
-        let Some(tool) = self.0.lists[TOOLS].iter().find(|it| it["name"] == name) else {
-            return Err(RpcError::invalid_params(format!("Unknown tool: {name}")));
-        };
+    fn call(&self, revision: Revision, name: &str, arguments: &Value) -> Option<Value> {
+        let tool = self.0.lists[TOOLS].iter().find(|it| it["name"] == name)?;
         let mut samples = self.0.samples.iter().filter(|sample| sample.tool == name);
         let given = Value::Object(arguments.as_object().cloned().unwrap_or_default());
         let same = samples.clone().find(|sample| sample.arguments == given);
-        let refusal = |text| json!({"content": [{"type": "text", "text": text}], "isError": true});
-        if let (None, Some(fault)) = (same, first_fault(&tool["inputSchema"], &given)) {
-            return Ok(refusal(format!("Invalid arguments: {fault}")));
+        if same.is_none()
+            && let Some(fault) = first_fault(&tool["inputSchema"], &given)
+        {
+            return Some(error_result(format!("Invalid arguments: {fault}")));
         }
-        Ok(match same.or(samples.next()) {
+        let missing = format!("The snapshot has no result of {name}; record a call to it.");
+        Some(match same.or(samples.next()) {
             Some(sample) => result_for(revision, sample, tool.get("outputSchema")),
-            None => refusal(format!(
-                "The snapshot has no result of {name}; record a call to it."
-            )),
+            None => error_result(missing),
         })
     }
 
@@ -105,9 +100,8 @@ impl Offer for Replay {
 
 fn first_fault(schema: &Value, arguments: &Value) -> Option<String> {
     let violations = Schema::compile(schema).ok()?.violations(arguments).ok()?;
-    violations
-        .first()
-        .map(|it| format!("{}: {}", it.path, it.message))
+    let first = violations.first()?;
+    Some(format!("{}: {}", first.path, first.message))
 }
 
 /// The result with the root that the tool's schema has in `revision`. `schema` is as it was saved.

@@ -31,17 +31,10 @@ pub enum Scenario {
 
 impl Scenario {
     /// All but `silent`, on which SDK clients wait for minutes.
-    pub const DEEP: &'static [Self] = &[
-        Self::Basic,
-        Self::LegacyOnly,
-        Self::Notifications,
-        Self::LargeMessage,
-        Self::StderrFlood,
-        Self::Pagination,
-        Self::UnsupportedVersion,
-        Self::InitError,
-        Self::ServerExits,
-    ];
+    pub fn deep() -> Vec<Self> {
+        let all = Self::value_variants().iter().copied();
+        all.filter(|it| *it != Self::Silent).collect()
+    }
 
     pub(super) fn is_legacy(self) -> bool {
         matches!(self, Self::LegacyOnly | Self::UnsupportedVersion)

@@ -1,140 +1,97 @@
 //! Sits between the client on this process's standard streams and a real server, changing nothing.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use futures_util::FutureExt;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::{sleep, timeout};
 
-use super::Piece;
-use super::journal::{Event, Journal, STDIO};
-use super::piece::Pieces;
-use crate::mcp::definitions::Sender;
+use super::journal::{Event, Journal};
+use crate::mcp::definitions::Sender::{self, Client, Server};
+use crate::mcp::framing::Lines;
 use crate::process::{Child, CommandSpec, Stderr, describe_exit};
 
 /// For the output of a server that has exited, whose pipe a descendant may hold open.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 const STDERR_INTERVAL: Duration = Duration::from_millis(100);
 
-pub enum Passing<'a> {
-    /// Told before it is passed on, so that it precedes any answer to it.
-    Piece(Sender, &'a Piece),
-    /// That side no longer reads, so the other's last line was lost.
-    Deaf(Sender),
-    /// That side closed its output.
-    Closed(Sender),
-}
-
 /// Passes lines both ways until the server exits. When to end a server is the client's business.
+/// `on_line` gets each line before it is passed on, so that it precedes any answer to it.
 pub async fn pass_through(
     server: &mut Child,
-    stdin: ChildStdin,
-    stdout: ChildStdout,
-    observe: impl FnMut(Passing),
+    (stdin, stdout): (ChildStdin, ChildStdout),
+    journal: &Journal,
+    on_line: impl Fn(Sender, &[u8]),
 ) -> ExitStatus {
-    let observe = RefCell::new(observe);
-    let upward = async {
-        pass(
-            tokio::io::stdin(),
-            stdin,
-            [Sender::Client, Sender::Server],
-            &observe,
-        )
-        .await;
-        std::future::pending().await
-    };
-    let downward = pass(
-        stdout,
-        tokio::io::stdout(),
-        [Sender::Server, Sender::Client],
-        &observe,
-    );
+    let upward = pass(Client, tokio::io::stdin(), stdin, journal, &on_line);
+    let downward = pass(Server, stdout, tokio::io::stdout(), journal, &on_line);
+    tokio::pin!(downward);
     let until_exit = async {
-        tokio::pin!(downward);
         tokio::select! {
-            () = &mut downward => server.exit().await,
-            status = server.exit() => {
-                let _ = timeout(LAST_WORDS, downward).await;
-                status
-            }
+            () = &mut downward => {}
+            _ = server.exit() => timeout(DRAIN_LIMIT, downward).await.unwrap_or_default(),
         }
+        server.exit().await
     };
     tokio::select! {
-        status = upward => status,
+        never = upward.then(|()| std::future::pending()) => never,
         status = until_exit => status,
     }
 }
 
 async fn pass(
+    from: Sender,
     input: impl AsyncRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
-    [from, to]: [Sender; 2],
-    observe: &RefCell<impl FnMut(Passing)>,
+    journal: &Journal,
+    on_line: impl Fn(Sender, &[u8]),
 ) {
-    let mut pieces = Pieces::new(input);
-    while let Some(piece) = pieces.next().await {
-        observe.borrow_mut()(Passing::Piece(from, &piece));
-        if let Piece::Line(line) = piece
-            && (output.write_all(&line).await.is_err() || output.flush().await.is_err())
-        {
-            observe.borrow_mut()(Passing::Deaf(to));
+    let mut lines = Lines::new(input);
+    while let Some(Ok(line)) = journal.read_line(from, &mut lines).await {
+        on_line(from, &line);
+        let is_lost = output.write_all(&line).await.is_err() || output.flush().await.is_err();
+        if is_lost && from == Server {
+            journal.record(Event::Undelivered);
         }
     }
-    observe.borrow_mut()(Passing::Closed(from));
-}
-
-/// A server's command with its whole environment, since the client between us passes on little.
-#[derive(Serialize, Deserialize)]
-pub struct SavedCommand {
-    argv: Vec<String>,
-    dir: PathBuf,
-    env: BTreeMap<String, String>,
-}
-
-fn own_variables() -> impl Iterator<Item = String> {
-    std::env::vars_os().filter_map(|(name, _)| name.into_string().ok())
-}
-
-impl SavedCommand {
-    /// The file may hold secrets, so only its owner can read it.
-    pub fn write(server: &CommandSpec, path: &Path) -> io::Result<()> {
-        let names = own_variables().chain(server.env.keys().cloned());
-        let saved = Self {
-            argv: server.argv.clone(),
-            dir: std::path::absolute(Path::new(".").join(&server.dir))?,
-            env: names
-                .filter_map(|name| server.var(&name).map(|value| (name, value)))
-                .collect(),
-        };
-        let mut options = std::fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create_new(true).open(path)?;
-        io::Write::write_all(&mut file, &serde_json::to_vec(&saved)?)
+    if from == Client {
+        journal.record(Event::ClientClosed);
     }
+}
 
-    pub fn read(path: &Path) -> io::Result<CommandSpec> {
-        let Self { argv, dir, env } = serde_json::from_slice(&std::fs::read(path)?)?;
-        let cleared = own_variables().map(|name| (name, None));
-        let env = cleared.chain(env.into_iter().map(|(name, value)| (name, Some(value))));
-        Ok(CommandSpec {
-            argv,
-            dir,
-            env: env.collect(),
-        })
-    }
+/// Our own variables, each with the value that `value_of` gives it.
+fn variables(value_of: fn(&str) -> Option<String>) -> BTreeMap<String, Option<String>> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.map(|name| (name.clone(), value_of(&name))).collect()
+}
+
+/// Saves a server's command with its whole environment, since the client between us passes on
+/// little. That may hold secrets, so only the file's owner can read it.
+pub fn save_command(server: &CommandSpec, path: &Path) -> io::Result<()> {
+    let mut env = variables(|name| std::env::var(name).ok());
+    env.extend(server.env.clone());
+    let dir = std::path::absolute(Path::new(".").join(&server.dir))?;
+    let saved = serde_json::to_string(&(&server.argv, dir, env))?;
+    super::launchers::write_private(path, 0o600, &saved)
+}
+
+pub fn load_command(path: &Path) -> io::Result<CommandSpec> {
+    let (argv, dir, saved): (Vec<String>, String, BTreeMap<_, _>) =
+        serde_json::from_slice(&std::fs::read(path)?)?;
+    let mut command = CommandSpec::new(argv, dir);
+    command.env = variables(|_| None).into_iter().chain(saved).collect();
+    Ok(command)
 }
 
 /// Runs `server` with both directions written to `journal`, and tells whether it ended well.
 pub async fn run(server: &CommandSpec, journal: &Journal) -> bool {
     let ended = |how, cleanly| {
-        journal.record(STDIO, Event::ServerEnded { how, cleanly });
+        journal.record(Event::ServerEnded(how, cleanly));
         cleanly
     };
     let (mut child, stdin, stdout) = match Child::spawn(server, Stderr::Capture) {
@@ -145,15 +102,9 @@ pub async fn run(server: &CommandSpec, journal: &Journal) -> bool {
     let mut copy_stderr = || {
         let from = std::mem::replace(&mut copied, stderr.mark());
         if copied > from {
-            journal.record(STDIO, Event::ServerStderr(stderr.since(from)));
+            journal.record(Event::ServerStderr(stderr.since(from)));
         }
     };
-    let passing = pass_through(&mut child, stdin, stdout, |passing| match passing {
-        Passing::Piece(from, piece) => journal.record_piece(from, piece),
-        Passing::Deaf(Sender::Client) => journal.record(STDIO, Event::Undelivered),
-        Passing::Closed(Sender::Client) => journal.record(STDIO, Event::ClientClosed),
-        Passing::Deaf(Sender::Server) | Passing::Closed(Sender::Server) => {}
-    });
     let copying = async {
         loop {
             sleep(STDERR_INTERVAL).await;
@@ -161,7 +112,7 @@ pub async fn run(server: &CommandSpec, journal: &Journal) -> bool {
         }
     };
     let status = tokio::select! {
-        status = passing => status,
+        status = pass_through(&mut child, (stdin, stdout), journal, |_, _| {}) => status,
         never = copying => never,
     };
     child.end().await;

@@ -35,18 +35,12 @@ impl Runner<'_> {
             timeout: self.timeout(target),
         };
         let deep = self.settings.options.deep;
-        note(
-            client::scenarios(
-                &run,
-                if deep {
-                    Scenario::DEEP
-                } else {
-                    &[Scenario::Basic]
-                },
-            )
-            .await,
-            report,
-        );
+        let scenarios = if deep {
+            Scenario::deep()
+        } else {
+            vec![Scenario::Basic]
+        };
+        note(client::scenarios(&run, &scenarios).await, report);
         if let Some(chat) = settings.chat.as_ref().filter(|_| deep) {
             note(client::chat(&run, chat, &self.redactor).await, report);
         }

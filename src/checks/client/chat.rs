@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::model::{ToolUse, names_tool};
-use super::trial::Trial;
+use super::record::RunRecord;
 use crate::config::Chat;
 use crate::json::{entries, items, shortened};
 use crate::mcp::definitions::Sender;
@@ -21,15 +21,11 @@ pub struct Expected {
 
 /// Without `expect_calls`, whatever the model asks of the mock is expected.
 pub fn expectations(chat: &Chat, uses: Vec<ToolUse>) -> Result<Vec<Expected>, Finding> {
-    let mut expected = Vec::new();
+    let (mut expected, wanted) = (Vec::new(), &chat.expect_calls);
+    let is_wanted = |tool: &str| wanted.is_empty() || wanted.iter().any(|it| it == tool);
     for asked in uses {
-        let is_wanted = |tool: &str| {
-            chat.expect_calls.is_empty() || chat.expect_calls.iter().any(|it| it == tool)
-        };
-        let Some((tool, key)) = TOOLS
-            .into_iter()
-            .find(|(tool, _)| names_tool(&asked.name, tool) && is_wanted(tool))
-        else {
+        let is_named = |(tool, _): &(&str, &str)| names_tool(&asked.name, tool) && is_wanted(tool);
+        let Some((tool, key)) = TOOLS.into_iter().find(is_named) else {
             continue;
         };
         let Some(argument) = asked.input[key].as_str() else {
@@ -54,50 +50,48 @@ pub fn expectations(chat: &Chat, uses: Vec<ToolUse>) -> Result<Vec<Expected>, Fi
 }
 
 pub fn judge(
-    trial: &Trial,
+    run: &RunRecord,
     chat: &Chat,
     expected: &[Expected],
     exchanges: &[Exchange],
 ) -> Vec<Finding> {
-    let mut findings = trial.faults_of(Sender::Client);
+    let mut findings = run.faults_of(Sender::Client);
     if has_failure(&findings) {
         return findings;
     }
-    let bodies = exchanges
-        .iter()
-        .filter(|it| matches!(it.outcome, Outcome::Answered(_)));
-    let bodies = bodies.flat_map(|it| serde_json::from_slice::<Value>(&it.body));
+    let answered = (exchanges.iter()).filter(|it| matches!(it.outcome, Outcome::Answered(_)));
+    let bodies = answered.flat_map(|it| serde_json::from_slice::<Value>(&it.body));
     let requests: Vec<_> = bodies.filter(|body| body["messages"].is_array()).collect();
     let mut verdicts = Vec::new();
-    if trial.has_listed_tools() && requests.is_empty() {
-        verdicts.push(unasked(trial, chat, exchanges));
-    } else if trial.has_listed_tools() {
-        verdicts.push(offer(trial, &requests));
+    if run.has_listed_tools() && requests.is_empty() {
+        verdicts.push(never_asked(run, chat, exchanges));
+    } else if run.has_listed_tools() {
+        verdicts.push(offer(run, &requests));
         for each in expected {
-            let call = call(trial, each);
+            let call = call(run, each);
             let was_made = call.status == Status::Pass;
             verdicts.push(call);
             verdicts.extend(was_made.then(|| result(&requests, each)));
         }
     }
     if verdicts.iter().all(|it| it.status == Status::Pass) {
-        findings.extend(trial.shortfall());
+        findings.extend(run.basic_failure());
     }
     findings.extend(verdicts.into_iter().map(|finding| match finding.status {
         Status::Pass => finding,
-        _ => trial.with_output(finding.detail(format!("the client {}", trial.ending()))),
+        _ => run.with_output(finding.detail(format!("the client {}", run.ending()))),
     }));
     findings
 }
 
-fn unasked(trial: &Trial, chat: &Chat, exchanges: &[Exchange]) -> Finding {
+fn never_asked(run: &RunRecord, chat: &Chat, exchanges: &[Exchange]) -> Finding {
     let name = &chat.upstream.name;
     let unmatched = exchanges.iter().find(|it| it.outcome == Outcome::NoFixture);
     match (unmatched, &chat.upstream.env) {
         (Some(Exchange { request, .. }), _) => upstream::FIXTURE.fail(format!("`{name}` has no fixture for the client's request `{request}`")),
         (None, Some(variable)) => client::CHAT_OFFER.fail(format!(
             "the client never asked the model at `{variable}`, and {}; it may need a key in `chat.env` or a query in `chat.stdin`",
-            trial.ending()
+            run.ending()
         )),
         (None, None) => upstream::INTERCEPT.skip(format!(
             "no request of the client's reached the stand-in for `{name}`; name the variable that holds its base URL in the upstream's `env`"
@@ -105,26 +99,20 @@ fn unasked(trial: &Trial, chat: &Chat, exchanges: &[Exchange]) -> Finding {
     }
 }
 
-fn offer(trial: &Trial, requests: &[Value]) -> Finding {
-    let pages = trial
-        .calls_of("tools/list")
-        .filter_map(|call| call.result());
-    for listed in pages.flat_map(|page| items(&page["tools"])) {
+fn offer(run: &RunRecord, requests: &[Value]) -> Finding {
+    for listed in run.pages().flat_map(|page| items(&page["tools"])) {
         let name = listed["name"].as_str().unwrap_or_default();
         let mut offered = requests.iter().flat_map(|request| items(&request["tools"]));
-        let Some(tool) =
-            offered.find(|tool| tool["name"].as_str().is_some_and(|it| names_tool(it, name)))
-        else {
-            return client::CHAT_OFFER
-                .fail(format!("the client did not offer `{name}` to the model"));
+        let is_it = |tool: &&Value| tool["name"].as_str().is_some_and(|it| names_tool(it, name));
+        let fail = |problem| client::CHAT_OFFER.fail(format!("the client {problem}"));
+        let Some(tool) = offered.find(is_it) else {
+            return fail(format!("did not offer `{name}` to the model"));
         };
         if let Some(path) = lost_from_schema(&listed["inputSchema"], &tool["input_schema"]) {
-            let message = format!(
-                "the client offered `{name}` without its schema: `input_schema{path}` is missing or changed"
+            let problem = format!(
+                "offered `{name}` without its schema: `input_schema{path}` is missing or changed"
             );
-            return client::CHAT_OFFER
-                .fail(message)
-                .detail(shortened(tool, 600));
+            return fail(problem).detail(shortened(tool, 600));
         }
     }
     client::CHAT_OFFER.pass("the client offered every tool with its schema")
@@ -134,18 +122,13 @@ fn offer(trial: &Trial, requests: &[Value]) -> Finding {
 fn lost_from_schema(listed: &Value, offered: &Value) -> Option<String> {
     let properties = entries(&listed["properties"]);
     let types = properties.map(|(name, _)| format!("/properties/{name}/type"));
-    let mut needed = ["/type".to_owned()]
-        .into_iter()
-        .chain(types)
-        .chain(["/required".to_owned()]);
+    let mut needed = (["/type".into()].into_iter().chain(types)).chain(["/required".into()]);
     let lost = needed.find(|pointer| listed.pointer(pointer) != offered.pointer(pointer))?;
     Some(lost.replace('/', "."))
 }
 
-fn call(trial: &Trial, Expected { tool, asked, .. }: &Expected) -> Finding {
-    let calls = trial
-        .calls_of("tools/call")
-        .filter(|call| call.params["name"] == *tool);
+fn call(run: &RunRecord, Expected { tool, asked, .. }: &Expected) -> Finding {
+    let calls = (run.calls_of("tools/call")).filter(|call| call.params["name"] == *tool);
     let sent: Vec<_> = calls.map(|call| &call.params["arguments"]).collect();
     let input = &asked.input;
     match sent.first() {
@@ -162,16 +145,9 @@ fn call(trial: &Trial, Expected { tool, asked, .. }: &Expected) -> Finding {
     }
 }
 
-fn result(
-    requests: &[Value],
-    Expected {
-        tool,
-        asked,
-        marker,
-    }: &Expected,
-) -> Finding {
-    let id = asked.id.as_str();
-    let fail = |problem: &str| client::CHAT_RESULT.fail(format!("the client {problem}"));
+fn result(requests: &[Value], expected: &Expected) -> Finding {
+    let (tool, id, marker) = (expected.tool, expected.asked.id.as_str(), &expected.marker);
+    let fail = |problem| client::CHAT_RESULT.fail(format!("the client {problem}"));
     let is_the_result =
         |block: &Value| block["type"] == "tool_result" && block["tool_use_id"] == id;
     let is_the_use = |block: &Value| block["type"] == "tool_use" && block["id"] == id;
@@ -183,48 +159,36 @@ fn result(
         })
     });
     let Some((earlier, turn, block)) = found else {
-        return if requests
-            .iter()
-            .any(|request| request.to_string().contains(marker))
-        {
-            fail(&format!(
-                "sent the result of `{tool}` to the model, but not as a `tool_result` with the `tool_use_id` {id}"
-            ))
-        } else {
-            fail(&format!(
-                "never sent the result of `{tool}` back to the model"
-            ))
-        };
+        return fail(
+            match requests.iter().any(|it| it.to_string().contains(marker)) {
+                true => format!(
+                    "sent the result of `{tool}` to the model, but not as a `tool_result` with the `tool_use_id` {id}"
+                ),
+                false => format!("never sent the result of `{tool}` back to the model"),
+            },
+        );
     };
     let content = &block["content"];
     let is_blocks = content.is_array() && items(content).all(|part| part["type"].is_string());
     // The API joins neighbouring turns of one role.
-    let before = earlier
-        .iter()
-        .rev()
-        .skip_while(|turn| turn["role"] == "user");
-    let mut models_turn = before
-        .take_while(|turn| turn["role"] == "assistant")
-        .flat_map(|turn| items(&turn["content"]));
-    let finding = if !content.to_string().contains(marker) {
-        fail(&format!(
-            "sent a `tool_result` for {id} that does not hold the result of `{tool}`"
-        ))
+    let before = earlier.iter().rev().skip_while(|it| it["role"] == "user");
+    let models_turns = before.take_while(|turn| turn["role"] == "assistant");
+    let mut models_blocks = models_turns.flat_map(|turn| items(&turn["content"]));
+    let problem = if !content.to_string().contains(marker) {
+        format!("sent a `tool_result` for {id} that does not hold the result of `{tool}`")
     } else if !content.is_string() && !is_blocks {
-        fail(&format!(
+        format!(
             "sent the result of `{tool}` as raw JSON, but a `tool_result` holds a string or content blocks"
-        ))
+        )
     } else if block["is_error"] == true {
-        fail(&format!(
-            "marked the successful result of `{tool}` with `is_error`"
-        ))
-    } else if turn["role"] != "user" || !models_turn.any(is_the_use) {
-        fail(&format!(
+        format!("marked the successful result of `{tool}` with `is_error`")
+    } else if turn["role"] != "user" || !models_blocks.any(is_the_use) {
+        format!(
             "sent the result of `{tool}`, but not in a user turn right after the model's turn with the `tool_use` {id}"
-        ))
+        )
     } else {
-        return client::CHAT_RESULT
-            .pass(format!("the result of `{tool}` reached the model as {id}"));
+        let message = format!("the result of `{tool}` reached the model as {id}");
+        return client::CHAT_RESULT.pass(message);
     };
-    finding.detail(shortened(block, 600))
+    fail(problem).detail(shortened(block, 600))
 }

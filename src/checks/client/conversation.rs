@@ -1,17 +1,20 @@
 //! What passed between a client and one server process, or in one HTTP session.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::mcp::Revision;
 use crate::mcp::definitions::Sender;
 use crate::outcome::Finding;
+use crate::text::excerpt;
 
 /// A request of the client's.
 pub struct Call {
     pub method: String,
     pub params: Value,
     pub revision: Revision,
-    pub asked_at: u64,
+    pub asked_at: Duration,
     pub reply: Option<Value>,
     /// The client had gone, or stopped reading, when the reply was written.
     pub reply_was_lost: bool,
@@ -27,13 +30,14 @@ impl Call {
     pub fn error(&self) -> Option<&Value> {
         self.reply.as_ref()?.get("error")
     }
-}
 
-pub struct ServerEnd {
-    pub how: String,
-    pub cleanly: bool,
-    /// While the client still had its stdin open.
-    pub unasked: bool,
+    /// Its error, as in `-32602 (Invalid cursor)`.
+    pub fn refusal(&self) -> Option<String> {
+        let error = self.error()?;
+        let message = error["message"].as_str().and_then(|it| it.lines().next());
+        let message = excerpt(message.unwrap_or_default(), 160);
+        Some(format!("{} ({message})", error["code"]))
+    }
 }
 
 #[derive(Default)]
@@ -46,9 +50,10 @@ pub struct Conversation {
     pub client_spoke: bool,
     /// The client sent more than a cancellation after the result of `initialize`.
     pub accepted_handshake: bool,
-    pub closed_at: Option<u64>,
+    pub closed_at: Option<Duration>,
     pub is_stuck_on_stderr: bool,
-    pub stray: Option<String>,
+    pub other_request: Option<String>,
     pub server_stderr: String,
-    pub server_end: Option<ServerEnd>,
+    /// How the server ended while the client still had its stdin open, and whether it exited 0.
+    pub early_end: Option<(String, bool)>,
 }

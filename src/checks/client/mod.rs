@@ -5,32 +5,28 @@ mod conversation;
 mod model;
 mod pair;
 mod reader;
+mod record;
+mod run;
 mod scenario;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
-mod trial;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use self::trial::{Opponent, Trial};
+use self::record::RunRecord;
+pub use self::run::ClientRun;
+use self::run::Server;
 use crate::config;
 use crate::mcp::Revision;
 use crate::mock::{Scenario, launchers};
 use crate::outcome::catalogue::{client, upstream};
 use crate::outcome::{Finding, Status, has_failure};
-use crate::process::CommandSpec;
+use crate::process::{CommandSpec, describe_exit};
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
 
-pub struct ClientRun<'a> {
-    /// With its placeholders still in it.
-    pub command: &'a CommandSpec,
-    pub stdin: &'a str,
-    /// For each whole run of the client.
-    pub timeout: Duration,
-}
+const MOST_TRANSCRIPT_LINES: usize = 200;
 
 #[derive(Default)]
 pub struct Observed {
@@ -41,19 +37,18 @@ pub struct Observed {
 
 impl Observed {
     fn only(finding: Finding) -> Self {
-        Self {
-            findings: vec![finding],
-            ..Self::default()
-        }
+        let mut observed = Self::default();
+        observed.findings.push(finding);
+        observed
     }
 
-    fn about(mut self, subject: &str) -> Self {
-        self.findings = self
-            .findings
-            .into_iter()
-            .map(|it| it.about(subject))
-            .collect();
-        self
+    fn add_transcript(&mut self, record: RunRecord) {
+        let protocol = record.conversations.iter().find_map(|it| it.protocol);
+        self.protocol = self.protocol.or(protocol);
+        let lines = (record.conversations.into_iter()).flat_map(|it| it.transcript);
+        self.transcript.extend(lines.take(MOST_TRANSCRIPT_LINES));
+        let end = (record.status).map_or("ran out of time".to_owned(), describe_exit);
+        self.transcript.push(format!("the client {end}"));
     }
 }
 
@@ -65,27 +60,19 @@ pub async fn scenarios(run: &ClientRun<'_>, scenarios: &[Scenario]) -> Observed 
         chosen.remove(&Scenario::StderrFlood);
     }
     while let Some(scenario) = chosen.pop_first() {
-        let one = match Trial::run(run, Opponent::Mock(scenario)).await {
-            Ok(trial) => {
-                let findings = scenario::judge(scenario, &trial);
-                trial.observed(findings).about(&scenario.to_string())
-            }
-            Err(unstarted) => return unstarted,
+        let record = match run.against(Server::Mock(scenario)).await {
+            Ok(record) => record,
+            Err(not_started) => return Observed::only(not_started),
         };
-        let is_hopeless = scenario == Scenario::Basic && has_failure(&one.findings);
-        all.protocol = all.protocol.or(one.protocol);
-        all.transcript.push(format!("scenario {scenario}"));
-        all.transcript.extend(one.transcript);
-        for finding in one.findings {
-            let is_repeat = all
-                .findings
-                .iter()
-                .any(|earlier| earlier.message == finding.message);
+        for finding in scenario::judge(scenario, &record) {
+            let is_repeat = all.findings.iter().any(|it| it.message == finding.message);
             if finding.status == Status::Pass || !is_repeat {
-                all.findings.push(finding);
+                all.findings.push(finding.about(scenario.to_string()));
             }
         }
-        if is_hopeless && !chosen.is_empty() {
+        all.transcript.push(format!("scenario {scenario}"));
+        all.add_transcript(record);
+        if scenario == Scenario::Basic && has_failure(&all.findings) && !chosen.is_empty() {
             let rest: Vec<_> = chosen.iter().map(Scenario::to_string).collect();
             let message = format!("not run until `basic` passes: {}", rest.join(", "));
             all.findings.push(client::SCENARIOS.skip(message));
@@ -102,47 +89,50 @@ pub async fn pair(run: &ClientRun<'_>, server: &CommandSpec) -> Observed {
             "a pair needs a client that starts its server; give it `{server}` rather than `{url}`";
         return Observed::only(client::CONNECT.skip(message).about("client"));
     }
-    match Trial::run(run, Opponent::Real(server)).await {
-        Ok(trial) => {
-            let findings = pair::judge(&trial);
-            trial.observed(findings)
+    let mut observed = Observed::default();
+    match run.against(Server::Real(server)).await {
+        Ok(record) => {
+            observed.findings = pair::judge(&record);
+            observed.add_transcript(record);
         }
-        Err(unstarted) => unstarted.about("client"),
+        Err(not_started) => observed.findings.push(not_started.about("client")),
     }
+    observed
 }
 
 pub async fn chat(run: &ClientRun<'_>, chat: &config::Chat, secrets: &Redactor) -> Observed {
-    let (Ok(mut observed) | Err(mut observed)) = try_chat(run, chat, secrets).await;
-    observed.transcript.insert(0, "chat".to_owned());
-    observed.about("chat")
+    let mut observed = Observed::default();
+    observed.transcript.push("chat".to_owned());
+    let findings = try_chat(run, chat, secrets, &mut observed).await;
+    let findings = findings.unwrap_or_else(|not_started| vec![not_started]);
+    observed.findings = findings.into_iter().map(|it| it.about("chat")).collect();
+    observed
 }
 
 async fn try_chat(
     run: &ClientRun<'_>,
     chat: &config::Chat,
     secrets: &Redactor,
-) -> Result<Observed, Observed> {
+    observed: &mut Observed,
+) -> Result<Vec<Finding>, Finding> {
     let declared = std::slice::from_ref(&chat.upstream);
     let model = Upstreams::start(declared, Some(Mode::StandIn), run.timeout, secrets).await;
-    let model = model.map_err(|error| Observed::only(upstream::FIXTURE.fail(error.to_string())))?;
+    let model = model.map_err(|error| upstream::FIXTURE.fail(error.to_string()))?;
     let uses = chat.upstream.fixtures.as_deref().map(model::scripted_uses);
-    let expected = chat::expectations(chat, uses.unwrap_or_default()).map_err(Observed::only)?;
+    let expected = chat::expectations(chat, uses.unwrap_or_default())?;
 
     let mut command = run.command.clone();
     command.env.extend(chat.env.clone());
-    let command = model.apply(command);
     let run = ClientRun {
-        command: &command,
+        command: &model.apply(command),
         stdin: &chat.stdin,
         timeout: run.timeout,
     };
-    let trial = Trial::run(&run, Opponent::Mock(Scenario::Basic)).await?;
+    let record = run.against(Server::Mock(Scenario::Basic)).await?;
     let exchanges = model.since(0);
-    let findings = chat::judge(&trial, chat, &expected, &exchanges);
-    let mut observed = trial.observed(findings);
-    let requests = exchanges
-        .iter()
-        .map(|it| format!("to the model: {}", it.request));
-    observed.transcript.extend(requests.take(20));
-    Ok(observed)
+    let findings = chat::judge(&record, chat, &expected, &exchanges);
+    observed.add_transcript(record);
+    let requests = exchanges.iter().take(20).map(|it| &it.request);
+    (observed.transcript).extend(requests.map(|it| format!("to the model: {it}")));
+    Ok(findings)
 }

@@ -1,55 +1,46 @@
 //! Whose fault it is when a real client and a real server do not get on.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::conversation::{Call, Conversation};
-use super::trial::{Trial, refusal};
+use super::record::RunRecord;
 use crate::checks::printed;
 use crate::json::shortened;
 use crate::mcp::definitions::Sender;
 use crate::mcp::{Revision, code, meta};
 use crate::outcome::catalogue::client;
-use crate::outcome::{Finding, Status, has_failure};
+use crate::outcome::{Finding, has_failure};
 use crate::text::excerpt;
 
 /// A client that leaves sooner than this has not given its server a chance.
-const FAIR_WAIT_MILLIS: u64 = 1000;
+const FAIR_WAIT: Duration = Duration::from_secs(1);
 
-pub fn judge(trial: &Trial) -> Vec<Finding> {
+pub fn judge(run: &RunRecord) -> Vec<Finding> {
     let mut findings = Vec::new();
     for side in [Sender::Client, Sender::Server] {
-        findings.extend(
-            trial
-                .faults_of(side)
-                .into_iter()
-                .map(|fault| fault.about(side.to_string())),
-        );
+        let faults = run.faults_of(side).into_iter();
+        findings.extend(faults.map(|fault| fault.about(side.to_string())));
     }
     if !has_failure(&findings) {
-        findings.push(outcome(trial));
+        findings.push(outcome(run));
     }
     findings
 }
 
-fn outcome(trial: &Trial) -> Finding {
-    let Some(shortfall) = trial.shortfall() else {
+fn outcome(run: &RunRecord) -> Finding {
+    let mut latest = run.conversations.iter().rev();
+    let Some(failure) = run.basic_failure() else {
         // The client may have shrugged off a later page's error, or a crash.
-        let failure = trial
-            .conversations
-            .last()
-            .and_then(|last| server_failure(trial, last));
-        return failure.unwrap_or_else(|| {
-            client::LISTS.pass("the client listed the server's tools and exited 0")
-        });
+        let failure = latest.next().and_then(|last| server_failure(run, last));
+        let pass = client::LISTS.pass("the client listed the server's tools and exited 0");
+        return failure.unwrap_or(pass);
     };
-    let elsewhere = trial
-        .conversations
-        .iter()
-        .rfind(|it| !it.calls.is_empty() || it.server_end.is_some());
-    let cause = no_shared_revision(trial).or_else(|| server_failure(trial, elsewhere?));
-    match cause.or_else(|| without_tools(trial)) {
-        Some(finding) => trial.with_output(finding),
-        None => shortfall.about("client"),
+    let used = latest.find(|it| !it.calls.is_empty() || it.early_end.is_some());
+    let cause = no_shared_revision(run).or_else(|| server_failure(run, used?));
+    match cause.or_else(|| without_tools(run)) {
+        Some(finding) => run.with_output(finding),
+        None => failure.about("client"),
     }
 }
 
@@ -58,21 +49,14 @@ fn is_opening(call: &Call) -> bool {
 }
 
 fn asked_version(call: &Call) -> Option<&str> {
-    let params = &call.params;
-    params["protocolVersion"]
-        .as_str()
-        .or(params["_meta"][meta::PROTOCOL_VERSION].as_str())
+    let modern = call.params["_meta"][meta::PROTOCOL_VERSION].as_str();
+    call.params["protocolVersion"].as_str().or(modern)
 }
 
-fn no_shared_revision(trial: &Trial) -> Option<Finding> {
-    let last = trial
-        .calls()
-        .next_back()
-        .filter(|_| !trial.has_listed_tools())?;
-    let asked: BTreeSet<_> = trial.calls().filter_map(asked_version).collect();
-    let tried_one_era = trial
-        .calls()
-        .all(|call| call.revision.era() == last.revision.era());
+fn no_shared_revision(run: &RunRecord) -> Option<Finding> {
+    let last = (run.calls().next_back()).filter(|_| !run.has_listed_tools())?;
+    let asked: BTreeSet<_> = run.calls().filter_map(asked_version).collect();
+    let tried_one_era = (run.calls()).all(|it| it.revision.era() == last.revision.era());
     let answer = if let Some(error) = last.error() {
         let means_another_era = matches!(
             error["code"].as_i64(),
@@ -80,10 +64,10 @@ fn no_shared_revision(trial: &Trial) -> Option<Finding> {
         );
         let is_about_versions =
             error["code"] == code::UNSUPPORTED_VERSION || tried_one_era && means_another_era;
-        if !is_about_versions || trial.calls().any(|call| call.result().is_some()) {
+        if !is_about_versions || run.calls().any(|call| call.result().is_some()) {
             return None;
         }
-        format!("refused `{}` with {}", last.method, refusal(error))
+        format!("refused `{}` with {}", last.method, last.refusal()?)
     } else {
         let result = last.result().filter(|_| is_opening(last))?;
         let offered = match result["supportedVersions"].as_array() {
@@ -91,7 +75,7 @@ fn no_shared_revision(trial: &Trial) -> Option<Finding> {
             None => vec![Revision::of_handshake(result)?.as_str()],
         };
         if offered.iter().any(|it| asked.contains(it))
-            || trial.conversations.iter().any(|it| it.accepted_handshake)
+            || run.conversations.iter().any(|it| it.accepted_handshake)
         {
             return None;
         }
@@ -104,84 +88,47 @@ fn no_shared_revision(trial: &Trial) -> Option<Finding> {
     Some(client::PAIR_REVISION.fail(message))
 }
 
-fn server_failure(trial: &Trial, conversation: &Conversation) -> Option<Finding> {
-    let Conversation {
-        calls,
-        server_end,
-        server_stderr,
-        ..
-    } = conversation;
+fn server_failure(run: &RunRecord, seen: &Conversation) -> Option<Finding> {
     // A refused or ignored probe is no fault once the client has gone on to something else.
-    let last = calls
-        .iter()
-        .rfind(|call| is_opening(call) || call.method == "tools/list");
+    let last = (seen.calls.iter()).rfind(|it| is_opening(it) || it.method == "tools/list");
     let unanswered = last.filter(|call| call.reply.is_none());
-    let crash = server_end
-        .as_ref()
-        .filter(|end| end.unasked && (!end.cleanly || !trial.has_listed_tools()));
     let mut evidence = String::new();
-    let what = if let Some(end) = crash {
+    let what = if let Some((how, cleanly)) = &seen.early_end
+        && !(*cleanly && run.has_listed_tools())
+    {
         let when = unanswered.map(|call| format!(" before answering `{}`", call.method));
-        let why = printed::cause(server_stderr);
-        format!("{}{}{}", end.how, when.unwrap_or_default(), why)
+        let why = printed::cause(&seen.server_stderr);
+        format!("{how}{}{why}", when.unwrap_or_default())
     } else if let Some(call) = unanswered {
-        let waited = conversation
-            .closed_at
-            .map(|closed| closed.saturating_sub(call.asked_at));
-        if waited.is_some_and(|millis| millis < FAIR_WAIT_MILLIS) {
-            return None;
-        }
-        format!("did not answer `{}`", call.method)
+        let waited_fairly = (seen.closed_at).is_none_or(|at| at >= call.asked_at + FAIR_WAIT);
+        waited_fairly.then(|| format!("did not answer `{}`", call.method))?
+    } else if let Some(error) = last?.error() {
+        let call = last.filter(|it| it.method != "tools/list" || !lacks_tools(run))?;
+        evidence = shortened(error, 2000);
+        format!("refused `{}` with {}", call.method, call.refusal()?)
     } else {
-        let call = last?;
-        match (call.error(), call.result()) {
-            (Some(_), _) if call.method == "tools/list" && lacks_tools(trial) => return None,
-            (Some(error), _) => {
-                evidence = shortened(error, 2000);
-                format!("refused `{}` with {}", call.method, refusal(error))
-            }
-            (_, Some(result))
-                if call.method == "initialize" && Revision::of_handshake(result).is_none() =>
-            {
-                format!(
-                    "answered `initialize` with {}, which is no revision of that handshake",
-                    shortened(&result["protocolVersion"], 40)
-                )
-            }
-            _ => return None,
-        }
+        let result = last.filter(|it| it.method == "initialize")?.result();
+        let result = result.filter(|it| Revision::of_handshake(it).is_none())?;
+        let version = shortened(&result["protocolVersion"], 40);
+        format!("answered `initialize` with {version}, which is no revision of that handshake")
     };
-    let finding = client::PAIR_SERVER
-        .fail(format!("the server {what}"))
-        .about("server");
-    Some(
-        finding
-            .detail(evidence)
-            .output("the server's stderr", &tail(server_stderr)),
-    )
+    let lines = Vec::from_iter(seen.server_stderr.lines().map(|line| excerpt(line, 400)));
+    let tail = lines[lines.len().saturating_sub(40)..].join("\n");
+    let finding = client::PAIR_SERVER.fail(format!("the server {what}"));
+    let finding = finding.about("server").detail(evidence);
+    Some(finding.output("the server's stderr", &tail))
 }
 
-fn tail(text: &str) -> String {
-    let lines: Vec<_> = text
-        .lines()
-        .rev()
-        .take(40)
-        .map(|line| excerpt(line, 400))
-        .collect();
-    Vec::from_iter(lines.into_iter().rev()).join("\n")
+fn lacks_tools(run: &RunRecord) -> bool {
+    let openings = run.calls().rev().filter(|call| is_opening(call));
+    let mut capabilities = openings.filter_map(|call| Some(&call.result()?["capabilities"]));
+    capabilities
+        .next()
+        .is_some_and(|it| it.get("tools").is_none())
 }
 
-fn lacks_tools(trial: &Trial) -> bool {
-    let opening = trial
-        .calls()
-        .filter(|call| is_opening(call))
-        .filter_map(Call::result)
-        .next_back();
-    opening.is_some_and(|result| result["capabilities"].get("tools").is_none())
-}
-
-fn without_tools(trial: &Trial) -> Option<Finding> {
+fn without_tools(run: &RunRecord) -> Option<Finding> {
     let message = "the server declares no tools, and a pair is verified by listing them";
-    (lacks_tools(trial) && !trial.has_listed_tools() && trial.status.is_some())
-        .then(|| client::LISTS.finding(Status::Skip, message).about("server"))
+    (lacks_tools(run) && !run.has_listed_tools() && run.status.is_some())
+        .then(|| client::LISTS.skip(message).about("server"))
 }

@@ -1,22 +1,22 @@
 //! One channel of a journal into the calls that were made and the rules that either side broke.
 
-mod replies;
-mod requests;
-
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::conversation::{Conversation, ServerEnd};
+use super::conversation::{Call, Conversation};
 use crate::json::shortened;
-use crate::mcp::Revision;
-use crate::mcp::definitions::{Flaw, Sender, check_call};
-use crate::mcp::framing::{self, Garbage};
-use crate::mock::journal::{EVENT_LIMIT, Entry, Event};
-use crate::outcome::Finding;
-use crate::outcome::catalogue::{Check, client, wire};
+use crate::mcp::definitions::Sender::{self, Client, Server};
+use crate::mcp::definitions::{Flaw, check_call, check_reply};
+use crate::mcp::framing;
+use crate::mcp::{Era, Revision, code, meta};
+use crate::mock::journal::{EVENT_LIMIT, Event};
+use crate::outcome::catalogue::{client, wire};
+use crate::outcome::{Finding, Status};
 use crate::text::excerpt;
 
+const INITIALIZED: &str = "notifications/initialized";
 const LINE_WIDTH: usize = 300;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -30,7 +30,7 @@ enum Handshake {
 #[derive(Default)]
 struct Reader {
     seen: Conversation,
-    now: u64,
+    now: Duration,
     handshake: Handshake,
     confirmed: bool,
     /// The first request that came between `initialize` and `notifications/initialized`.
@@ -47,20 +47,34 @@ struct Reader {
     is_out_of_step: bool,
 }
 
-pub fn read(entries: Vec<Entry>) -> Conversation {
+pub fn read(events: Vec<(Duration, Event)>) -> Conversation {
     let mut reader = Reader::default();
-    for entry in entries {
-        reader.now = entry.millis;
-        reader.event(entry.event);
+    for (at, event) in events {
+        reader.now = at;
+        reader.event(event);
     }
-    reader.finish()
+    for (from, sample) in std::mem::take(&mut reader.unfinished) {
+        reader.garbage(from, "text with no newline after it", &sample);
+    }
+    if let Some(method) = reader.premature.take() {
+        let when = if reader.confirmed {
+            "before"
+        } else {
+            "and never sent"
+        };
+        let text = format!(
+            "the client sent `{method}` {when} `{INITIALIZED}`, which completes the handshake"
+        );
+        reader.blame(Client, client::ORDER.fail(text));
+    }
+    reader.seen
 }
 
-/// The client's own check, or the one that servers are held to everywhere.
-fn either(from: Sender, for_client: Check, for_server: Check) -> Check {
-    match from {
-        Sender::Client => for_client,
-        Sender::Server => for_server,
+/// Of two values, the one for `side`.
+fn either<T>(side: Sender, for_client: T, for_server: T) -> T {
+    match side {
+        Client => for_client,
+        Server => for_server,
     }
 }
 
@@ -70,90 +84,58 @@ fn shown(message: &Value) -> String {
 
 impl Reader {
     fn event(&mut self, event: Event) {
+        let seen = &mut self.seen;
         match event {
-            Event::Text { from, text } => self.text(from, &text),
-            Event::Unreadable {
-                from,
-                problem,
-                sample,
-            } => self.garbage(from, &problem, &sample),
-            Event::Unfinished { from, sample } => self.unfinished.push((from, sample)),
+            Event::Text(from, text) => self.text(from, &text),
+            Event::Unreadable(from, problem, sample) => self.garbage(from, &problem, &sample),
+            Event::Unfinished(from, sample) => self.unfinished.push((from, sample)),
             Event::Undelivered => {
                 if let Some(index) = self.last_reply.take() {
-                    self.seen.calls[index].reply_was_lost = true;
+                    seen.calls[index].reply_was_lost = true;
                 }
             }
             Event::ClientClosed => {
-                self.seen.closed_at = Some(self.now);
-                for call in &mut self.seen.calls[..self.notified_after] {
+                seen.closed_at = Some(self.now);
+                for call in &mut seen.calls[..self.notified_after] {
                     call.left_on_a_notification = call.reply.is_none();
                 }
-                self.seen
-                    .transcript
-                    .push("the client closed the server's stdin".to_owned());
+                (seen.transcript).push("the client closed the server's stdin".into());
             }
-            Event::FloodBegan => self.seen.is_stuck_on_stderr = true,
-            Event::FloodEnded => self.seen.is_stuck_on_stderr = false,
-            Event::HttpBreach(breach) => {
-                self.seen.client_spoke = true;
-                self.seen.transcript.push(format!("the client {breach}"));
-                self.blame_client(client::HEADERS.fail(format!("the client {breach}")));
+            Event::FloodBegan => seen.is_stuck_on_stderr = true,
+            Event::FloodEnded => seen.is_stuck_on_stderr = false,
+            Event::HeaderFault(fault) => {
+                seen.client_spoke = true;
+                seen.transcript.push(format!("the client {fault}"));
+                self.blame(Client, client::HEADERS.fail(format!("the client {fault}")));
             }
-            Event::HttpLapse(lapse) => {
-                self.blame_client(client::HEADERS.warn(format!("the client {lapse}")))
+            Event::HeaderWarning(fault) => {
+                self.blame(Client, client::HEADERS.warn(format!("the client {fault}")));
             }
-            Event::HttpStray(request) => self.seen.stray = Some(request),
-            Event::ServerStderr(text) => self.seen.server_stderr += &text,
-            Event::ServerEnded { how, cleanly } => {
-                self.seen.transcript.push(format!("the server {how}"));
-                let unasked = self.seen.closed_at.is_none();
-                self.seen.server_end = Some(ServerEnd {
-                    how,
-                    cleanly,
-                    unasked,
-                });
+            Event::OtherRequest(request) => seen.other_request = Some(request),
+            Event::ServerStderr(text) => seen.server_stderr += &text,
+            Event::ServerEnded(how, cleanly) => {
+                seen.transcript.push(format!("the server {how}"));
+                seen.early_end = seen.closed_at.is_none().then_some((how, cleanly));
             }
             Event::Full => {
                 let message = format!(
                     "the client and the server exchanged more than the limit of {EVENT_LIMIT} messages or 128 MiB; one of them may be in a loop"
                 );
-                self.blame_client(wire::LIMIT.fail(message));
+                self.blame(Client, wire::LIMIT.fail(message));
             }
         }
     }
 
-    fn finish(mut self) -> Conversation {
-        for (from, sample) in std::mem::take(&mut self.unfinished) {
-            self.garbage(from, "text with no newline after it", &sample);
-        }
-        if let Some(method) = self.premature.take() {
-            let when = if self.confirmed {
-                "before"
-            } else {
-                "and never sent"
-            };
-            let message = format!(
-                "the client sent `{method}` {when} `notifications/initialized`, which completes the handshake"
-            );
-            self.blame_client(client::ORDER.fail(message));
-        }
-        self.seen
-    }
-
-    fn blame(&mut self, from: Sender, finding: Finding) {
+    fn blame(&mut self, side: Sender, finding: Finding) {
         if !self.is_out_of_step {
-            self.seen.faults.push((from, finding));
+            self.seen.faults.push((side, finding));
         }
-    }
-
-    fn blame_client(&mut self, finding: Finding) {
-        self.blame(Sender::Client, finding);
     }
 
     fn garbage(&mut self, from: Sender, problem: &str, sample: &str) {
-        self.seen.client_spoke |= from == Sender::Client;
-        let start = sample.trim();
-        let cause = match start {
+        self.seen.client_spoke |= from == Client;
+        let start = excerpt(sample.trim(), 60);
+        let cause = match start.as_str() {
             _ if start.to_lowercase().starts_with("content-length") => {
                 "; MCP has no `Content-Length` header, only one message a line"
             }
@@ -161,41 +143,23 @@ impl Reader {
             "{" => "; a message must not be spread over lines",
             _ => "",
         };
-        let place = match from {
-            Sender::Client => "sent the server",
-            Sender::Server => "wrote to stdout",
-        };
-        let message = format!(
-            "the {from} {place} {problem}: {:?}{cause}",
-            excerpt(start, 60)
-        );
-        self.blame(
-            from,
-            either(from, client::FRAMING, wire::FRAMING)
-                .fail(message)
-                .detail(sample),
-        );
+        let place = either(from, "sent the server", "wrote to stdout");
+        let message = format!("the {from} {place} {problem}: {start:?}{cause}");
+        let check = either(from, client::FRAMING, wire::FRAMING);
+        self.blame(from, check.fail(message).detail(sample));
         self.is_out_of_step = true;
     }
 
     fn text(&mut self, from: Sender, text: &str) {
         self.unfinished.retain(|(writer, _)| *writer != from);
-        let arrow = match from {
-            Sender::Client => "→",
-            Sender::Server => "←",
-        };
-        let line = excerpt(text.trim_end(), LINE_WIDTH);
+        let (arrow, line) = (either(from, "→", "←"), excerpt(text.trim_end(), LINE_WIDTH));
         self.seen.transcript.push(format!("{arrow} {line}"));
         match framing::parse(text.as_bytes()) {
             Ok(Value::Array(batch)) if self.revision() == Revision::V2025_03_26 => {
-                for message in batch {
-                    self.message(from, message);
-                }
+                batch.into_iter().for_each(|it| self.message(from, it));
             }
             Ok(message) => self.message(from, message),
-            Err(Garbage::NotJson { .. }) if line.is_empty() => {
-                self.garbage(from, "an empty line", "")
-            }
+            Err(_) if line.is_empty() => self.garbage(from, "an empty line", ""),
             Err(garbage) => self.garbage(from, &garbage.to_string(), &line),
         }
     }
@@ -209,48 +173,171 @@ impl Reader {
     }
 
     fn message(&mut self, from: Sender, message: Value) {
-        self.seen.client_spoke |= from == Sender::Client;
-        if from == Sender::Server {
-            self.last_reply = None;
+        match from {
+            Client => self.seen.client_spoke = true,
+            Server => self.last_reply = None,
         }
-        let has = |key| message.get(key).is_some();
-        match (message["method"].as_str(), from) {
-            (Some(method), Sender::Client) if has("id") => self.client_request(method, &message),
-            (Some(method), Sender::Client) => self.client_notification(method, &message),
-            (Some(method), Sender::Server) => {
-                if let Some(id) = message.get("id") {
-                    self.server_waits.insert(id.to_string(), method.to_owned());
-                } else {
-                    self.notified_after = self.seen.calls.len();
-                }
-                self.validate(
-                    from,
-                    &format!("`{method}`"),
-                    &message,
-                    check_call(self.revision(), from, &message),
-                );
+        let Some(method) = message["method"].as_str() else {
+            let problem = match message.get("result").or(message.get("error")) {
+                Some(_) => return self.reply(from, message),
+                None if message.is_array() => "a batch, which only 2025-03-26 has",
+                None => "JSON with no `method`, `result` or `error`",
+            };
+            return self.garbage(from, problem, &shown(&message));
+        };
+        let id = message.get("id").map(Value::to_string);
+        let revision = match (from, &id) {
+            (Client, Some(_)) => self.request_revision(method, &message),
+            _ => self.revision(),
+        };
+        let flaws = check_call(revision, from, &message);
+        self.validate(from, &format!("`{method}`"), &message, &flaws);
+        match (from, id) {
+            (Client, Some(id)) => self.open_call(id, method, &message["params"], revision),
+            (Client, None) if method != INITIALIZED => {}
+            (Client, None) if self.handshake != Handshake::None => self.after_initialize(method),
+            (Client, None) if flaws.is_empty() => {
+                let text =
+                    format!("the client sent `{method}` with no successful `initialize` before it");
+                self.blame(Client, client::ORDER.fail(text));
             }
-            (None, _) if has("result") || has("error") => self.reply(from, message),
-            (None, _) if message.is_array() => {
-                self.garbage(from, "a batch, which only 2025-03-26 has", &shown(&message))
-            }
-            (None, _) => self.garbage(
-                from,
-                "JSON with no `method`, `result` or `error`",
-                &shown(&message),
-            ),
+            (Client, None) => {}
+            (Server, Some(id)) => _ = self.server_waits.insert(id, method.to_owned()),
+            (Server, None) => self.notified_after = self.seen.calls.len(),
         }
     }
 
-    fn validate(&mut self, from: Sender, what: &str, message: &Value, flaws: Vec<Flaw>) {
-        let Some((first, others)) = flaws.split_first() else {
+    fn validate(&mut self, from: Sender, what: &str, message: &Value, flaws: &[Flaw]) {
+        if let Some((first, others)) = flaws.split_first() {
+            let check = either(from, client::MESSAGE, wire::MESSAGE);
+            let finding = check.fail(format!("the {from}'s {what} is invalid: {first}"));
+            let details = others.iter().map(Flaw::to_string).chain([shown(message)]);
+            self.blame(from, details.fold(finding, Finding::detail));
+        }
+    }
+
+    /// The revision that a request of the client's is in, which its place in the handshake decides.
+    fn request_revision(&mut self, method: &str, message: &Value) -> Revision {
+        let (params, key) = (&message["params"], meta::PROTOCOL_VERSION);
+        let version = &params["_meta"][key];
+        if method == "initialize" {
+            if self.handshake != Handshake::None {
+                let text = "the client sent `initialize` twice on one connection";
+                self.blame(Client, client::ORDER.fail(text));
+            }
+            let asked = Revision::of_handshake(params).unwrap_or(Revision::NEWEST_LEGACY);
+            self.handshake = Handshake::Asked(asked);
+        } else if *version == Revision::MODERN.as_str() || method == "server/discover" {
+            return Revision::MODERN;
+        } else if self.handshake != Handshake::None {
+            self.after_initialize(method);
+        } else if !version.is_null() || self.revision().era() == Era::Modern {
+            return Revision::MODERN;
+        } else if method != "ping" {
+            let text = format!(
+                "the client sent `{method}` with neither a successful `initialize` before it nor `{key}` in `params._meta`"
+            );
+            self.blame(Client, client::ORDER.fail(text).detail(shown(message)));
+        }
+        self.revision()
+    }
+
+    fn after_initialize(&mut self, method: &str) {
+        if method == "ping" {
             return;
+        }
+        self.seen.accepted_handshake = true;
+        if matches!(self.handshake, Handshake::Asked(_)) {
+            let text = "the client went on without waiting for the reply to `initialize`";
+            self.blame(Client, client::ORDER.warn(text));
+        }
+        self.confirmed |= method == INITIALIZED;
+        if !self.confirmed {
+            self.premature.get_or_insert_with(|| method.to_owned());
+        }
+    }
+
+    fn open_call(&mut self, id: String, method: &str, params: &Value, revision: Revision) {
+        let was_used = revision.era() == Era::Legacy && !self.session_ids.insert(id.clone());
+        if let Some(other) = self.client_waits.insert(id.clone(), self.seen.calls.len()) {
+            let other = &self.seen.calls[other].method;
+            let text = format!(
+                "the client gave `{method}` the id {id}, which its unanswered `{other}` already has"
+            );
+            self.blame(Client, client::ID.fail(text));
+            self.is_out_of_step = true;
+        } else if was_used {
+            let text = format!(
+                "the client used the id {id} twice in one session, which {revision} forbids"
+            );
+            self.blame(Client, client::ID.warn(text));
+        }
+        self.seen.calls.push(Call {
+            method: method.to_owned(),
+            params: params.clone(),
+            revision,
+            asked_at: self.now,
+            reply: None,
+            reply_was_lost: false,
+            left_on_a_notification: false,
+        });
+    }
+
+    fn reply(&mut self, from: Sender, message: Value) {
+        let id = message["id"].to_string();
+        let (method, revision, index) = if from == Client
+            && let Some(method) = self.server_waits.remove(&id)
+        {
+            (method, self.revision(), None)
+        } else if from == Server
+            && let Some(index) = self.client_waits.remove(&id)
+        {
+            let call = &self.seen.calls[index];
+            (call.method.clone(), call.revision, Some(index))
+        } else {
+            return self.unawaited(from, &message);
         };
-        let check = either(from, client::MESSAGE, wire::MESSAGE);
-        let finding = check.fail(format!("the {from}'s {what} is invalid: {first}"));
-        let finding = others
-            .iter()
-            .fold(finding, |finding, flaw| finding.detail(flaw.to_string()));
+        let revision = match message.get("result") {
+            Some(result) if method == "initialize" => {
+                let agreed = Revision::of_handshake(result);
+                self.seen.protocol = self.seen.protocol.or(agreed);
+                self.handshake = Handshake::Answered(agreed.unwrap_or(revision));
+                self.revision()
+            }
+            Some(_) if revision.era() == Era::Modern => {
+                self.seen.protocol.get_or_insert(revision);
+                revision
+            }
+            None if method == "initialize" => {
+                self.handshake = Handshake::None;
+                self.session_ids.clear();
+                revision
+            }
+            // A legacy server refuses a modern request in its own terms.
+            None if message["error"]["code"] != code::UNSUPPORTED_VERSION => self.revision(),
+            _ => revision,
+        };
+        let flaws = check_reply(revision, &method, &message);
+        self.validate(from, &format!("reply to `{method}`"), &message, &flaws);
+        if let Some(index) = index {
+            self.seen.calls[index].reply = Some(message);
+            self.last_reply = Some(index);
+        }
+    }
+
+    fn unawaited(&mut self, from: Sender, message: &Value) {
+        let mut faults = self.seen.faults.iter();
+        let client_failed = faults.any(|(side, it)| *side == Client && it.status == Status::Fail);
+        let what = match &message["id"] {
+            // That is how a message that made no sense is refused.
+            Value::Null if from == Server && client_failed => return,
+            Value::Null => "no id; it may be answering a notification, which gets no reply",
+            id => &format!(
+                "the id {id}, which no request awaits; an id keeps its JSON type and is answered once"
+            ),
+        };
+        let check = either(from, client::ID, wire::ID);
+        let finding = check.fail(format!("the {from} sent a reply with {what}"));
         self.blame(from, finding.detail(shown(message)));
     }
 }

@@ -66,11 +66,11 @@ fn exchange(body: &Value, outcome: Outcome) -> Exchange {
     }
 }
 
-fn verdicts(trial: Trial, request: &Value) -> Vec<Finding> {
+fn verdicts(run: RunRecord, request: &Value) -> Vec<Finding> {
     let chat = config(&[]);
     let expected = expectations(&chat, uses(&["get_note"])).unwrap();
     judge(
-        &trial,
+        &run,
         &chat,
         &expected,
         &[exchange(request, Outcome::Answered(200))],
@@ -123,17 +123,14 @@ fn a_chat_that_never_began_says_why() {
         &verdicts(listed().exits(1), &json!({})),
         &["fail chat.offer …`MODEL_URL`…\nthe client exited with status 1"],
     );
-    let (mut chat, trial) = (config(&[]), listed().exits(1));
+    let (mut chat, run) = (config(&[]), listed().exits(1));
     let unmatched = [exchange(&request(), Outcome::NoFixture)];
     assert_found(
-        &judge(&trial, &chat, &[], &unmatched),
+        &judge(&run, &chat, &[], &unmatched),
         &["fail upstream.fixture …POST"],
     );
     chat.upstream.env = None;
-    assert_found(
-        &judge(&trial, &chat, &[], &[]),
-        &["skip upstream.intercept"],
-    );
+    assert_found(&judge(&run, &chat, &[], &[]), &["skip upstream.intercept"]);
 }
 
 #[test]

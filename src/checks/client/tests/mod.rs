@@ -12,10 +12,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::conversation::Conversation;
-use super::trial::Trial;
+use super::record::RunRecord;
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::meta;
-use crate::mock::journal::{Entry, Event};
+use crate::mock::journal::Event;
 use crate::outcome::Finding;
 
 const MODERN: &str = "2026-07-28";
@@ -27,7 +27,7 @@ const LIST: &str = "tools/list";
 /// A journal in the making. Requests get new ids, and a reply answers the latest.
 #[derive(Default)]
 struct Talk {
-    entries: Vec<Entry>,
+    entries: Vec<(Duration, Event)>,
     millis: u64,
     id: u64,
 }
@@ -38,8 +38,8 @@ fn talk() -> Talk {
 
 impl Talk {
     fn event(mut self, event: Event) -> Self {
-        let entry = json!({"channel": 0, "millis": self.millis, "event": event});
-        self.entries.push(serde_json::from_value(entry).unwrap());
+        self.entries
+            .push((Duration::from_millis(self.millis), event));
         self
     }
 
@@ -53,7 +53,7 @@ impl Talk {
 
     fn line(self, from: Sender, text: impl ToString) -> Self {
         let text = text.to_string();
-        self.event(Event::Text { from, text })
+        self.event(Event::Text(from, text))
     }
 
     fn says(self, from: Sender, mut message: Value) -> Self {
@@ -144,17 +144,17 @@ impl Talk {
         super::reader::read(self.entries)
     }
 
-    fn exits(self, code: i32) -> Trial {
-        trial([self], Some(code))
+    fn exits(self, code: i32) -> RunRecord {
+        run([self], Some(code))
     }
 
-    fn hangs(self) -> Trial {
-        trial([self], None)
+    fn hangs(self) -> RunRecord {
+        run([self], None)
     }
 }
 
-fn trial(talks: impl IntoIterator<Item = Talk>, code: Option<i32>) -> Trial {
-    Trial {
+fn run(talks: impl IntoIterator<Item = Talk>, code: Option<i32>) -> RunRecord {
+    RunRecord {
         status: code.map(|code| ExitStatus::from_raw(code << 8)),
         timeout: Duration::from_secs(9),
         stdout: String::new(),

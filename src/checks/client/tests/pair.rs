@@ -4,13 +4,13 @@ use super::*;
 const CLIENTS_FAULT: &str = "fail client.tools-list client: ";
 
 #[track_caller]
-fn assert_is(trial: Trial, pattern: &str) {
-    assert_found(&judge(&trial), &[pattern]);
+fn assert_is(run: RunRecord, pattern: &str) {
+    assert_found(&judge(&run), &[pattern]);
 }
 
 fn ended(talk: Talk, cleanly: bool) -> Talk {
     let how = "ended".into();
-    talk.event(Event::ServerEnded { how, cleanly })
+    talk.event(Event::ServerEnded(how, cleanly))
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn a_server_that_ends_unasked_is_at_fault() {
     );
     assert_is(ended(asked(), true).exits(1), "fail pair.server");
     assert_is(
-        trial([ended(talk(), true), talk()], Some(1)),
+        run([ended(talk(), true), talk()], Some(1)),
         "fail pair.server",
     );
     let listed = || talk().open().list();

@@ -231,12 +231,7 @@ fn garbage_is_named_and_hides_what_follows() {
 
 #[test]
 fn a_line_is_unfinished_until_its_writer_ends_it() {
-    let begun = || {
-        talk().event(Event::Unfinished {
-            from: Client,
-            sample: "{".into(),
-        })
-    };
+    let begun = || talk().event(Event::Unfinished(Client, "{".into()));
     assert_faults(begun().open(), &[]);
     assert_faults(
         begun().server_notifies(),
@@ -250,7 +245,7 @@ fn only_the_clients_own_words_count_as_its_speech() {
         (talk().line(Client, "x"), true),
         (talk().line(Client, "x").line(Client, "x"), true),
         (talk().ask("ping").ask("ping").server_notifies(), true),
-        (talk().event(Event::HttpBreach("x".into())), true),
+        (talk().event(Event::HeaderFault("x".into())), true),
         (talk().line(Server, "x"), false),
         (talk().server_notifies(), false),
     ] {

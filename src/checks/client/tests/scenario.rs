@@ -4,16 +4,16 @@ use crate::mock::Scenario::{self, *};
 use crate::mock::{UNKNOWN_REVISION, large};
 
 #[track_caller]
-fn assert_is(scenario: Scenario, trial: Trial, pattern: &str) {
-    assert_found(&judge(scenario, &trial), &[pattern]);
+fn assert_is(scenario: Scenario, run: RunRecord, pattern: &str) {
+    assert_found(&judge(scenario, &run), &[pattern]);
 }
 
 #[test]
 fn a_client_must_connect_list_and_exit_0() {
     let listed = || talk().open().list();
-    let stray = talk().event(Event::HttpStray("GET /mcp".into()));
+    let stray = talk().event(Event::OtherRequest("GET /mcp".into()));
     let flooded = || talk().event(Event::FloodBegan);
-    for (trial, pattern) in [
+    for (run, pattern) in [
         (
             listed().exits(0),
             "pass client.tools-list : the client listed",
@@ -23,7 +23,7 @@ fn a_client_must_connect_list_and_exit_0() {
             "fail client.exit : after `tools/list`, the client exited with status 3",
         ),
         (listed().hangs(), "fail client.exit …did not exit…9s"),
-        (trial([], Some(0)), "fail client.connect …never started"),
+        (run([], Some(0)), "fail client.connect …never started"),
         (talk().exits(0), "fail client.connect …sent it nothing"),
         (stray.exits(0), "fail client.connect …`GET /mcp`"),
         (flooded().hangs(), "fail client.exit …stderr"),
@@ -53,15 +53,15 @@ fn a_client_must_connect_list_and_exit_0() {
         ),
         (talk().list().exits(0), "fail client.order"),
     ] {
-        assert_is(Basic, trial, pattern);
+        assert_is(Basic, run, pattern);
     }
 }
 
 #[test]
 fn a_warning_does_not_stand_in_for_the_verdict() {
-    let trial = talk().open().next_id(1).list().exits(0);
+    let run = talk().open().next_id(1).list().exits(0);
     assert_found(
-        &judge(Basic, &trial),
+        &judge(Basic, &run),
         &["warn client.id", "pass client.tools-list"],
     );
 }
@@ -92,7 +92,7 @@ fn a_client_must_end_after_its_server_fails() {
     let probed = || talk().ask_in(MODERN, DISCOVER).error(-32602);
     let unknown = || probed().initialize(LEGACY).agree(UNKNOWN_REVISION);
     let waiting = || talk().open().ask(LIST);
-    for (scenario, trial, pattern) in [
+    for (scenario, run, pattern) in [
         (LegacyOnly, probed().exits(1), "warn client.fallback"),
         (
             LegacyOnly,
@@ -133,7 +133,7 @@ fn a_client_must_end_after_its_server_fails() {
         (Silent, waiting().exits(1), "pass client.exit …no answer"),
         (Silent, waiting().hangs(), "warn client.exit"),
     ] {
-        assert_is(scenario, trial, pattern);
+        assert_is(scenario, run, pattern);
     }
     for scenario in [
         LegacyOnly,
@@ -201,17 +201,17 @@ fn pages_are_followed_with_the_cursor_as_it_came() {
 #[test]
 fn faults_are_distinct_few_and_worst_first() {
     let mut noisy = talk()
-        .event(Event::HttpLapse("lapsed".into()))
+        .event(Event::HeaderWarning("lapsed".into()))
         .line(Server, json!({"id": 0, "result": {}}));
     for n in [0, 0, 1] {
-        noisy = noisy.event(Event::HttpBreach(format!("broke {n}")));
+        noisy = noisy.event(Event::HeaderFault(format!("broke {n}")));
     }
     assert_found(
         &noisy.exits(0).faults_of(Client),
         &["fail …broke 0", "fail …broke 1", "warn …lapsed"],
     );
     let flood = (0..12).fold(talk(), |talk, n| {
-        talk.event(Event::HttpBreach(n.to_string()))
+        talk.event(Event::HeaderFault(n.to_string()))
     });
     assert_eq!(flood.exits(0).faults_of(Client).len(), 10);
 }
@@ -220,7 +220,7 @@ fn faults_are_distinct_few_and_worst_first() {
 fn a_bad_ending_quotes_its_likely_cause() {
     let ending = |code, stdout: &str, stderr: &str| {
         let (stdout, stderr) = (stdout.to_owned(), stderr.to_owned());
-        Trial {
+        RunRecord {
             stdout,
             stderr,
             ..talk().exits(code)
