@@ -6,6 +6,7 @@ mod config;
 mod files;
 mod init;
 mod json;
+mod lang;
 mod mcp;
 mod mock;
 mod net;

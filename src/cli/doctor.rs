@@ -28,11 +28,8 @@ pub async fn run(Args { selection }: Args) -> CommandResult {
         ),
         Err(ConfigError::NotFound(here)) if selection.names.is_empty() => {
             let are_named = !selection.langs.is_empty();
-            let langs = if are_named {
-                &selection.langs[..]
-            } else {
-                &Lang::ALL
-            };
+            let all = Vec::from_iter(Lang::all());
+            let langs = if are_named { &selection.langs } else { &all };
             (toolchain::check_languages(langs, &here).await, are_named)
         }
         Err(error) => return Err(error.into()),

@@ -75,7 +75,7 @@ fn array(targets: &[&Target], root: &Path) -> Value {
         json!({
             "name": target.name,
             "kind": kind_of(target).as_str(),
-            "lang": target.lang,
+            "lang": target.lang.map(Lang::as_str),
             "dir": dir(target, root),
             "line": target.line,
         })

@@ -3,7 +3,6 @@
 mod command;
 mod error;
 mod file;
-mod lang;
 mod layout;
 mod model;
 mod roles;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
+pub use crate::lang::Lang;
 use crate::mcp::EraChoice;
 
 #[derive(Clone, Debug)]
@@ -94,28 +95,6 @@ pub struct Upstream {
     pub fixtures: Option<PathBuf>,
     /// A path that answers whenever the service is up.
     pub health: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Lang {
-    Python,
-    TypeScript,
-    Rust,
-    Go,
-}
-
-impl Lang {
-    pub const ALL: [Self; 4] = [Self::Python, Self::TypeScript, Self::Rust, Self::Go];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Python => "python",
-            Self::TypeScript => "typescript",
-            Self::Rust => "rust",
-            Self::Go => "go",
-        }
-    }
 }
 
 /// Which tools are called.

@@ -7,7 +7,7 @@ use super::error::{Lines, Problem};
 use super::file::Entry;
 use super::values::{At, Scalar};
 use super::variables::{Environment, Expander};
-use super::{Kind, Lang, Role, Target, Upstream, command, lang};
+use super::{Kind, Lang, Role, Target, Upstream, command};
 use crate::outcome::catalogue;
 use crate::secrets::{secrets_in, secrets_of_command, secrets_of_dotenv};
 use crate::text::did_you_mean;
@@ -200,12 +200,12 @@ impl<'a> Draft<'a> {
     }
 
     fn detect_lang(&self, dir: &Path, run: Option<&[String]>) -> Result<Option<Lang>, Problem> {
-        let found = crate::toolchain::detect(dir);
+        let found = Lang::detect(dir);
         if found.len() < 2 {
             return Ok(found.first().copied());
         }
         let started = run
-            .and_then(lang::of_command)
+            .and_then(Lang::of_command)
             .filter(|lang| found.contains(lang));
         started.map(Some).ok_or_else(|| {
             let names: Vec<_> = found.iter().map(|lang| lang.as_str()).collect();
@@ -223,8 +223,9 @@ impl<'a> Draft<'a> {
             format!("`{name}` needs `run`, since `build = []` leaves nothing to start")
         } else {
             format!(
-                "`{name}` needs `run`, or another `dir`: {} has no Python, TypeScript, Rust or Go manifest",
-                dir.display()
+                "`{name}` needs `run`, or another `dir`: {} has no {} manifest",
+                dir.display(),
+                Lang::titles()
             )
         })
     }
@@ -244,8 +245,10 @@ impl<'a> Draft<'a> {
     fn sdk_versions(&self, lang: Option<Lang>) -> Result<Vec<String>, Problem> {
         if lang.is_none() {
             return match self.own.sdk_versions.iter().flatten().next() {
-                Some(version) => Err(version
-                    .problem("`sdk_versions` needs a Python, TypeScript, Rust or Go project")),
+                Some(version) => {
+                    Err(version
+                        .problem(format!("`sdk_versions` needs a {} project", Lang::titles())))
+                }
                 None => Ok(Vec::new()),
             };
         }
@@ -285,12 +288,12 @@ pub fn usable_name(text: &str) -> String {
 fn parse_lang(name: &At<String>, self_sufficient: bool) -> Result<Option<Lang>, Problem> {
     match name.parse() {
         Ok(lang) => Ok(Some(lang)),
-        Err(why) if lang::is_slip(name) => Err(name.problem(why)),
+        Err(why) if Lang::is_slip(name) => Err(name.problem(why)),
         Err(_) if self_sufficient => Ok(None),
         Err(_) => Err(name.problem(format!(
             "language `{}` is not one of {}, so the target needs both `build` and `run`",
             **name,
-            Lang::ALL.map(Lang::as_str).join(", ")
+            Lang::names()
         ))),
     }
 }

@@ -7,9 +7,8 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::languages::Signs;
-use crate::config::Lang;
-use crate::toolchain::manifest;
+use crate::lang::Lang;
+use crate::lang::kit::{Signs, manifest};
 
 pub struct Source {
     /// Without its comment lines.
@@ -19,18 +18,9 @@ pub struct Source {
 
 impl Source {
     pub fn read(file: &Path, lang: Lang) -> Self {
-        let marks: &[_] = if lang == Lang::Python {
-            &["#"]
-        } else {
-            &["//", "/*", "* "]
-        };
         let text = manifest::text(file).replace("\r\n", "\n");
-        // A Rust file's tests come last, and often hold the other side of the protocol.
-        let code = text.split("\n#[cfg(test)]\nmod tests {").next();
-        let is_code = |line: &&str| !marks.iter().any(|mark| line.trim_start().starts_with(mark));
-        let lines: Vec<_> = code.unwrap_or_default().lines().filter(is_code).collect();
         Self {
-            text: lines.join("\n"),
+            text: lang.signs().not_code.replace_all(&text, "").into_owned(),
             searches: RefCell::default(),
         }
     }

@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::code::{Code, Source};
-use super::languages::{self, Program, Signs};
 use super::proposal::{Proposal, Target};
 use super::settings;
-use super::tree::{Project, Tree, is_test, relative};
-use crate::config::Lang;
-use crate::toolchain::detect;
-use crate::toolchain::manifest::{self, file_name};
+use super::tree::{Tree, is_test};
+use crate::lang::Lang;
+use crate::lang::kit::manifest::{self, file_name, relative};
+use crate::lang::kit::{Packages, Program, Project, Signs};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -26,40 +25,38 @@ struct Found {
 
 /// Reads each file once, and only when it is asked for.
 struct Reader<'a> {
-    tree: &'a Tree,
-    owners: HashMap<&'a Path, &'a Project>,
+    packages: HashMap<Lang, Packages<'a>>,
+    owners: HashMap<&'a PathBuf, &'a (Lang, Project)>,
     /// Each with the files that it imports.
     sources: HashMap<PathBuf, (Source, Vec<PathBuf>)>,
 }
 
 pub fn discover(root: &Path) -> Proposal {
     let tree = Tree::read(root);
-    let owned = tree.projects.iter().flat_map(|project| {
-        project
-            .files
-            .iter()
-            .map(move |file| (file.as_path(), project))
-    });
+    let owned = tree
+        .projects
+        .iter()
+        .flat_map(|it| it.1.files.iter().map(move |file| (file, it)));
     let mut reader = Reader {
-        tree: &tree,
+        packages: tree.packages(),
         owners: owned.collect(),
         sources: HashMap::new(),
     };
     let mut proposal = Proposal::default();
     let mut used = BTreeSet::new();
-    for project in &tree.projects {
+    for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);
         if is_test(&place) {
             continue;
         }
-        let found = reader.mcp_programs(project);
+        let found = reader.mcp_programs(lang, project);
         for one in &found {
             let name = match (found.len(), one.program.name.as_str()) {
                 (1, _) => file_name(&project.dir).to_owned(),
                 (_, name) if place == "." => name.to_owned(),
                 (_, name) => format!("{}-{name}", file_name(&project.dir)),
             };
-            let code = reader.code(&one.files, project.lang);
+            let code = reader.code(&one.files, lang);
             match target(&name, &place, project, one, &code, &mut proposal) {
                 Ok(target) => proposal.add(target),
                 Err(why) if found.len() == 1 => proposal.leave_out(&place, why),
@@ -69,10 +66,10 @@ pub fn discover(root: &Path) -> Proposal {
         used.extend(found.into_iter().flat_map(|one| one.files));
     }
 
-    for project in &tree.projects {
+    for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);
         let mut unused = project.files.iter().filter(|file| !used.contains(*file));
-        if let Some(file) = unused.find(|file| uses_mcp(file, project.lang)) {
+        if let Some(file) = unused.find(|file| uses_mcp(file, lang)) {
             let why = if is_test(&place) {
                 "it looks like part of a test suite".to_owned()
             } else {
@@ -84,19 +81,15 @@ pub fn discover(root: &Path) -> Proposal {
             proposal.leave_out(&place, why);
         }
     }
-    for (_, file) in tree
-        .strays
-        .iter()
-        .filter(|(lang, file)| uses_mcp(file, *lang))
-    {
-        let why = "no manifest lists its dependencies; it needs `run`";
-        proposal.leave_out(&relative(root, file), why);
+    for (lang, file) in &tree.strays {
+        if uses_mcp(file, *lang) {
+            let why = "no manifest lists its dependencies; it needs `run`";
+            proposal.leave_out(&relative(root, file), why);
+        }
     }
     for (dir, lang) in &tree.foreign {
-        proposal.leave_out(
-            &relative(root, dir),
-            format!("{lang} needs `build` and `run`"),
-        );
+        let why = format!("{lang} needs `build` and `run`");
+        proposal.leave_out(&relative(root, dir), why);
     }
     proposal
 }
@@ -114,8 +107,8 @@ fn target(
     if place != "." {
         target.set("dir", place);
     }
-    if detect(&project.dir).len() > 1 {
-        target.set("lang", project.lang.as_str());
+    if Lang::detect(&project.dir).len() > 1 {
+        target.set("lang", code.lang.as_str());
     }
     if is_server {
         settings::server(&mut target, &found.program, code, proposal)?;
@@ -126,68 +119,45 @@ fn target(
 }
 
 fn uses_mcp(file: &Path, lang: Lang) -> bool {
-    let Signs { server, client, .. } = languages::of(lang).signs();
+    let Signs { server, client, .. } = lang.signs();
     let code = Source::read(file, lang).text;
     server.is_match(&code) || client.is_match(&code)
 }
 
 impl Reader<'_> {
-    fn mcp_programs(&mut self, project: &Project) -> Vec<Found> {
-        let language = languages::of(project.lang);
+    fn mcp_programs(&mut self, lang: Lang, project: &Project) -> Vec<Found> {
         let mut classify = |programs: Vec<Program>| -> Vec<Found> {
             let found = programs
                 .into_iter()
-                .filter_map(|program| self.classify(program, project.lang));
+                .filter_map(|program| self.classify(program, lang));
             found.collect()
         };
-        let mut found = classify(language.programs(project));
+        let mut found = classify(lang.programs(project));
         // A script of a kind that the manifest already has is most likely a tool or a demo.
         let mut scripts = if found.iter().any(|one| one.kind == Kind::Server) {
             Vec::new()
         } else {
-            classify(language.scripts(project))
+            classify(lang.scripts(project))
         };
         scripts.retain(|script| found.iter().all(|one| one.kind != script.kind));
         // A module that another script wraps is the same program.
-        let wrapped: Vec<_> = scripts
-            .iter()
-            .map(|script| {
-                let entry = &script.program.entries[0];
-                scripts.iter().any(|other| {
-                    other.kind == script.kind
-                        && other.files.len() > script.files.len()
-                        && other.files.contains(entry)
-                })
-            })
-            .collect();
-        found.extend(
-            scripts
-                .into_iter()
-                .zip(wrapped)
-                .filter(|(_, wrapped)| !wrapped)
-                .map(|(script, _)| script),
-        );
+        let wraps = |outer: &Found, inner: &Found| {
+            outer.kind == inner.kind
+                && outer.files.len() > inner.files.len()
+                && outer.files.contains(&inner.program.entries[0])
+        };
+        let is_wrapped = |inner| scripts.iter().any(|outer| wraps(outer, inner));
+        let mut wrapped = Vec::from_iter(scripts.iter().map(is_wrapped)).into_iter();
+        scripts.retain(|_| wrapped.next() == Some(false));
+        found.extend(scripts);
         found
     }
 
     fn classify(&mut self, program: Program, lang: Lang) -> Option<Found> {
-        let start = Path::new("");
-        let mut files = manifest::reachable(start, |file| {
-            if file == start {
-                program.entries.clone()
-            } else {
-                self.imports(file)
-            }
-        });
+        let mut files = manifest::reachable(&program.entries, |file| self.imports(file));
         files.retain(|file| self.sources.contains_key(file));
         let (all, own) = (self.code(&files, lang), self.code(&program.entries, lang));
-        let Signs {
-            server,
-            client,
-            stdio,
-            http,
-            ..
-        } = &all.signs;
+        let Signs { server, client, .. } = all.signs;
         let kind = match (all.has(server), all.has(client)) {
             (false, false) => return None,
             (true, false) => Kind::Server,
@@ -198,7 +168,8 @@ impl Reader<'_> {
             _ => Kind::Server,
         };
         // Python's servers default to stdio. Elsewhere, code with no transport is a library.
-        let connects = all.has(stdio) || all.has(http) || lang == Lang::Python;
+        let connects =
+            all.has(all.signs.stdio) || all.has(all.signs.http) || lang.facts().defaults_to_stdio;
         connects.then_some(Found {
             program,
             kind,
@@ -207,13 +178,12 @@ impl Reader<'_> {
     }
 
     fn imports(&mut self, file: &Path) -> Vec<PathBuf> {
-        let Some(project) = self.owners.get(file) else {
+        let Some(&&(lang, ref project)) = self.owners.get(&file.to_owned()) else {
             return Vec::new();
         };
         let (_, imports) = self.sources.entry(file.to_owned()).or_insert_with(|| {
-            let source = Source::read(file, project.lang);
-            let mut imports =
-                languages::of(project.lang).imports(file, &source.text, project, self.tree);
+            let source = Source::read(file, lang);
+            let mut imports = lang.imports(file, &source.text, project, &self.packages[&lang]);
             imports.sort();
             imports.dedup();
             (source, imports)
@@ -225,7 +195,7 @@ impl Reader<'_> {
         let sources = files.iter().filter_map(|file| self.sources.get(file));
         Code {
             sources: sources.map(|(source, _)| source).collect(),
-            signs: languages::of(lang).signs(),
+            signs: lang.signs(),
             lang,
         }
     }

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::proposal::{Proposal, Target};
 use super::redact::{Vault, variable_name};
-use super::tree::relative;
+
 use crate::json::{entries, items};
+use crate::lang::kit::manifest::{normalized, relative, word};
 use crate::pattern::compiled;
-use crate::toolchain::manifest::{normalized, word};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {

@@ -3,7 +3,7 @@
 mod code;
 mod discover;
 mod host;
-mod languages;
+
 mod proposal;
 mod redact;
 mod settings;

@@ -1,15 +1,13 @@
 //! What a program's code says about how to run it: arguments, variables and upstreams.
 
-use std::collections::BTreeSet;
-
 use regex::Regex;
 use url::Url;
 
 use super::code::{Code, Source};
-use super::languages::Program;
+
 use super::proposal::{Proposal, Target, Upstream};
 use super::redact::holds_secret;
-use crate::config::Lang;
+use crate::lang::kit::Program;
 use crate::pattern::compiled;
 use crate::secrets::is_secret_name;
 
@@ -46,10 +44,8 @@ pub fn server(
     proposal: &mut Proposal,
 ) -> Result<(), &'static str> {
     let variables = code.all(variable_read());
-    let subcommands = code.all(compiled!(
-        r#"(?:\bUse:\s*|\.command\(|\.add_parser\()["'](mcp|stdio)["']"#
-    ));
-    let arguments: Vec<_> = subcommands.into_iter().collect();
+    let mut arguments = Vec::from_iter(code.all(code.signs.subcommand));
+    arguments.retain(|name| ["mcp", "stdio"].contains(name));
     if code.is_http_only() {
         let names_port = |name: &&&str| compiled!("^((MCP|HTTP|SERVER)_)*PORT$").is_match(name);
         let port = variables.iter().find(names_port);
@@ -61,22 +57,10 @@ pub fn server(
         set_run(target, program, &arguments, &[]);
     }
 
-    let mut upstreams: Vec<_> = code
-        .sources
-        .iter()
-        .flat_map(|source| upstreams_in(source))
-        .collect();
-    upstreams.sort_by_key(|found| {
-        (
-            found.url.origin().ascii_serialization(),
-            found.env.is_none(),
-        )
-    });
+    let mut upstreams = Vec::from_iter(code.sources.iter().copied().flat_map(upstreams_in));
+    upstreams.sort_by_key(|it| (it.url.origin().ascii_serialization(), it.env.is_none()));
     upstreams.dedup_by_key(|found| found.url.origin());
-    let names: Vec<_> = upstreams
-        .into_iter()
-        .map(|found| proposal.declare(found))
-        .collect();
+    let names = Vec::from_iter(upstreams.into_iter().map(|it| proposal.declare(it)));
     if !names.is_empty() {
         target.set("upstream", names);
     }
@@ -159,15 +143,9 @@ pub fn client(target: &mut Target, program: &Program, code: &Code) -> Result<(),
         (compiled!("(?i)anthropic"), "ANTHROPIC_API_KEY"),
         (compiled!("(?i)openai"), "OPENAI_API_KEY"),
     ];
-    let implied = implied
-        .into_iter()
-        .filter(|(sign, _)| code.has(sign))
-        .map(|(_, key)| key);
-    let keys: BTreeSet<_> = variables
-        .into_iter()
-        .filter(|name| is_secret_name(name))
-        .chain(implied)
-        .collect();
+    let mut keys = variables;
+    keys.retain(|name| is_secret_name(name));
+    keys.extend(implied.iter().filter(|it| code.has(it.0)).map(|it| it.1));
     if !keys.is_empty() {
         target.comment("With no key, it should list the server's tools and exit.");
     }
@@ -175,11 +153,7 @@ pub fn client(target: &mut Target, program: &Program, code: &Code) -> Result<(),
     let (unset, emptied): (Vec<_>, Vec<_>) = keys
         .into_iter()
         .partition(|key| takes_empty_as_set(code, key));
-    env.extend(
-        emptied
-            .into_iter()
-            .map(|key| (key.to_owned(), String::new())),
-    );
+    env.extend(emptied.iter().map(|key| (key.to_string(), String::new())));
     target.set_table("env", env);
     if !unset.is_empty() {
         target.set("unset", unset);
@@ -199,7 +173,7 @@ fn placeholder(code: &Code) -> &'static str {
         suffixes.contains("js") || starts.contains("node") || starts.contains("process.execPath");
     match (takes_python, takes_node) {
         _ if code.is_http_only() => "{url}",
-        (true, true) if code.lang == Lang::TypeScript => "{server.js}",
+        (true, true) if code.lang.facts().extensions.contains(&"js") => "{server.js}",
         (true, _) => "{server.py}",
         (false, true) => "{server.js}",
         (false, false) => "{server}",

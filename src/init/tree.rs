@@ -3,48 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::languages;
-use crate::config::Lang;
+use crate::lang::Lang;
+use crate::lang::kit::manifest::{self, is_tool_folder, relative};
+
+use crate::lang::kit::{Packages, Project, extension, file_name, folder};
 use crate::pattern::compiled;
-use crate::toolchain::manifest::{self, extension, file_name};
-use crate::toolchain::{detect, is_tool_folder};
 
 /// A larger file is a bundle or generated code.
 const LARGEST_SOURCE: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Tree {
-    pub projects: Vec<Project>,
-    /// The index of each project, by the name under which other code imports it.
-    packages: HashMap<(Lang, String), usize>,
+    pub projects: Vec<(Lang, Project)>,
     /// Sources that no manifest covers.
     pub strays: Vec<(Lang, PathBuf)>,
     /// Folders of MCP projects in other languages, each with its language.
     pub foreign: BTreeMap<PathBuf, &'static str>,
-}
-
-pub struct Project {
-    pub dir: PathBuf,
-    pub lang: Lang,
-    /// Without its tests, and without the projects nested in it.
-    pub files: BTreeSet<PathBuf>,
-}
-
-impl Project {
-    /// `path` from the project's folder, with `/` on every system.
-    pub fn relative(&self, path: &Path) -> String {
-        relative(&self.dir, path)
-    }
-}
-
-pub fn relative(base: &Path, path: &Path) -> String {
-    let parts = path.strip_prefix(base).unwrap_or(path).iter();
-    let parts: Vec<_> = parts.map(|part| part.to_string_lossy()).collect();
-    if parts.is_empty() {
-        ".".into()
-    } else {
-        parts.join("/")
-    }
 }
 
 pub fn is_test(relative: &str) -> bool {
@@ -66,9 +40,10 @@ impl Tree {
         for entry in walk.flatten() {
             let path = entry.path();
             if entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                for lang in detect(path) {
+                for lang in Lang::detect(path) {
                     owners.insert((lang, path.to_owned()), tree.projects.len());
-                    tree.add_project(path, lang);
+                    let (dir, files) = (path.to_owned(), BTreeSet::new());
+                    tree.projects.push((lang, Project { dir, files }));
                 }
             } else if !path
                 .metadata()
@@ -76,15 +51,14 @@ impl Tree {
             {
                 continue;
             } else if let Some(lang) = foreign_language(path) {
-                tree.foreign
-                    .insert(path.with_file_name("").components().collect(), lang);
-            } else if let Some(lang) = language(path) {
-                match path
-                    .ancestors()
-                    .find_map(|dir| owners.get(&(lang, dir.to_owned())))
-                {
-                    Some(&index) if !is_test(&tree.projects[index].relative(path)) => {
-                        tree.projects[index].files.insert(path.to_owned());
+                tree.foreign.insert(folder(path).to_owned(), lang);
+            } else if let Some(lang) =
+                Lang::all().find(|lang| lang.facts().extensions.contains(&extension(path)))
+            {
+                let mut folders = path.ancestors();
+                match folders.find_map(|dir| owners.get(&(lang, dir.to_owned()))) {
+                    Some(&index) if !is_test(&tree.projects[index].1.relative(path)) => {
+                        tree.projects[index].1.files.insert(path.to_owned());
                     }
                     None if !is_test(&relative(root, path)) => {
                         tree.strays.push((lang, path.to_owned()))
@@ -96,36 +70,22 @@ impl Tree {
         tree
     }
 
-    fn add_project(&mut self, dir: &Path, lang: Lang) {
-        // An SDK holds both sides and every transport, so it says nothing about its users.
-        let is_sdk = compiled!(
-            r"^(mcp|fastmcp|rmcp|@modelcontextprotocol/(sdk|server|client)|.*/(go-sdk|mcp-go))$"
-        );
-        let name = languages::of(lang).package_name(dir);
-        if let Some(name) = name.filter(|name| !is_sdk.is_match(name)) {
-            self.packages.insert((lang, name), self.projects.len());
+    pub fn packages(&self) -> HashMap<Lang, Packages<'_>> {
+        let mut all = HashMap::<_, Packages>::new();
+        for (lang, project) in &self.projects {
+            let name = lang.package_name(&project.dir);
+            let name = name.filter(|name| !lang.signs().sdk.is_match(name));
+            all.entry(*lang)
+                .or_default()
+                .extend(name.map(|name| (name, project)));
         }
-        self.projects.push(Project {
-            dir: dir.to_owned(),
-            lang,
-            files: BTreeSet::new(),
-        });
-    }
-
-    pub fn package(&self, lang: Lang, name: &str) -> Option<&Project> {
-        let index = self.packages.get(&(lang, name.to_owned()))?;
-        Some(&self.projects[*index])
+        all
     }
 }
 
 fn is_generated(path: &Path) -> bool {
     let is_output = ["dist", "build", "vendor"].contains(&file_name(path));
-    path.is_dir() && (is_tool_folder(path) || is_output && detect(path).is_empty())
-}
-
-fn language(file: &Path) -> Option<Lang> {
-    let owns = |lang: &Lang| languages::of(*lang).extensions().contains(&extension(file));
-    Lang::ALL.into_iter().find(owns)
+    path.is_dir() && (is_tool_folder(path) || is_output && Lang::detect(path).is_empty())
 }
 
 /// The language of a manifest that we cannot build, if it mentions MCP.

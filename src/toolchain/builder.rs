@@ -1,67 +1,70 @@
 //! Decides whether a target needs building, and builds it once.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::OnceCell;
 
-use super::job::{Job, Made};
-use super::manifest::word;
-use super::plan::{Layout, Lookups, Recipe, started_files};
+use super::checkup::Versions;
+use super::launch;
+use super::plan::{Recipe, started_files};
 use super::record::{Observed, Record};
 use super::scratch::Scratch;
-use super::sources::{Scan, digest};
-use super::state::{self, Memo};
-use super::tools::{self, Need};
-use super::{BuildError, Built, Deps, launch};
 use crate::config::{Role, Target};
-use crate::process::blocking;
+use crate::lang::Lang;
+use crate::lang::kit::{
+    BuildError, Deps, Job, Layout, Lookups, Made, Memo, Need, Scan, Source, digest, state, tools,
+    word,
+};
+use crate::process::{CommandSpec, blocking};
 
 /// File times come from a clock that lags by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(10);
 
+/// A target that is ready to start. Keep it while the command runs, since it owns any scratch copy.
+#[derive(Clone, Debug, Default)]
+pub struct Built {
+    /// `None` for a bare `url`.
+    pub command: Option<CommandSpec>,
+    /// Whether the build was skipped as unchanged; `None` with nothing to build.
+    pub cached: Option<bool>,
+    /// Changes whenever the inputs, the command or the toolchain do.
+    pub fingerprint: String,
+    /// The SDK as really installed, such as `mcp 2.4.0`.
+    pub sdk: Option<String>,
+    _scratch: Option<Arc<tempfile::TempDir>>,
+}
+
+/// Changes whenever a file in one of these folders does.
+pub async fn digest_of(folders: impl IntoIterator<Item = PathBuf>) -> String {
+    let sources: Vec<_> = folders.into_iter().map(Source::Listed).collect();
+    blocking(move || Scan::of(&sources).digest()).await
+}
+
 /// Serves one run: what it has looked up or built, it does not look at again.
+#[derive(Default)]
 pub struct Builder {
     state: PathBuf,
     use_cache: bool,
     lookups: Arc<Lookups>,
-    builds: Mutex<BTreeMap<Recipe, Arc<Build>>>,
+    contents: Arc<Contents>,
+    builds: Memo<Recipe, Arc<Build>>,
     done: Memo<String, ()>,
-    versions: Memo<(Need, Vec<PathBuf>), Result<String, String>>,
+    versions: Versions,
 }
 
+/// The digests of sources that are run as they are.
+type Contents = Memo<Source, Arc<OnceLock<String>>>;
+
 /// One recipe's progress through this run.
+#[derive(Default)]
 struct Build {
     recipe: Recipe,
     folder: PathBuf,
     survey: OnceCell<Survey>,
     fetched: OnceCell<()>,
-    outcome: OnceCell<Result<Arc<Ready>, BuildError>>,
-}
-
-struct Survey {
-    layout: Arc<Layout>,
-    toolchain: String,
-    /// Present when there is no work to do.
-    ready: Option<Arc<Ready>>,
-}
-
-struct Ready {
-    made: Made,
-    cached: Option<bool>,
-    fingerprint: String,
-}
-
-impl Ready {
-    fn of(record: Record, cached: bool) -> Arc<Self> {
-        Arc::new(Self {
-            fingerprint: format!("{:?}", record.finished),
-            made: record.made,
-            cached: Some(cached),
-        })
-    }
+    outcome: OnceCell<Result<Arc<Record>, BuildError>>,
 }
 
 impl Build {
@@ -69,11 +72,17 @@ impl Build {
         Self {
             folder: recipe.folder(state),
             recipe,
-            survey: OnceCell::new(),
-            fetched: OnceCell::new(),
-            outcome: OnceCell::new(),
+            ..Self::default()
         }
     }
+}
+
+struct Survey {
+    layout: Arc<Layout>,
+    /// A digest of it, and of the sources too where they are run as they are.
+    toolchain: String,
+    /// Present when there is no work to do.
+    ready: Option<Arc<Record>>,
 }
 
 impl Builder {
@@ -81,19 +90,16 @@ impl Builder {
         Self {
             state: state::project_folder(root),
             use_cache,
-            lookups: Arc::default(),
-            builds: Mutex::default(),
-            done: Memo::default(),
-            versions: Memo::default(),
+            ..Self::default()
         }
     }
 
     /// Downloads what a locked build of `target` will need. Errors are left for [`Self::build`].
     pub async fn fetch(&self, target: &Target) {
         let build = self.shared(target);
-        if build.recipe.steps.is_some() || !build.recipe.builds() {
+        let (Some(lang), None) = (build.recipe.lang, &build.recipe.steps) else {
             return;
-        }
+        };
         let fetch = async {
             let survey = self.survey(&build).await;
             if survey.ready.is_some() {
@@ -105,7 +111,7 @@ impl Builder {
             }
             let (sources, previous) = (Scan::default(), Record::read(&build.folder));
             let job = self.job(&build, survey, &Deps::Locked, &sources, &previous);
-            build.recipe.language().fetch(&job).await
+            lang.fetch(&job).await
         };
         build
             .fetched
@@ -116,13 +122,7 @@ impl Builder {
     pub async fn build(&self, target: &Target, deps: &Deps) -> Result<Built, BuildError> {
         let is_remote = matches!(&target.role, Role::Server(server) if server.url.is_some());
         if is_remote && target.run.is_none() {
-            return Ok(Built {
-                command: None,
-                cached: None,
-                fingerprint: String::new(),
-                sdk: None,
-                _scratch: None,
-            });
+            return Ok(Built::default());
         }
         let build = self.shared(target);
         if let Deps::Sdk(version) = deps
@@ -148,11 +148,9 @@ impl Builder {
     }
 
     fn shared(&self, target: &Target) -> Arc<Build> {
-        let mut builds = self.builds.lock().expect("no holder panics");
-        let entry = builds.entry(Recipe::of(target));
-        entry
-            .or_insert_with_key(|recipe| Arc::new(Build::new(recipe.clone(), &self.state)))
-            .clone()
+        let recipe = Recipe::of(target);
+        self.builds
+            .get(recipe.clone(), || Arc::new(Build::new(recipe, &self.state)))
     }
 
     async fn built(
@@ -161,8 +159,8 @@ impl Builder {
         target: &Target,
         deps: &Deps,
     ) -> Result<Built, BuildError> {
+        let survey = self.survey(build).await;
         let outcome = build.outcome.get_or_init(|| async {
-            let survey = self.survey(build).await;
             match &survey.ready {
                 Some(ready) => Ok(ready.clone()),
                 None => self.make(build, survey, target, deps).await,
@@ -171,25 +169,15 @@ impl Builder {
         let ready = outcome.await.clone()?;
         let made = &ready.made;
         let command = launch::command(&build.recipe, target, made).await?;
-        let name = command.argv.first();
-        let program =
-            name.and_then(|name| which::which_in(name, command.var("PATH"), &target.dir).ok());
-        let program = tools::identity(program);
-        let parts = (
-            &ready.fingerprint,
-            &command.argv,
-            &target.dir,
-            &target.env,
-            program,
-        );
+        let program = which::which_in(&command.argv[0], command.var("PATH"), &target.dir);
+        let program = tools::identity(program.ok());
+        let parts = (&survey.toolchain, ready.finished, &command, program);
+        let sdk = made.sdk.as_ref();
         Ok(Built {
             fingerprint: digest(format!("{parts:?}")),
             command: Some(command),
-            cached: ready.cached,
-            sdk: made
-                .sdk
-                .as_ref()
-                .map(|(name, version)| format!("{name} {version}")),
+            cached: build.recipe.builds().then_some(!ready.is_new),
+            sdk: sdk.map(|(name, version)| format!("{name} {version}")),
             _scratch: None,
         })
     }
@@ -197,8 +185,9 @@ impl Builder {
     async fn survey<'a>(&self, build: &'a Build) -> &'a Survey {
         let survey = || {
             let (recipe, folder) = (build.recipe.clone(), build.folder.clone());
-            let (lookups, use_cache) = (self.lookups.clone(), self.use_cache);
-            blocking(move || survey(&recipe, &folder, &lookups, use_cache))
+            let (lookups, contents) = (self.lookups.clone(), self.contents.clone());
+            let use_cache = self.use_cache;
+            blocking(move || survey(&recipe, &folder, &lookups, &contents, use_cache))
         };
         build.survey.get_or_init(survey).await
     }
@@ -211,23 +200,15 @@ impl Builder {
     ) -> Result<Vec<std::fs::File>, BuildError> {
         let dir = &build.recipe.dir;
         if !dir.is_dir() {
-            return Err(BuildError::failed(format!(
-                "the folder {} does not exist",
-                dir.display()
-            )));
+            let message = format!("the folder {} does not exist", dir.display());
+            return Err(BuildError::failed(message));
         }
         // An unknown program may be one that an earlier step installs.
-        let required = |need: &&Need| need.fallback.is_none() && need.hint != tools::OTHER_HINT;
+        let required = |need: &&Need| need.fallback.is_none() && need.question.is_some();
         for need in layout.needs.iter().filter(required) {
-            let key = (need.clone(), layout.settings.clone());
-            let found = match self.versions.known(&key) {
-                Some(found) => found,
-                None => tools::examine(need, dir).await,
-            };
-            let found = self.versions.get(key, || found);
-            found
-                .and_then(|version| need.accepts(&version))
-                .map_err(|why| need.unmet(why))?;
+            let found = self.versions.of(need, layout, dir).await;
+            let accepted = found.and_then(|version| need.accepts(&version));
+            accepted.map_err(|why| need.unmet(why))?;
         }
         state::create(&self.state)?;
         std::fs::create_dir_all(&build.folder).map_err(BuildError::io(&build.folder))?;
@@ -248,7 +229,14 @@ impl Builder {
         previous: &'a Record,
     ) -> Job<'a> {
         Job {
-            recipe: &build.recipe,
+            dir: &build.recipe.dir,
+            steps: build.recipe.steps.as_deref(),
+            supplied: Vec::new(),
+            installers: Lang::all()
+                .flat_map(|lang| lang.facts().installers)
+                .copied()
+                .collect(),
+            options: &build.recipe.options,
             layout: &survey.layout,
             deps,
             folder: &build.folder,
@@ -258,7 +246,8 @@ impl Builder {
             use_cache: self.use_cache,
             toolchain: &survey.toolchain,
             sources,
-            previous,
+            last_built: previous.finished,
+            old_products: previous.old_products(sources),
             changed: None,
         }
     }
@@ -269,7 +258,7 @@ impl Builder {
         survey: &Survey,
         target: &Target,
         deps: &Deps,
-    ) -> Result<Arc<Ready>, BuildError> {
+    ) -> Result<Arc<Record>, BuildError> {
         let (recipe, layout) = (&build.recipe, &survey.layout);
         let _turns = self.prepare(build, layout).await?;
         let scan = |made: &Made| {
@@ -283,7 +272,7 @@ impl Builder {
         let changed = record.changed(&before);
         let is_intact = self.use_cache && record.is_intact(&survey.toolchain);
         if is_intact && changed.is_empty() {
-            return Ok(Ready::of(record, true));
+            return Ok(Arc::new(record));
         }
         record.reusable = false;
         record.write(&build.folder)?;
@@ -291,12 +280,21 @@ impl Builder {
             record.correct_timestamps(&before);
             before = scan(&record.made).await;
         }
-        before.drop_stale_bytecode();
+        drop_stale_caches(&before);
+        let steps = recipe.steps.as_deref().unwrap_or_default();
+        let mut supplied = Vec::new();
+        for step in steps {
+            supplied.extend(launch::supply(step).await?);
+        }
         let job = Job {
+            supplied,
             changed: is_intact.then_some(&changed),
             ..self.job(build, survey, deps, &before, &record)
         };
-        let made = recipe.language().build(&job).await;
+        let made = match recipe.lang {
+            Some(lang) => lang.build(&job).await,
+            None => job.run_steps(steps, &[]).await.map(|()| Made::default()),
+        };
         let made = made.and_then(|made| confirm_sdk(made, deps));
         let after = scan(made.as_ref().unwrap_or(&record.made)).await;
         let run = target.run.as_deref().unwrap_or_default();
@@ -304,7 +302,7 @@ impl Builder {
             before: &before,
             after: &after,
             started,
-            scripted: recipe.steps.is_some() || recipe.language().writes_among_sources(),
+            scripted: recipe.steps.is_some() || recipe.facts().writes_among_sources,
             started_files: &started_files(run, &recipe.dir).collect::<Vec<_>>(),
         };
         record.update(layout, &seen, made.as_ref().ok().cloned());
@@ -312,34 +310,52 @@ impl Builder {
             record.toolchain.clone_from(&survey.toolchain);
         }
         record.write(&build.folder)?;
-        made.map(|_| Ready::of(record, false))
+        record.is_new = true;
+        made.map(|_| Arc::new(record))
     }
 }
 
-fn survey(recipe: &Recipe, folder: &Path, lookups: &Lookups, use_cache: bool) -> Survey {
+fn survey(
+    recipe: &Recipe,
+    folder: &Path,
+    lookups: &Lookups,
+    contents: &Contents,
+    use_cache: bool,
+) -> Survey {
     let layout = recipe.layout(lookups);
-    let toolchain = layout.toolchain(recipe);
+    let mut toolchain = recipe.toolchain(&layout);
     let ready = if recipe.builds() {
         let record = Record::read(folder);
         let is_unchanged = use_cache && record.is_intact(&toolchain) && {
             let now = Scan::of(&record.made.sources(&layout));
-            now.drop_stale_bytecode();
+            drop_stale_caches(&now);
             record.changed(&now).is_empty()
         };
-        is_unchanged.then(|| Ready::of(record, true))
+        is_unchanged.then(|| Arc::new(record))
     } else {
-        let contents = layout.sources.iter().map(|source| lookups.content(source));
-        Some(Arc::new(Ready {
-            made: Made::default(),
-            cached: None,
-            fingerprint: contents.chain([toolchain.clone()]).collect(),
-        }))
+        let contents = layout.sources.iter().map(|source| {
+            let read = || {
+                let scan = Scan::of([source]);
+                drop_stale_caches(&scan);
+                scan.digest()
+            };
+            contents
+                .get(source.clone(), Arc::default)
+                .get_or_init(read)
+                .clone()
+        });
+        toolchain.extend(contents);
+        Some(Arc::default())
     };
     Survey {
         layout: Arc::new(layout),
         toolchain,
         ready,
     }
+}
+
+fn drop_stale_caches(sources: &Scan) {
+    Lang::all().for_each(|lang| lang.drop_stale_caches(sources));
 }
 
 /// A run that is named for an SDK version must not pass on another.
@@ -349,13 +365,14 @@ fn confirm_sdk(made: Made, deps: &Deps) -> Result<Made, BuildError> {
     };
     let wanted = wanted.trim_start_matches('v');
     let plain = |version: &str| format!("{}.", version.replace('-', ""));
-    match &made.sdk {
-        Some((_, version)) if plain(version).starts_with(&plain(wanted)) => Ok(made),
-        Some((name, version)) => Err(BuildError::failed(format!(
-            "{name} {wanted} was asked for, but the build installed {version}"
-        ))),
-        None => Err(BuildError::failed(format!(
+    let problem = match &made.sdk {
+        Some((_, version)) if plain(version).starts_with(&plain(wanted)) => return Ok(made),
+        Some((name, version)) => {
+            format!("{name} {wanted} was asked for, but the build installed {version}")
+        }
+        None => format!(
             "SDK {wanted} was asked for, but the target does not depend on the official SDK"
-        ))),
-    }
+        ),
+    };
+    Err(BuildError::failed(problem))
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
+use tokio::sync::OnceCell;
 
-use super::languages;
-use super::plan::{Lookups, Recipe};
-use super::tools::{self, Need};
-use crate::config::{Lang, Target};
+use super::plan::{Recipe, needs_of};
+use crate::config::Target;
+use crate::lang::Lang;
+use crate::lang::kit::{Layout, Lookups, Memo, Need, tools::examine};
 
 pub struct Checkup {
     pub need: Need,
@@ -19,59 +21,55 @@ pub struct Checkup {
     pub needed_by: Vec<String>,
 }
 
-/// For each need and the files that choose its version: a folder to ask in, and who needs it.
-type Questions = BTreeMap<(Need, Vec<PathBuf>), (PathBuf, Vec<String>)>;
+/// Asks each program once for each set of files that could choose its version.
+#[derive(Default)]
+pub struct Versions(Memo<(Need, Vec<PathBuf>), Arc<OnceCell<Version>>>);
+
+type Version = Result<String, String>;
+
+impl Versions {
+    pub async fn of(&self, need: &Need, layout: &Layout, dir: &Path) -> Version {
+        let question = (need.clone(), layout.settings.clone());
+        let answer = self.0.get(question, Arc::default);
+        answer.get_or_init(|| examine(need, dir)).await.clone()
+    }
+}
 
 pub async fn check_targets(targets: &[&Target]) -> Vec<Checkup> {
     let lookups = Lookups::default();
-    let mut questions = Questions::new();
-    for target in targets {
+    let askers = targets.iter().map(|target| {
         let recipe = Recipe::of(target);
         let mut layout = recipe.layout(&lookups);
         if let Some(run) = target.run.as_ref().filter(|_| !recipe.builds()) {
-            layout.needs = tools::needs_of(run, &[]);
+            layout.needs = needs_of(run, &[]);
         }
-        for need in layout.needs {
-            let question = questions.entry((need, layout.settings.clone()));
-            let (_, names) = question.or_insert_with(|| (recipe.dir.clone(), Vec::new()));
-            names.push(target.name.clone());
-        }
-    }
-    answer(questions).await
+        (target.name.as_str(), target.dir.as_path(), layout)
+    });
+    check(askers).await
 }
 
 /// What a project in `dir` would need in each of these languages.
 pub async fn check_languages(langs: &[Lang], dir: &Path) -> Vec<Checkup> {
-    let mut questions = Questions::new();
-    for lang in langs {
-        for need in languages::of(Some(*lang))
-            .survey(dir, &Lookups::default())
-            .needs
-        {
-            let asker = (dir.to_path_buf(), vec![lang.as_str().to_owned()]);
-            questions.insert((need, Vec::new()), asker);
-        }
-    }
-    answer(questions).await
+    let asker = |lang: &Lang| (lang.as_str(), dir, lang.survey(dir, &Lookups::default()));
+    check(langs.iter().map(asker)).await
 }
 
-async fn answer(questions: Questions) -> Vec<Checkup> {
-    let answers = questions
-        .into_iter()
-        .map(|((need, _), (dir, names))| async move {
-            let found = tools::examine(&need, &dir).await;
-            ((need, found), names)
-        });
+async fn check(askers: impl Iterator<Item = (&str, &Path, Layout)>) -> Vec<Checkup> {
+    let (askers, versions) = (Vec::from_iter(askers), &Versions::default());
+    let answers = askers.iter().flat_map(|(name, dir, layout)| {
+        let ask = move |need| async move { (need, versions.of(need, layout, dir).await, *name) };
+        layout.needs.iter().map(ask)
+    });
     let mut merged = BTreeMap::<_, Vec<_>>::new();
-    for (answer, names) in join_all(answers).await {
-        merged.entry(answer).or_default().extend(names);
+    for (need, found, name) in join_all(answers).await {
+        merged.entry((need, found)).or_default().push(name.into());
     }
     let checkups = merged.into_iter().map(|((need, found), mut needed_by)| {
         needed_by.dedup();
         Checkup {
             version: found.clone().ok(),
             problem: found.and_then(|version| need.accepts(&version)).err(),
-            need,
+            need: need.clone(),
             needed_by,
         }
     });

@@ -1,22 +1,21 @@
 //! What a build depends on, worked out from files alone so that an unchanged one starts no process.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
-use super::languages::{self, Language};
-use super::manifest::{file_name, normalized};
-use super::sources::{Scan, Source, digest};
-use super::state::Memo;
-use super::tools::{self, Need};
-use crate::config::{Lang, Target};
+use crate::config::Target;
+use crate::lang::Lang;
+use crate::lang::kit::{
+    Facts, Layout, Lookups, Need, Scan, Source, digest, file_name, holder, manifest, normalized,
+    programs, tools,
+};
 
 /// Files by which asdf and mise choose any language's toolchain.
-const VERSION_FILES: [&str; 3] = [".tool-versions", "mise.toml", ".mise.toml"];
-const C_VARIABLES: [&str; 5] = ["CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS"];
+const VERSION_FILES: &str = ".tool-versions mise.toml .mise.toml";
+const C_VARIABLES: &str = "CC CXX CFLAGS CXXFLAGS LDFLAGS";
 
 /// The part of a target that decides its build. Targets with the same recipe share one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Recipe {
     pub dir: PathBuf,
     pub lang: Option<Lang>,
@@ -27,53 +26,17 @@ pub struct Recipe {
     pub inputs: Vec<Source>,
 }
 
-/// What a language's manifests say about a project.
-#[derive(Debug, Default)]
-pub struct Layout {
-    /// The folders that are installed into: the workspace's root, or else the project's own.
-    pub homes: BTreeSet<PathBuf>,
-    pub sources: BTreeSet<Source>,
-    /// Folders among the sources that the build writes.
-    pub outputs: Vec<PathBuf>,
-    /// Files, which need not exist, that choose and configure the toolchain.
-    pub settings: Vec<PathBuf>,
-    /// Names of variables that affect the build; a final `*` stands for any ending.
-    pub variables: &'static [&'static str],
-    pub needs: Vec<Need>,
-}
-
-/// What the targets of one run would otherwise each look up.
-#[derive(Default)]
-pub struct Lookups {
-    /// The folders of a workspace's packages by name, for the file that lists them.
-    pub members: Memo<PathBuf, Arc<BTreeMap<String, PathBuf>>>,
-    contents: Memo<Source, Arc<OnceLock<String>>>,
-}
-
-impl Lookups {
-    /// A digest of sources that are run as they are, which it also rids of stale bytecode.
-    pub fn content(&self, source: &Source) -> String {
-        let content = self.contents.get(source.clone(), Arc::default);
-        let read = || {
-            let scan = Scan::of([source]);
-            scan.drop_stale_bytecode();
-            scan.digest()
-        };
-        content.get_or_init(read).clone()
-    }
-}
-
 impl Recipe {
     pub fn of(target: &Target) -> Self {
         let dir = normalized(&target.dir);
         let run = target.run.as_deref().unwrap_or_default();
+        let is_above = |name: &&str| holder(&dir, name).is_some();
         let lang = target
             .lang
-            .filter(|lang| languages::of(Some(*lang)).has_project(&dir));
-        let language = languages::of(lang);
+            .filter(|lang| lang.facts().manifests.iter().any(is_above));
         let listed = target.inputs.iter().map(|path| normalized(path));
         let mut inputs: Vec<_> = listed.map(Source::Listed).collect();
-        if target.build.is_some() || !language.makes_executables() {
+        if target.build.is_some() || !lang.is_some_and(|lang| lang.facts().makes_executables) {
             let is_plain_source = |file: &PathBuf| {
                 let inner = file.strip_prefix(&dir);
                 inner.is_ok_and(|inner| !inner.iter().any(|part| part == "target"))
@@ -82,7 +45,7 @@ impl Recipe {
             inputs.extend(unseen.map(Source::File));
         }
         Self {
-            options: language.options(run),
+            options: lang.map(|lang| lang.options(run)).unwrap_or_default(),
             dir,
             lang,
             steps: target.build.clone(),
@@ -90,8 +53,8 @@ impl Recipe {
         }
     }
 
-    pub fn language(&self) -> &'static dyn Language {
-        languages::of(self.lang)
+    pub fn facts(&self) -> Facts {
+        self.lang.map(|lang| lang.facts()).unwrap_or_default()
     }
 
     pub fn builds(&self) -> bool {
@@ -109,57 +72,54 @@ impl Recipe {
     }
 
     pub fn layout(&self, lookups: &Lookups) -> Layout {
-        let mut layout = self.language().survey(&self.dir, lookups);
+        let surveyed = self.lang.map(|lang| lang.survey(&self.dir, lookups));
+        let mut layout = surveyed.unwrap_or_default();
         layout.sources.insert(Source::Tree(self.dir.clone()));
         layout.sources.extend(self.inputs.iter().cloned());
-        layout.settings.extend(upwards(&self.dir, &VERSION_FILES));
+        layout
+            .settings
+            .extend(manifest::upwards(&self.dir, VERSION_FILES));
         layout.settings.retain(|file| file.is_file());
         if layout.homes.is_empty() {
             layout.homes.insert(self.dir.clone());
         }
         if let Some(steps) = &self.steps {
-            layout.needs = steps
-                .iter()
-                .flat_map(|step| tools::needs_of(step, &layout.needs))
-                .collect();
+            let needs = steps.iter().flat_map(|step| needs_of(step, &layout.needs));
+            layout.needs = needs.collect();
         }
         layout
     }
+
+    /// A digest of the toolchain and of what configures it.
+    pub fn toolchain(&self, layout: &Layout) -> String {
+        let needed = layout.needs.iter().map(|need| need.program.as_str());
+        let programs = BTreeSet::from_iter(needed.chain(self.facts().runtimes.iter().copied()));
+        let identity = |program| tools::identity(tools::locate(program, &self.dir));
+        let programs = Vec::from_iter(programs.into_iter().map(identity));
+        let settings = Vec::from_iter(layout.settings.iter().cloned().map(Source::File));
+        let settings = Scan::of(&settings).digest();
+        let variables = [self.facts().variables, C_VARIABLES].join(" ");
+        let variables = tools::variables(&Vec::from_iter(variables.split_whitespace()));
+        let version = env!("CARGO_PKG_VERSION");
+        digest(format!("{programs:?} {settings} {variables} {version}"))
+    }
 }
 
-impl Layout {
-    /// A digest of the toolchain and of what configures it.
-    pub fn toolchain(&self, recipe: &Recipe) -> String {
-        let needed = self.needs.iter().map(|need| need.program.as_str());
-        let programs: BTreeSet<_> = needed
-            .chain(recipe.language().runtimes().iter().copied())
-            .collect();
-        let programs = programs
-            .into_iter()
-            .map(|program| tools::identity(tools::locate(program, &recipe.dir)));
-        let settings = self.settings.iter().map(|file| {
-            let content = std::fs::read(file).unwrap_or_default();
-            format!("{} {}", file.display(), digest(content))
-        });
-        let variables = tools::variables(&[self.variables, &C_VARIABLES].concat());
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        let parts: Vec<_> = programs
-            .chain(settings)
-            .chain([variables, version])
-            .collect();
-        digest(parts.join("\n"))
+/// What a command of the user's needs, given what its language usually does.
+pub fn needs_of(command: &[String], usual: &[Need]) -> Vec<Need> {
+    let programs = programs(command);
+    let mut needs = usual.to_vec();
+    needs.retain(|need| programs.contains(&need.program.as_str()) && need.fallback.is_none());
+    needs.extend(Lang::all().filter_map(|lang| lang.supplied(command)));
+    // A program given by path may be one that the build makes.
+    if needs.is_empty() && !command[0].contains('/') {
+        needs.push(Need::unknown(&command[0]));
     }
+    needs
 }
 
 /// The paths that the program and its script would have, if `run` gives them as files.
 pub fn started_files(run: &[String], dir: &Path) -> impl Iterator<Item = PathBuf> {
     let words = run.iter().filter(|word| !word.starts_with(['-', '{']));
     words.take(2).map(|word| normalized(&dir.join(word)))
-}
-
-/// Each of `names` in `dir` and in every folder above it.
-pub fn upwards(dir: &Path, names: &[&str]) -> Vec<PathBuf> {
-    dir.ancestors()
-        .flat_map(|dir| names.iter().map(move |name| dir.join(name)))
-        .collect()
 }

@@ -6,12 +6,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::Made;
-use super::manifest::{extension, file_name, word};
-use super::plan::Layout;
-use super::sources::{File, Scan, changed_at, modified_at, stamp};
-use super::{BuildError, tools};
 use crate::files;
+use crate::lang::kit::sources::{File, changed_at, modified_at, stamp};
+use crate::lang::kit::{BuildError, Layout, Made, Scan, extension, file_name, tools, word};
 
 const USUAL_OUTPUTS: [&str; 5] = ["bin", "build", "dist", "lib", "out"];
 const LEFT_BY_RUNS: [&str; 8] = [
@@ -23,6 +20,9 @@ const FILE_NAME: &str = "record.json";
 pub struct Record {
     /// False from the start of a build until it has succeeded on sources that held still.
     pub reusable: bool,
+    /// Whether this run made it.
+    #[serde(skip)]
+    pub is_new: bool,
     pub finished: Option<SystemTime>,
     pub toolchain: String,
     /// The digest of each input, and of each file in `written`.
@@ -71,12 +71,22 @@ impl Record {
         let edited = now.files.iter().filter(|(name, file)| {
             self.counts(name, file) && self.files.get(*name) != Some(&file.digest)
         });
-        let deleted = self
-            .files
-            .keys()
-            .filter(|name| !now.files.contains_key(*name));
+        let deleted = self.files.keys().filter(|it| !now.files.contains_key(*it));
         let edited = edited.map(|(_, file)| file.path.clone());
         edited.chain(deleted.map(PathBuf::from)).collect()
+    }
+
+    /// What the last build wrote to its outputs, if anything has changed since.
+    pub fn old_products(&self, now: &Scan) -> Vec<PathBuf> {
+        let was_edited = !self.changed(now).is_empty();
+        let is_old = |file: &PathBuf| {
+            was_edited && self.made.outputs.iter().any(|dir| file.starts_with(dir))
+        };
+        self.written
+            .iter()
+            .map(PathBuf::from)
+            .filter(is_old)
+            .collect()
     }
 
     /// Corrects timestamps that would make a tool such as make pass over a changed file.
@@ -109,12 +119,8 @@ impl Record {
             Some(old) => changed_at(&old.metadata) != changed_at(&file.metadata),
             None => changed_at(&file.metadata) >= seen.started,
         };
-        let kinds: BTreeSet<_> = seen
-            .before
-            .files
-            .values()
-            .map(|file| extension(&file.path))
-            .collect();
+        let old_files = seen.before.files.values();
+        let kinds = BTreeSet::from_iter(old_files.map(|file| extension(&file.path)));
         let mut new_outputs = seen.after.folders.clone();
         new_outputs.retain(|dir| {
             USUAL_OUTPUTS.contains(&file_name(dir)) && !seen.before.folders.contains(dir)
@@ -156,38 +162,25 @@ impl Record {
         self.doubtful = doubtful;
         let Some(made) = made else {
             // The old digests still tell the next attempt what was edited.
-            let products = self
-                .written
-                .iter()
-                .map(|name| (name.clone(), seen.after.files[name].digest.clone()));
-            self.files.extend(products);
+            for name in &self.written {
+                let digest = seen.after.files[name].digest.clone();
+                self.files.insert(name.clone(), digest);
+            }
             return;
         };
-        let counted = seen
-            .after
-            .files
-            .iter()
-            .filter(|(name, file)| self.counts(name, file));
-        // An edit during the build must look like one to the next build too.
-        let digest = |name: &str, file: &File| {
-            let is_doubtful = !held_still && self.doubtful.contains(name);
-            if is_doubtful {
-                String::new()
-            } else {
-                file.digest.clone()
+        self.files.clear();
+        for (name, file) in &seen.after.files {
+            // An edit during the build must look like one to the next build too.
+            if !held_still && self.doubtful.contains(name) {
+                self.files.insert(name.clone(), String::new());
+            } else if self.counts(name, file) {
+                self.files.insert(name.clone(), file.digest.clone());
             }
-        };
-        self.files = counted
-            .map(|(name, file)| (name.clone(), digest(name, file)))
-            .collect();
+        }
         let has_products = made.is_known || !self.written.is_empty() || !self.doubtful.is_empty();
         self.reusable = held_still && has_products;
         self.finished = Some(SystemTime::now());
-        self.stamps = made
-            .kept
-            .iter()
-            .map(|path| (word(path), stamp(path)))
-            .collect();
+        self.stamps = made.kept.iter().map(|it| (word(it), stamp(it))).collect();
         self.variables = tools::variables(&made.variables);
         self.made = made;
     }

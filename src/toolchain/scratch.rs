@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::BuildError;
-use super::manifest::{extension, normalized};
-use super::plan::Layout;
-use super::sources::{HASHED_SIZE_LIMIT, Scan, Source};
 use crate::config::Target;
 use crate::files::scratch_folder;
+use crate::lang::kit::sources::HASHED_SIZE_LIMIT;
+use crate::lang::kit::{BuildError, Layout, Scan, Source, extension, normalized};
 
 pub struct Scratch {
     pub folder: Arc<TempDir>,
@@ -56,14 +54,11 @@ impl Scratch {
     }
 
     fn place(&self, original: &Path) -> PathBuf {
-        let mut copy = self.tree();
         let original = normalized(original);
-        copy.extend(
-            original
-                .components()
-                .filter(|part| matches!(part, Component::Normal(_))),
-        );
-        copy
+        let parts = original
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_)));
+        self.tree().join(PathBuf::from_iter(parts))
     }
 
     pub fn relocated(&self, target: &Target) -> Target {

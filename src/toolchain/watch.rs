@@ -8,12 +8,11 @@ use std::time::{Duration, SystemTime};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
-use super::manifest::word;
-use super::plan::{Lookups, Recipe};
+use super::plan::Recipe;
 use super::record::Record;
-use super::sources::{Scan, Source, changed_at, is_code};
-use super::state;
 use crate::config::{Config, Role, Target};
+use crate::lang::kit::sources::{changed_at, is_code};
+use crate::lang::kit::{Lookups, Scan, Source, state, word};
 use crate::process::blocking;
 
 /// Long enough for an editor to finish a save, and for a run's last output to reach its file.

@@ -19,6 +19,10 @@ fn server(target: &Target) -> &Server {
     server
 }
 
+fn lang(name: &str) -> Lang {
+    name.parse().unwrap()
+}
+
 #[test]
 fn a_string_is_split_unless_it_needs_a_shell() {
     let run = |line: &str| target(&format!("run = '''{line}'''")).run.unwrap();
@@ -73,17 +77,17 @@ fn a_build_has_three_forms() {
 #[test]
 fn the_language_is_that_of_what_there_is_to_build() {
     for (keys, lang) in [
-        ("dir = 'go'", Some(Lang::Go)),
-        ("dir = 'go'\nlang = 'RS'", Some(Lang::Rust)),
+        ("dir = 'go'", Some(lang("go"))),
+        ("dir = 'go'\nlang = 'RS'", Some(lang("rust"))),
         (
             "dir = 'mixed'\nrun = '/usr/bin/python3.12 a.js'",
-            Some(Lang::Python),
+            Some(lang("python")),
         ),
         (
             "dir = 'mixed'\nrun = 'A=1 node a.py'",
-            Some(Lang::TypeScript),
+            Some(lang("typescript")),
         ),
-        ("dir = 'go'\nurl = 'http://a'", Some(Lang::Go)),
+        ("dir = 'go'\nurl = 'http://a'", Some(lang("go"))),
         (
             "url = 'http://a'\n[defaults]\ndir = 'go'\nlang = 'go'",
             None,
@@ -236,12 +240,12 @@ fn names_and_languages_narrow_the_selection() {
     };
     assert_eq!(select(&[], &[]), "alpha beta other ");
     assert_eq!(select(&["other", "alpha", "other"], &[]), "alpha other ");
-    assert_eq!(select(&[], &[Lang::Go, Lang::Rust]), "beta ");
+    assert_eq!(select(&[], &[lang("go"), lang("rust")]), "beta ");
     assert_eq!(
-        select(&["alpha"], &[Lang::Go]),
+        select(&["alpha"], &[lang("go")]),
         "no named target is written in go"
     );
-    assert_eq!(select(&[], &[Lang::Rust]), "no target is written in rust");
+    assert_eq!(select(&[], &[lang("rust")]), "no target is written in rust");
     assert!(select(&["alhpa"], &[]).ends_with("did you mean `alpha`?"));
     assert!(select(&["py"], &[]).ends_with("did you mean `--lang python`?"));
 }

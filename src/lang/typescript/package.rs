@@ -1,0 +1,170 @@
+//! A package.json, its workspace, and the local packages that it depends on.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::manager::{MANIFEST, Manager};
+use crate::json::entries;
+use crate::lang::kit::command;
+use crate::lang::kit::manifest::{self, Lookups, Members, normalized, strings};
+use crate::process::CommandSpec;
+
+pub const SDKS: [&str; 3] = [
+    "@modelcontextprotocol/server",
+    "@modelcontextprotocol/client",
+    "@modelcontextprotocol/sdk",
+];
+pub const DEPENDENCY_KINDS: [&str; 4] = [
+    "dependencies",
+    "devDependencies",
+    "optionalDependencies",
+    "peerDependencies",
+];
+
+pub struct Package {
+    pub dir: PathBuf,
+    /// Of its workspace, or else `dir`.
+    pub root: PathBuf,
+    pub manifest: Value,
+    pub members: Members,
+}
+
+impl Package {
+    fn read(dir: &Path, lookups: &Lookups) -> Self {
+        let (root, members) = lookups.workspace(dir, MANIFEST, member_globs, name_in);
+        Self {
+            dir: dir.to_path_buf(),
+            root,
+            manifest: manifest::json(&dir.join(MANIFEST)),
+            members,
+        }
+    }
+
+    /// In the order in which they are built, which ends with the package that holds `dir`.
+    pub fn with_local_dependencies(dir: &Path, lookups: &Lookups) -> Vec<Self> {
+        let own = manifest::holder(dir, MANIFEST).unwrap_or_else(|| dir.to_path_buf());
+        let folders = manifest::reachable([&own], |dir| {
+            let package = Self::read(dir, lookups);
+            let members = package
+                .dependencies()
+                .filter_map(|(name, _)| package.members.get(name).cloned());
+            members
+                .chain(package.paths().filter(|path| path.join(MANIFEST).is_file()))
+                .collect()
+        });
+        folders.iter().map(|dir| Self::read(dir, lookups)).collect()
+    }
+
+    pub fn dependencies(&self) -> impl Iterator<Item = (&String, &Value)> {
+        DEPENDENCY_KINDS
+            .iter()
+            .flat_map(|kind| entries(&self.manifest[kind]))
+    }
+
+    /// The folders and archives that it depends on by path.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.dependencies().filter_map(|(_, spec)| {
+            let spec = spec.as_str()?;
+            let prefixed = ["file:", "link:", "portal:"]
+                .iter()
+                .find_map(|prefix| spec.strip_prefix(prefix));
+            let path = prefixed.or(spec.starts_with(['.', '/']).then_some(spec))?;
+            Some(normalized(&self.dir.join(path)))
+        })
+    }
+
+    pub fn archives(&self) -> impl Iterator<Item = PathBuf> {
+        self.paths().filter(|path| path.is_file())
+    }
+
+    pub fn manager(&self) -> Manager {
+        Manager::of(&self.root)
+    }
+
+    pub fn script(&self, name: &str) -> Option<&str> {
+        self.manifest["scripts"][name].as_str()
+    }
+
+    pub fn run(&self, script: &str) -> CommandSpec {
+        command([self.manager().program(), "run", script], &self.dir)
+    }
+
+    pub fn bin_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![
+            self.dir.join("node_modules/.bin"),
+            self.root.join("node_modules/.bin"),
+        ];
+        folders.dedup();
+        folders
+    }
+
+    /// What an install leaves behind.
+    pub fn installed(&self) -> [PathBuf; 4] {
+        let in_root = |name| self.root.join(name);
+        [
+            self.dir.join("node_modules"),
+            in_root("node_modules"),
+            in_root("node_modules/.package-lock.json"),
+            in_root(".pnp.cjs"),
+        ]
+    }
+}
+
+fn member_globs(root: &Path) -> Vec<String> {
+    let workspaces = &manifest::json(&root.join(MANIFEST))["workspaces"];
+    let pnpm = manifest::yaml(&root.join("pnpm-workspace.yaml"));
+    let lists = [
+        workspaces.get("packages").unwrap_or(workspaces),
+        &pnpm["packages"],
+    ];
+    lists
+        .into_iter()
+        .flat_map(strings)
+        .map(str::to_owned)
+        .collect()
+}
+
+pub fn name_in(dir: &Path) -> Option<String> {
+    let package = manifest::json(&dir.join(MANIFEST));
+    package["name"].as_str().map(str::to_owned)
+}
+
+/// The name in a package.json, without its scope.
+pub fn npm_name(package: &Value) -> &str {
+    let name = package["name"].as_str().unwrap_or_default();
+    name.rsplit('/').next().unwrap_or_default()
+}
+
+/// The name and the file of each `bin` in a package.json.
+pub fn npm_bins(package: &Value) -> Vec<(&str, &str)> {
+    let bin = &package["bin"];
+    let named = entries(bin).map(|(name, file)| (name.as_str(), file));
+    let all = named.chain([(npm_name(package), bin)]);
+    all.filter_map(|(name, file)| Some((name, file.as_str()?.trim_start_matches("./"))))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pnpm_members_are_read_however_the_yaml_is_written() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["a", "b", "old"] {
+            let manifest = format!(r#"{{"name": "{name}"}}"#);
+            let file = root.path().join("apps").join(name).join(MANIFEST);
+            crate::files::replace(&file, manifest.as_bytes()).unwrap();
+        }
+        for yaml in [
+            "\u{feff}packages:\r\n  # apps\r\n  - 'apps/*'\r\n  - \"!apps/old\"\r\ncatalog:\r\n  - no\r\n",
+            "packages: [apps/a, 'apps/b']",
+            "\"packages\":\n- apps/{a,b}",
+        ] {
+            std::fs::write(root.path().join("pnpm-workspace.yaml"), yaml).unwrap();
+            let members = Package::read(root.path(), &Lookups::default()).members;
+            assert_eq!(Vec::from_iter(members.keys()), ["a", "b"], "{yaml}");
+        }
+    }
+}
