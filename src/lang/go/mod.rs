@@ -81,7 +81,6 @@ impl Language for Go {
             sources: trees.chain(work_files.map(Source::File)).collect(),
             homes: [module].into(),
             settings: vec![state::user_folder("XDG_CONFIG_HOME", ".config").join("go/env")],
-
             needs: vec![Need {
                 question: Some("version"),
                 ..Need::new("go", asked.or(Some(MINIMUM)), HINT)

@@ -4,17 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::manifest::normalized;
+use crate::outcome::outage;
 use crate::pattern::compiled;
 use crate::text::excerpt;
 
 const MESSAGE_LIMIT: usize = 300;
-
-/// What package managers print when the network or a registry is down.
-const OUTAGE_SIGNS: &str = r"(?ix) \b(?:E(?:NOTFOUND|AI_AGAIN|CONNREFUSED|CONNRESET|TIMEDOUT|NETUNREACH|429|50\d))\b
-    | could(?:\ not|n't)\ (?:resolve\ (?:host|proxy)|connect) | failed\ to\ connect | dns\ error
-    | connection\ (?:refused|reset) | network\ is\ unreachable | name\ resolution | dial\ tcp
-    | error\ sending\ request | operation\ timed\ out | timeout\ was\ reached | handshake\ timeout
-    | 429\ too\ many | 50\d\ (?:service|bad\ gateway|gateway|internal) | got\ (?:429|50\d)\b";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum BuildError {
@@ -78,8 +72,7 @@ impl BuildError {
         let is_download = place.is_none() || message.contains("@v") && message.contains("://");
         // A warning tells of a retry, which may have worked.
         let mut lines = output.lines().filter(|line| !line.starts_with("warning"));
-        let Some(line) = lines.rfind(|line| is_download && compiled!(OUTAGE_SIGNS).is_match(line))
-        else {
+        let Some(line) = lines.rfind(|line| is_download && outage::line_in(line).is_some()) else {
             return self;
         };
         let line = excerpt(line.trim(), MESSAGE_LIMIT);

@@ -73,7 +73,6 @@ impl Language for Python {
             sources: trees.chain(shared).collect(),
             homes: [project.root].into(),
             settings,
-
             needs: vec![python, uv::need()],
             ..Layout::default()
         }

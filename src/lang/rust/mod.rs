@@ -94,7 +94,6 @@ impl Language for Rust {
             homes: [root].into(),
             sources,
             settings,
-
             needs: vec![Need::new("cargo", minimum.as_str(), HINT)],
             ..Layout::default()
         }
