@@ -3,6 +3,7 @@
 use super::selection::Selection;
 use super::{CommandResult, Outcome, print};
 use crate::config::{ConfigError, Lang};
+use crate::process::sandbox;
 use crate::text::{count, printable};
 use crate::toolchain::{self, Checkup};
 
@@ -40,7 +41,11 @@ pub async fn run(Args { selection }: Args) -> CommandResult {
         0 => "Every toolchain is ready.".to_owned(),
         _ => format!("{} to install or update.", count(faults, "toolchain")),
     };
-    print(format!("{}{verdict}\n", table(&checkups)))?;
+    let sandbox = match sandbox::availability() {
+        Ok(()) => "The sandbox is available.".to_owned(),
+        Err(why) => format!("The sandbox is not available: {why}."),
+    };
+    print(format!("{}{sandbox}\n{verdict}\n", table(&checkups)))?;
     Ok(if faults > 0 && are_needed {
         Outcome::Failure
     } else {

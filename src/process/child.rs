@@ -10,6 +10,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use super::capture::Capture;
 use super::family::Family;
 use super::load::Waits;
+use super::sandbox::Scratch;
 use super::{CommandSpec, describe_exit};
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
@@ -24,6 +25,8 @@ pub enum SpawnError {
     NotFound(String),
     #[error("`{0}` could not be started: {1}")]
     Refused(String, io::Error),
+    #[error("the sandbox could not be set up: {0}")]
+    Sandbox(io::Error),
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +40,7 @@ pub struct Child {
     family: Family,
     process: tokio::process::Child,
     stderr: Capture,
+    _scratch: Option<Scratch>,
 }
 
 impl Child {
@@ -58,7 +62,7 @@ impl Child {
         let mut command = Command::new(program);
         command
             .args(arguments)
-            .current_dir(dir)
+            .current_dir(&dir)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(match stderr {
@@ -66,6 +70,8 @@ impl Child {
                 Stderr::Inherit => Stdio::inherit(),
             })
             .kill_on_drop(true);
+        let confined = spec.sandbox.as_ref().map(|it| it.apply(&mut command, &dir));
+        let _scratch = confined.transpose().map_err(SpawnError::Sandbox)?;
         for (name, value) in &spec.env {
             match value {
                 Some(value) => command.env(name, value),
@@ -84,10 +90,15 @@ impl Child {
             family,
             process,
             stderr,
+            _scratch,
         };
         // Arguments and variables may be secret.
-        log::debug!("process {} is {name:?}", child.family.leader);
+        log::debug!("process {} is {name:?}", child.id());
         Ok((child, stdin, stdout))
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.family.leader
     }
 
     pub fn stderr(&self) -> &Capture {
@@ -129,6 +140,6 @@ impl Drop for Child {
         // The group is signalled before the leader's id can be reused.
         self.family.kill();
         let end = self.has_exited().map_or("is killed".into(), describe_exit);
-        log::debug!("process {} {end}", self.family.leader);
+        log::debug!("process {} {end}", self.id());
     }
 }

@@ -4,6 +4,7 @@ mod capture;
 mod child;
 mod family;
 mod load;
+pub mod sandbox;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use std::process::ExitStatus;
 pub use capture::Capture;
 pub use child::{Child, SpawnError, Stderr};
 pub use family::{adopt_orphans, end_orphans, interrupted};
+pub use sandbox::Sandbox;
 
 /// Stdout that is parsed, such as a package manager's metadata, can be large.
 const PARSED_OUTPUT_LIMIT: usize = 64 << 20;
@@ -24,6 +26,8 @@ pub struct CommandSpec {
     pub dir: PathBuf,
     /// Changes to our own environment; `None` removes a variable. A `PATH` here finds the program.
     pub env: BTreeMap<String, Option<String>>,
+    /// Confines it. `env` then changes the few variables that a host passes, not all of ours.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl CommandSpec {
@@ -34,7 +38,7 @@ impl CommandSpec {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
             dir: dir.into(),
-            env: BTreeMap::new(),
+            ..Self::default()
         }
     }
 
@@ -47,6 +51,7 @@ impl CommandSpec {
     pub fn var(&self, name: &str) -> Option<String> {
         match self.env.get(name) {
             Some(changed) => changed.clone(),
+            None if self.sandbox.is_some() => sandbox::inherited(name),
             None => std::env::var(name).ok(),
         }
     }

@@ -6,6 +6,7 @@ mod chat;
 mod client_protocol;
 mod clients;
 mod config;
+mod confinement;
 mod deps;
 mod doctor;
 mod edition;
