@@ -6,7 +6,10 @@ const net = require("node:net");
 
 const LOOPBACK = "127.0.0.1";
 
-/** @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean}} */
+/**
+ * @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean,
+ *   sealed?: boolean}}
+ */
 const settings = JSON.parse(process.env.MCP_SMOKE_INTERCEPT ?? "{}");
 
 /** @type {(host: string, port: string | number) => string} */
@@ -17,7 +20,7 @@ const authorityOf = (host, port) =>
 const isLoopback = (authority) =>
   /^((.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+$/.test(authority);
 
-// Only HTTP is refused, as in the runtimes that use the proxy: a database stays reachable.
+// Unless sealed, only HTTP is refused, as in other runtimes: a database stays reachable.
 const fetched = new Set();
 diagnostics.subscribe("undici:client:beforeConnect", (/** @type {any} */ { connectParams }) => {
   fetched.add(authorityOf(connectParams.hostname, connectParams.port));
@@ -32,7 +35,7 @@ const isHttp = (options, authority) =>
  * @type {(authority: string) => (name: string, options: unknown, done: Function) => void}
  */
 const refusal = (authority) => (_name, _options, done) => {
-  const error = new Error(`mcp-smoke refuses ${authority}, which is not a declared upstream`);
+  const error = new Error(`connect ECONNREFUSED ${authority}, which is not a declared upstream`);
   const proxy = net.connect({ host: LOOPBACK, port: settings.proxyPort ?? 0 });
   proxy.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n\r\n`);
   proxy.on("data", () => proxy.destroy());
@@ -50,8 +53,8 @@ function redirected(options) {
   if (port) {
     return { ...options, host: LOOPBACK, port, family: 4 };
   }
-  const isOther = port === undefined && !isLoopback(authority);
-  if (isOther && settings.refuseOthers && isHttp(options, authority)) {
+  const isOtherApi = settings.refuseOthers && !isLoopback(authority) && isHttp(options, authority);
+  if (port === undefined && (settings.sealed || isOtherApi)) {
     // An address would not be looked up.
     return { ...options, host: "refused.invalid", lookup: refusal(authority) };
   }
@@ -63,7 +66,10 @@ const connect = net.Socket.prototype.connect;
 /** @type {(this: net.Socket, ...args: any[]) => net.Socket} */
 net.Socket.prototype.connect = function (...args) {
   // net.connect hands over its arguments as one list.
-  const [options, listener] = Array.isArray(args[0]) ? args[0] : args;
+  const given = Array.isArray(args[0]) ? args[0] : args;
+  const host = typeof given[1] === "string" ? given[1] : undefined;
+  const options = typeof given[0] !== "object" && Number(given[0]) > 0 ? { port: given[0], host } : given[0];
+  const listener = given.find((it) => typeof it === "function");
   const changed = redirected(options);
   return Reflect.apply(connect, this, changed ? [changed, listener] : args);
 };

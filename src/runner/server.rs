@@ -84,6 +84,7 @@ impl Runner<'_> {
             mode,
             self.timeout(target),
             &self.redactor,
+            false,
         )
         .await;
         started.map_err(|error| FIXTURE.fail(error.to_string()))

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use pem::Pem;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::authority::Authority;
 use super::proxy::Proxy;
-use super::service::Service;
-use super::{Mode, locked};
+use super::{Mode, Upstreams, locked};
 use crate::files::scratch_folder;
 use crate::process::{CommandSpec, blocking};
 
@@ -28,7 +29,9 @@ const ROOTS_VARIABLES: [&str; 4] = [
 ];
 
 pub struct Interception {
-    proxy: Proxy,
+    pub proxy: Proxy,
+    /// For the script that Node preloads.
+    settings: Value,
     no_proxy: String,
     folder: TempDir,
     roots_pem: String,
@@ -37,16 +40,23 @@ pub struct Interception {
 }
 
 impl Interception {
-    pub async fn start(services: &[Arc<Service>]) -> io::Result<Self> {
+    pub async fn start(upstreams: &Upstreams, limit: Duration, sealed: bool) -> io::Result<Self> {
+        let services = &upstreams.services;
         let hosts: Vec<_> = services
             .iter()
             .filter_map(|it| it.upstream.url.host())
             .collect();
-        let authority = Authority::for_hosts(&hosts).map_err(io::Error::other)?;
-        let mut roots_pem = authority.certificate_pem;
-        if services
-            .iter()
-            .any(|it| matches!(it.mode, Mode::Live | Mode::Record))
+        let authority = (!hosts.is_empty()).then(|| Authority::for_hosts(&hosts));
+        let authority = authority.transpose().map_err(io::Error::other)?;
+        let (roots_pem, acceptor) = authority
+            .map(|it| (it.certificate_pem, it.acceptor))
+            .unzip();
+        let mut roots_pem = roots_pem.unwrap_or_default();
+        // A sealed subject talks to nobody but us.
+        if !sealed
+            && services
+                .iter()
+                .any(|it| matches!(it.mode, Mode::Live | Mode::Record))
         {
             roots_pem += &blocking(system_roots_pem).await;
         }
@@ -61,12 +71,28 @@ impl Interception {
             .collect();
         let mut direct = vec!["localhost", "127.0.0.1", "::1"];
         direct.retain(|entry| {
-            !hard_coded
-                .iter()
-                .any(|it| it.trim_end_matches(']').ends_with(entry))
+            !sealed
+                && !hard_coded
+                    .iter()
+                    .any(|it| it.trim_end_matches(']').ends_with(entry))
+        });
+        let proxy = Proxy::start(upstreams, acceptor, limit, sealed).await?;
+        let mut ports = proxy.direct_ports.clone();
+        let own = upstreams
+            .listeners
+            .iter()
+            .map(|it| it.server.address)
+            .chain([proxy.address]);
+        ports.extend(own.map(|address| (address.to_string(), None)));
+        let settings = json!({
+            "proxyPort": proxy.address.port(),
+            "ports": ports,
+            "refuseOthers": proxy.refuses_others,
+            "sealed": sealed,
         });
         Ok(Self {
-            proxy: Proxy::start(services, authority.acceptor).await?,
+            proxy,
+            settings,
             no_proxy: direct.join(","),
             folder,
             roots_pem,
@@ -85,7 +111,10 @@ impl Interception {
         for name in ["ALL_PROXY", "all_proxy"] {
             command.env.insert(name.into(), None);
         }
-        for name in ROOTS_VARIABLES {
+        for name in ROOTS_VARIABLES
+            .into_iter()
+            .filter(|_| !self.roots_pem.is_empty())
+        {
             let own = command.var(name).map(|path| command.dir.join(path));
             // A file that cannot be read gave the subject no roots either.
             let roots = own.and_then(|path| self.extend(&path).ok());
@@ -98,17 +127,12 @@ impl Interception {
             .replace('\\', r"\\")
             .replace('"', r#"\""#);
         let own_options = command.var("NODE_OPTIONS").unwrap_or_default();
-        let settings = serde_json::json!({
-            "proxyPort": self.proxy.address.port(),
-            "ports": self.proxy.direct_ports,
-            "refuseOthers": self.proxy.refuses_others,
-        });
         command
             .with_env(
                 "NODE_OPTIONS",
                 format!("--require \"{preload}\" {own_options}").trim_end(),
             )
-            .with_env("MCP_SMOKE_INTERCEPT", settings.to_string())
+            .with_env("MCP_SMOKE_INTERCEPT", self.settings.to_string())
     }
 
     fn extend(&self, own: &Path) -> io::Result<PathBuf> {

@@ -1,5 +1,6 @@
 //! What the subject asked of its upstreams, and what came of it.
 
+use std::fmt;
 use std::sync::Mutex;
 
 use bytes::Bytes;
@@ -15,6 +16,37 @@ pub struct Exchange {
     /// Of the request.
     pub body: Bytes,
     pub outcome: Outcome,
+    pub matching: Matching,
+}
+
+/// How a request compares with the fixtures and the description.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Matching {
+    pub is_made_up: bool,
+}
+
+impl Exchange {
+    /// Whether the reply was built from a description, so that no real service ever gave it.
+    #[allow(dead_code, reason = "for the verdict on a call")]
+    pub fn is_made_up(&self) -> bool {
+        self.matching.is_made_up
+    }
+}
+
+impl fmt::Display for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = match &self.outcome {
+            Outcome::Answered(status) => &format!("HTTP {status}"),
+            Outcome::Unreachable(cause) => cause,
+            Outcome::Pending => "timed out",
+            Outcome::NoFixture => "no fixture",
+            Outcome::UndeclaredHost(_) => "not a declared host",
+            Outcome::Withheld => "withheld from the live service",
+            Outcome::CertificateRefused => "certificate refused",
+            Outcome::InjectedFault => "failed on purpose",
+        };
+        write!(f, "{}: {outcome}", self.request)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +57,10 @@ pub enum Outcome {
     /// The real service has not answered yet, or had not when the subject gave up.
     Pending,
     NoFixture,
-    /// The proxy refused this host. The exchange names the upstream that the proxy is there for.
+    /// The proxy refused this host. The exchange names the upstream that the proxy is there for, if any.
     UndeclaredHost(String),
+    /// Not passed on to the real service, since live requests were not allowed.
+    Withheld,
     CertificateRefused,
     InjectedFault,
 }

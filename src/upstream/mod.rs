@@ -95,16 +95,18 @@ pub struct Upstreams {
 struct Listener {
     variable: String,
     base_url: String,
-    _server: net::Server,
+    server: net::Server,
 }
 
 impl Upstreams {
     /// Without a `mode`, an upstream is stood in for if it has fixtures, and is live otherwise.
+    /// When `sealed`, all traffic comes through the proxy, which refuses every other address.
     pub async fn start(
         declared: &[Upstream],
         mode: Option<Mode>,
         limit: Duration,
         redactor: &Redactor,
+        sealed: bool,
     ) -> Result<Self, UpstreamError> {
         let shared = Arc::new(Shared {
             redactor: redactor.for_fixtures(),
@@ -131,13 +133,13 @@ impl Upstreams {
             upstreams.listeners.push(Listener {
                 variable,
                 base_url: format!("{origin}{}", base_path.unwrap_or_default()),
-                _server: server,
+                server,
             });
             links.add(upstream, origin);
         }
         upstreams.shared.links.get_or_init(|| links);
-        if upstreams.services.iter().any(|it| it.needs_proxy()) {
-            let interception = Interception::start(&upstreams.services).await;
+        if sealed || upstreams.services.iter().any(|it| it.needs_proxy()) {
+            let interception = Interception::start(&upstreams, limit, sealed).await;
             upstreams.interception = Some(interception.map_err(UpstreamError::Setup)?);
         }
         Ok(upstreams)
@@ -153,6 +155,21 @@ impl Upstreams {
             None if self.listeners.is_empty() => command,
             None => environment::keep_loopback_direct(command),
         }
+    }
+
+    /// The loopback ports that a confined server must be able to reach.
+    #[allow(dead_code, reason = "for the sandbox")]
+    pub fn ports(&self) -> Vec<u16> {
+        let listeners = self.listeners.iter().map(|it| it.server.address.port());
+        listeners
+            .chain(self.interception.iter().flat_map(|it| it.proxy.ports()))
+            .collect()
+    }
+
+    /// While `false`, no request that we see is passed on to a real service.
+    #[allow(dead_code, reason = "for the sandbox")]
+    pub fn allow_live(&self, allowed: bool) {
+        self.shared.withholds.store(!allowed, Ordering::Relaxed);
     }
 
     /// It has learned the secrets of all traffic so far.

@@ -5,6 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
@@ -19,10 +20,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tower_service::Service as _;
 use url::Url;
 
+use super::log::Matching;
 use super::relay::{Events, Relay, Relayed};
 use super::reply::Reply;
-use super::service::{self, REFUSED, Service};
-use super::{Mode, Outcome};
+use super::service::{self, REFUSED, Service, Shared};
+use super::{Exchange, Mode, Outcome, Upstreams};
 use crate::net;
 
 pub struct Proxy {
@@ -37,9 +39,13 @@ pub struct Proxy {
 
 struct Router {
     services: Vec<Arc<Service>>,
-    /// The first upstream that needs the proxy, in whose name other hosts are refused.
-    owner: Arc<Service>,
-    acceptor: TlsAcceptor,
+    /// By `host:port`, the listeners that `env` leads to, which a sealed subject may ask us for.
+    listeners: Vec<String>,
+    shared: Arc<Shared>,
+    limit: Duration,
+    sealed: bool,
+    /// None where nothing is declared.
+    acceptor: Option<TlsAcceptor>,
     stopped: CancellationToken,
 }
 
@@ -50,11 +56,20 @@ enum Route {
 }
 
 impl Proxy {
-    pub async fn start(services: &[Arc<Service>], acceptor: TlsAcceptor) -> io::Result<Self> {
-        let owner = services.iter().find(|it| it.needs_proxy());
+    pub async fn start(
+        upstreams: &Upstreams,
+        acceptor: Option<TlsAcceptor>,
+        limit: Duration,
+        sealed: bool,
+    ) -> io::Result<Self> {
+        let services = &upstreams.services;
+        let listeners = upstreams.listeners.iter();
         let router = Arc::new(Router {
-            services: services.to_vec(),
-            owner: owner.expect("the proxy is started on need").clone(),
+            services: services.clone(),
+            listeners: listeners.map(|it| it.server.address.to_string()).collect(),
+            shared: upstreams.shared.clone(),
+            limit,
+            sealed,
             acceptor,
             stopped: CancellationToken::new(),
         });
@@ -78,11 +93,24 @@ impl Proxy {
             _stop: stop,
         })
     }
+
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.direct_ports
+            .values()
+            .flatten()
+            .copied()
+            .chain([self.address.port()])
+    }
 }
 
 impl Router {
+    /// The first upstream that needs the proxy, in whose name other hosts are refused.
+    fn owner(&self) -> Option<&Arc<Service>> {
+        self.services.iter().find(|it| it.needs_proxy())
+    }
+
     fn refuses_others(&self) -> bool {
-        self.owner.mode != Mode::Record
+        self.sealed || self.owner().is_some_and(|it| it.mode != Mode::Record)
     }
 
     fn at(&self, url: &Url) -> impl DoubleEndedIterator<Item = &Arc<Service>> + Clone {
@@ -92,8 +120,9 @@ impl Router {
     }
 
     fn route(&self, url: &Url) -> Route {
-        match self.at(url).find(|it| it.mode != Mode::Live) {
+        match self.at(url).find(|it| self.sealed || it.mode != Mode::Live) {
             Some(service) => Route::Serve(service.clone()),
+            None if self.sealed && !self.listeners.contains(&authority(url)) => Route::Refuse,
             None if self.at(url).next().is_some() || net::is_loopback(url) => Route::Pass,
             None if self.refuses_others() => Route::Refuse,
             None => Route::Pass,
@@ -127,7 +156,7 @@ impl Router {
             return Ok(Reply::error(StatusCode::BAD_REQUEST, message).into_response());
         };
         match self.route(&url) {
-            Route::Refuse => Ok(self.refuse(request.method(), &url)),
+            Route::Refuse => self.refuse(request.method(), &url),
             Route::Serve(service) if !is_tunnel => {
                 self.nearest(&service, url.path()).answer(request).await
             }
@@ -153,16 +182,28 @@ impl Router {
         }
     }
 
-    fn refuse(&self, method: &Method, url: &Url) -> net::Response {
+    fn refuse(&self, method: &Method, url: &Url) -> io::Result<net::Response> {
         let host = match url.port() {
             Some(80 | 443) | None => url.host_str().unwrap_or_default().to_owned(),
             Some(_) => authority(url),
         };
         let message = format!("mcp-smoke refuses {host}, which is not a declared upstream");
-        let request = format!("{method} {}", authority(url));
-        self.owner
-            .log(request, Bytes::new(), Outcome::UndeclaredHost(host));
-        Reply::error(StatusCode::FORBIDDEN, &message).into_response()
+        self.shared.log.add(Exchange {
+            upstream: self
+                .owner()
+                .map(|it| it.upstream.name.clone())
+                .unwrap_or_default(),
+            mode: self.owner().map_or(Mode::StandIn, |it| it.mode),
+            request: format!("{method} {}", authority(url)),
+            body: Bytes::new(),
+            outcome: Outcome::UndeclaredHost(host),
+            matching: Matching::default(),
+        });
+        match self.sealed {
+            // A server would take any status for its API's answer.
+            true => Err(io::ErrorKind::ConnectionRefused.into()),
+            false => Ok(Reply::error(StatusCode::FORBIDDEN, &message).into_response()),
+        }
     }
 
     async fn pass_on(&self, request: net::Request, url: &Url) -> io::Result<net::Response> {
@@ -170,7 +211,7 @@ impl Router {
             Ok(request) => request,
             Err(refusal) => return Ok(refusal.into_response()),
         };
-        let relay = Relay::new(url.clone(), self.owner.limit);
+        let relay = Relay::new(url.clone(), self.limit);
         Ok(
             match relay
                 .send(request, Events::PassOn)
@@ -216,7 +257,9 @@ impl Router {
         }
         // Logged beforehand, since the subject's error may reach us before its TLS alert does.
         let entry = service.log(request, Bytes::new(), Outcome::CertificateRefused);
-        if let Ok(stream) = self.acceptor.accept(stream).await {
+        if let Some(acceptor) = &self.acceptor
+            && let Ok(stream) = acceptor.accept(stream).await
+        {
             service.shared.log.withdraw(entry);
             net::serve_connection(stream, handler).await;
         }

@@ -12,7 +12,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use super::fixture::Fixtures;
 use super::key::Key;
 use super::links::Links;
-use super::log::{Entry, Log};
+use super::log::{Entry, Log, Matching};
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
 use super::reply::{BODY_LIMIT, Reply};
@@ -32,6 +32,8 @@ pub struct Shared {
     /// Set once every upstream has its port.
     pub links: OnceLock<Links>,
     pub redactor: Redactor,
+    /// Whether requests for real services are refused.
+    pub withholds: AtomicBool,
 }
 
 impl Shared {
@@ -48,7 +50,6 @@ pub struct Service {
     pub seen: AtomicBool,
     pub relay: Relay,
     pub recording: Mutex<Recording>,
-    pub limit: Duration,
     fixtures: Mutex<Fixtures>,
 }
 
@@ -88,7 +89,6 @@ impl Service {
             seen: AtomicBool::new(false),
             relay: Relay::new(upstream.url.clone(), limit),
             recording: Mutex::default(),
-            limit,
             fixtures: Mutex::new(fixtures),
         })
     }
@@ -109,6 +109,7 @@ impl Service {
             request,
             body,
             outcome,
+            matching: Matching::default(),
         })
     }
 
@@ -138,6 +139,7 @@ impl Service {
                 (outcome, reply.map(|reply| self.respond(reply)))
             }
             Mode::Down => (Outcome::Unreachable(REFUSED.into()), None),
+            _ if self.shared.withholds.load(Ordering::Relaxed) => (Outcome::Withheld, None),
             Mode::Live | Mode::Record => match self.pass_on(request, key, entry).await {
                 Ok(response) => (
                     Outcome::Answered(response.status().as_u16()),

@@ -116,7 +116,7 @@ async fn try_chat(
     observed: &mut Observed,
 ) -> Result<Vec<Finding>, Finding> {
     let declared = std::slice::from_ref(&chat.upstream);
-    let model = Upstreams::start(declared, Some(Mode::StandIn), run.timeout, secrets).await;
+    let model = Upstreams::start(declared, Some(Mode::StandIn), run.timeout, secrets, false).await;
     let model = model.map_err(|error| upstream::FIXTURE.fail(error.to_string()))?;
     let uses = chat.upstream.fixtures.as_deref().map(model::scripted_uses);
     let expected = chat::expectations(chat, uses.unwrap_or_default())?;

@@ -107,7 +107,7 @@ pub fn outage(
         .iter()
         .enumerate()
         .find(stayed_down)
-        .map(|(_, exchange)| (&exchange.upstream, describe(exchange)));
+        .map(|(_, exchange)| (&exchange.upstream, exchange.to_string()));
     let probed = unseen.iter().find_map(|unseen| match unseen {
         Unseen::Down { upstream, evidence } => Some((upstream, evidence.clone())),
         Unseen::NotIntercepted { .. } => None,
@@ -175,24 +175,11 @@ pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<St
         })
 }
 
-fn describe(exchange: &Exchange) -> String {
-    let outcome = match &exchange.outcome {
-        Outcome::Answered(status) => format!("HTTP {status}"),
-        Outcome::Unreachable(cause) => cause.clone(),
-        Outcome::Pending => "timed out".into(),
-        Outcome::NoFixture => "no fixture".into(),
-        Outcome::UndeclaredHost(_) => "not a declared host".into(),
-        Outcome::CertificateRefused => "certificate refused".into(),
-        Outcome::InjectedFault => "failed on purpose".into(),
-    };
-    format!("{}: {outcome}", exchange.request)
-}
-
 pub fn traffic(exchanges: &[Exchange]) -> String {
     let lines: Vec<_> = exchanges
         .iter()
         .take(20)
-        .map(|exchange| format!("upstream {} {}", exchange.upstream, describe(exchange)))
+        .map(|exchange| format!("upstream {} {exchange}", exchange.upstream))
         .collect();
     lines.join("\n")
 }
@@ -226,6 +213,7 @@ mod tests {
             request: request.into(),
             body: Default::default(),
             outcome,
+            matching: Default::default(),
         }
     }
 

@@ -8,15 +8,15 @@ fn subject(name: &str) -> String {
     format!("{}/tests/subjects/fetch/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn python() -> CommandSpec {
+pub fn python() -> CommandSpec {
     CommandSpec::new(["python3", &subject("fetch.py")], "")
 }
 
-fn node(client: &str) -> CommandSpec {
+pub fn node(client: &str) -> CommandSpec {
     CommandSpec::new(["node", &subject("fetch.mjs"), client], "")
 }
 
-async fn fetch(upstreams: &Upstreams, mut command: CommandSpec, urls: &[&str]) -> Vec<String> {
+pub async fn fetch(upstreams: &Upstreams, mut command: CommandSpec, urls: &[&str]) -> Vec<String> {
     command.argv.extend(urls.iter().map(|url| url.to_string()));
     let finished = process::output(&upstreams.apply(command)).await.unwrap();
     assert!(finished.succeeded(), "{finished:?}");
@@ -31,7 +31,7 @@ async fn is_intercepted(command: CommandSpec) {
         hard_coded(PLAIN_HOST, folder.path()),
         declare("https://env.example.test", folder.path()),
     ];
-    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default())
+    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default(), false)
         .await
         .unwrap();
     let local = origin(|_| answer(200, &[], "local")).await;
@@ -86,13 +86,17 @@ async fn nodes_https_is_intercepted() {
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn go_is_intercepted() {
-    let folder = TempDir::new().unwrap();
+    is_intercepted(go(&TempDir::new().unwrap()).await).await;
+}
+
+#[cfg(target_os = "linux")]
+pub async fn go(folder: &TempDir) -> CommandSpec {
     let build = ["go", "build", "-o", "fetch", &subject("fetch.go")];
     let built = process::output(&CommandSpec::new(build, folder.path()))
         .await
         .unwrap();
     assert!(built.succeeded(), "{built:?}");
-    is_intercepted(CommandSpec::new(["./fetch"], folder.path())).await;
+    CommandSpec::new(["./fetch"], folder.path())
 }
 
 #[tokio::test]
@@ -154,7 +158,7 @@ async fn upstreams_on_one_host_are_told_apart_by_base_path() {
         hard_coded(HOST, root.path()),
         hard_coded(&format!("{HOST}/v2"), nested.path()),
     ];
-    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default())
+    let upstreams = Upstreams::start(&declared, None, LIMIT, &Redactor::default(), false)
         .await
         .unwrap();
     let urls = [format!("{HOST}/v2/a"), format!("{HOST}/v22")];

@@ -74,6 +74,7 @@ async fn a_slow_service_is_pending_and_then_timed_out() {
         None,
         Duration::from_millis(50),
         &Redactor::default(),
+        false,
     )
     .await
     .unwrap();

@@ -3,6 +3,7 @@
 mod intercept;
 mod live;
 mod record;
+mod sealed;
 mod stand_in;
 
 use std::path::Path;
@@ -47,7 +48,7 @@ fn fixture(path: &str, text: &str) -> Value {
 
 async fn start(upstream: Upstream, mode: Mode) -> Upstreams {
     let declared = [upstream];
-    Upstreams::start(&declared, Some(mode), LIMIT, &Redactor::default())
+    Upstreams::start(&declared, Some(mode), LIMIT, &Redactor::default(), false)
         .await
         .unwrap()
 }

@@ -130,7 +130,7 @@ async fn no_credential_is_saved_and_any_other_replays() {
     let folder = folder_of(&[]);
     let declared = [declare(&origin.url, folder.path())];
     let secrets = Redactor::new(vec!["hush:path".to_owned()]);
-    let upstreams = Upstreams::start(&declared, Some(Mode::Record), LIMIT, &secrets)
+    let upstreams = Upstreams::start(&declared, Some(Mode::Record), LIMIT, &secrets, false)
         .await
         .unwrap();
     let request = upstreams

@@ -7,13 +7,13 @@ async fn serving(fixtures: &[Value]) -> Upstreams {
 }
 
 async fn refusal(upstream: Upstream, mode: Option<Mode>) -> String {
-    let started = Upstreams::start(&[upstream], mode, LIMIT, &Redactor::default()).await;
+    let started = Upstreams::start(&[upstream], mode, LIMIT, &Redactor::default(), false).await;
     started.err().expect("it is refused").to_string()
 }
 
 #[tokio::test]
 async fn no_upstream_changes_nothing() {
-    let upstreams = Upstreams::start(&[], Some(Mode::StandIn), LIMIT, &Redactor::default())
+    let upstreams = Upstreams::start(&[], Some(Mode::StandIn), LIMIT, &Redactor::default(), false)
         .await
         .unwrap();
     assert_eq!(
@@ -156,8 +156,14 @@ async fn a_fixture_saved_on_windows_reads_the_same() {
 async fn the_mode_follows_the_fixtures_unless_it_is_given() {
     let (full, empty) = (folder_of(&[fixture("/a", "")]), folder_of(&[]));
     for (folder, stands_in) in [(full.path(), true), (&empty.path().join("new"), false)] {
-        let upstreams =
-            Upstreams::start(&[declare(REAL, folder)], None, LIMIT, &Redactor::default()).await;
+        let upstreams = Upstreams::start(
+            &[declare(REAL, folder)],
+            None,
+            LIMIT,
+            &Redactor::default(),
+            false,
+        )
+        .await;
         assert_eq!(upstreams.unwrap().has_stand_in(), stands_in);
     }
     let mut upstream = declare(REAL, empty.path());

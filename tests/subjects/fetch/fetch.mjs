@@ -2,6 +2,7 @@
 
 import http from "node:http";
 import https from "node:https";
+import net from "node:net";
 import { text } from "node:stream/consumers";
 
 const get = (url, options) =>
@@ -10,7 +11,14 @@ const get = (url, options) =>
     client.get(url, options, (response) => resolve(text(response))).on("error", reject);
   });
 
+const connect = ({ port, hostname }) =>
+  new Promise((resolve, reject) => {
+    const socket = new net.Socket().on("error", reject);
+    socket.connect(port || 443, hostname, () => resolve(socket.destroy() && "connected"));
+  });
+
 const clients = {
+  net: (url) => connect(new URL(url)),
   fetch: async (url) => (await fetch(url)).text(),
   https: (url) => get(url, {}),
   "own-roots": (url) => get(url, { ca: [] }),

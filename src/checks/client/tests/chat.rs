@@ -63,6 +63,7 @@ fn exchange(body: &Value, outcome: Outcome) -> Exchange {
         request: "POST /v1/messages".into(),
         body: body.to_string().into(),
         outcome,
+        matching: Default::default(),
     }
 }
 
