@@ -16,15 +16,27 @@ pub fn scratch_folder() -> io::Result<TempDir> {
     builder.prefix(SCRATCH_PREFIX).tempdir()
 }
 
-/// A file to rename over `path`, with the permissions of any new file.
+/// A file to rename over `path`, with its permissions and owner, or those of any new file.
 pub fn draft_beside(path: &Path, content: &[u8]) -> io::Result<TempPath> {
     let folder = path.with_file_name("");
     fs::create_dir_all(&folder)?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    if let Ok(old) = path.metadata() {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away.
+            let _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
+        }
+        // Some file systems have no modes.
+        let _ = draft.as_file().set_permissions(old.permissions());
+    }
     draft.write_all(content)?;
     Ok(draft.into_temp_path())
 }
 
+/// Through a link, it is the link's target that is replaced.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    Ok(draft_beside(path, content)?.persist(path)?)
+    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    Ok(draft_beside(&path, content)?.persist(path)?)
 }

@@ -1,5 +1,8 @@
 //! Builds MCP servers and clients and verifies that they work. The interface is the command line.
 
+// These panic on a closed stream; `cli::print` and `cli::say` do not.
+#![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
+
 mod checks;
 mod cli;
 mod config;

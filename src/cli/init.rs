@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CommandResult, print};
 use crate::config::FILE_NAME;
+use crate::files;
 use crate::init::{self, Proposal};
 use crate::process::blocking;
 use crate::text::{count, printable};
@@ -26,21 +27,29 @@ pub struct Args {
     #[arg(long)]
     github: bool,
 
-    /// Replace files that exist
+    /// Replace files that exist; with --github, only the workflow
     #[arg(long)]
     force: bool,
 }
 
 pub async fn run(args: Args) -> CommandResult {
     let exists = |file: &str| Path::new(file).symlink_metadata().is_ok();
-    let keeps_config = args.github && args.from.is_none() && !args.force && exists(FILE_NAME);
+    // A file without a single setting, such as an empty one, has nothing to lose.
+    let is_blank = std::fs::read(FILE_NAME).is_ok_and(|text| !text.contains(&b'='));
+    let wants_workflow_only = args.github && args.from.is_none() && exists(FILE_NAME);
+    let keeps_config = wants_workflow_only && !(args.force && is_blank);
     let wanted = [(FILE_NAME, !keeps_config), (WORKFLOW_FILE, args.github)];
-    for (file, is_wanted) in wanted {
-        if is_wanted && exists(file) && !args.force {
-            return Err(
-                format!("{file} exists, so nothing was written; --force replaces it").into(),
-            );
-        }
+    let refusal = match wanted.map(|(file, is_wanted)| (is_wanted && exists(file)).then_some(file))
+    {
+        [Some(a), Some(b)] => Some(format!(
+            "{a} and {b} exist, so nothing was written; --force replaces both"
+        )),
+        [a, b] => a
+            .or(b)
+            .map(|it| format!("{it} exists, so nothing was written; --force replaces it")),
+    };
+    if let Some(refusal) = refusal.filter(|_| !args.force) {
+        return Err(refusal.into());
     }
 
     let root = dunce::canonicalize(".")?;
@@ -76,8 +85,7 @@ pub async fn run(args: Args) -> CommandResult {
 }
 
 fn write(file: &str, text: &str) -> Result<(), String> {
-    std::fs::create_dir_all(Path::new(file).with_file_name(""))
-        .and_then(|()| std::fs::write(file, text))
+    files::replace(Path::new(file), text.as_bytes())
         .map_err(|error| format!("cannot write {file}: {error}"))
 }
 

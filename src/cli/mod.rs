@@ -13,6 +13,7 @@ mod mock;
 mod output;
 mod record;
 mod report;
+mod report_files;
 mod schema;
 mod selection;
 mod serve;
@@ -20,7 +21,9 @@ mod smoke;
 mod tap;
 mod trace;
 
+use std::ffi::OsString;
 use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -124,7 +127,18 @@ fn share_one_heap() {
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::try_parse().inspect_err(|error| {
+        // In `report --json smoke.json`, the file is most likely meant as the input.
+        let runs = |word: OsString| {
+            ["smoke", "check", "check-client"]
+                .iter()
+                .any(|it| word == *it)
+        };
+        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(runs) {
+            report_files::remove_stale();
+        }
+    });
+    let command = command.unwrap_or_else(|error| error.exit()).command;
     share_one_heap();
     trace::start();
     process::adopt_orphans();
@@ -134,26 +148,30 @@ pub fn run() -> ExitCode {
         .build()
         .expect("the system can run an event loop");
     // Dropping a command's future ends its children and removes its scratch folders.
-    let result = runtime.block_on(async {
+    let work = async {
         tokio::select! {
             () = process::interrupted() => Ok(Outcome::Interrupted),
             result = command.run() => result,
         }
-    });
+    };
+    let result = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(work)));
     // A blocked read of stdin must not hold up the exit.
     runtime.shutdown_background();
     process::end_orphans();
-    ExitCode::from(match result {
-        Ok(Outcome::Success) => 0,
-        Ok(Outcome::Failure) => 1,
-        Ok(Outcome::Relayed(status)) => status,
-        Ok(Outcome::Interrupted) => {
-            say("interrupted");
-            130
-        }
-        Err(error) => {
-            say(format_args!("error: {error}"));
-            2
-        }
-    })
+    report_files::remove_stale();
+    ExitCode::from(
+        match result.unwrap_or_else(|cause| panic::resume_unwind(cause)) {
+            Ok(Outcome::Success) => 0,
+            Ok(Outcome::Failure) => 1,
+            Ok(Outcome::Relayed(status)) => status,
+            Ok(Outcome::Interrupted) => {
+                say("interrupted");
+                130
+            }
+            Err(error) => {
+                say(format_args!("error: {error}"));
+                2
+            }
+        },
+    )
 }

@@ -6,9 +6,10 @@ use std::{env, fs};
 
 use console::Term;
 
-use super::{CommandResult, Outcome};
-use crate::outcome::{Event, Report};
+use super::{CommandResult, Outcome, report_files};
+use crate::outcome::{Event, Report, Status, TargetReport};
 use crate::report::{Destination, Overview, Progress, Terminal, github, html, json, junit};
+use crate::runner::was_tested;
 
 /// Of a pipe or a CI log.
 const ASSUMED_WIDTH: usize = 120;
@@ -36,6 +37,8 @@ pub struct OutputArgs {
 pub enum Error {
     #[error("{0} and {1} cannot both write to {2}; give each a file of its own")]
     Shared(&'static str, &'static str, Destination),
+    #[error("{0} would replace {1}, which is an input; give the report a file of its own")]
+    Input(&'static str, Destination),
     #[error("{0} cannot write to {1}: {2}")]
     Unwritable(&'static str, Destination, io::Error),
 }
@@ -101,6 +104,9 @@ impl OutputArgs {
         for (flag, path, render) in formats {
             let Some(path) = path else { continue };
             let destination = Destination::new(path);
+            if matches!(&destination, Destination::File(it) if report_files::is_input(it, flag)) {
+                return Err(Error::Input(flag, destination));
+            }
             let destination = destination
                 .prepared()
                 .map_err(|error| Error::Unwritable(flag, destination, error))?;
@@ -142,9 +148,11 @@ impl Output {
         let mut written = Ok(());
         for sink in self.sinks {
             if let Err(error) = sink.destination.write(&(sink.render)(report, &overview)) {
+                report_files::remove(&sink.destination, sink.flag);
                 written = written.and(Err(Error::Unwritable(sink.flag, sink.destination, error)));
             }
         }
+        report_files::mark_fresh();
         // A reader that has gone, such as `head`, does not change the verdict.
         let _ = self.stream.write_all(text.as_bytes());
         written?;
@@ -154,6 +162,15 @@ impl Output {
             Outcome::Success
         })
     }
+}
+
+/// The outcome of a whole run, which is no success if every target was skipped before its test.
+pub fn unless_none_ran(outcome: Outcome, report: &Report) -> CommandResult {
+    let ran = |target: &TargetReport| target.status != Status::Skip || was_tested(target);
+    if outcome == Outcome::Success && !report.targets.iter().any(ran) {
+        return Err("no target ran; the skips above say why".into());
+    }
+    Ok(outcome)
 }
 
 fn is_set(variable: &str) -> bool {

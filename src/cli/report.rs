@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::CommandResult;
-use super::output::OutputArgs;
+use super::output::{OutputArgs, unless_none_ran};
+use crate::outcome::Report;
 use crate::report::json;
 use crate::report::merge::{Part, merge};
 
@@ -28,6 +29,20 @@ pub async fn run(args: Args) -> CommandResult {
         let report = json::parse(&text).map_err(|why| format!("{file} {why}"))?;
         parts.push(Part { file, report });
     }
+    // A run that was not split has had this verdict already.
+    let must_have_run = parts.iter().all(|part| part.report.shard.is_some())
+        && !parts.iter().any(|part| is_build_only(&part.report));
     let report = merge(parts)?;
-    args.output.open()?.finish(&report)
+    match args.output.open()?.finish(&report)? {
+        outcome if must_have_run => unless_none_ran(outcome, &report),
+        outcome => Ok(outcome),
+    }
+}
+
+fn is_build_only(report: &Report) -> bool {
+    let flags = report.shard.iter().flat_map(|it| it.flags.iter().flatten());
+    // Where a report has no flags, its skips name this one.
+    let findings = report.targets.iter().flat_map(|target| &target.checks);
+    let mut texts = flags.chain(findings.map(|finding| &finding.message));
+    texts.any(|text| text.ends_with("--build-only"))
 }

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 
 use super::depth::{Depth, flag};
-use super::output::OutputArgs;
+use super::output::{OutputArgs, unless_none_ran};
 use super::selection::Selection;
-use super::{CommandResult, Outcome, invocation};
+use super::{CommandResult, invocation, say};
 use crate::config::{Config, Role, Target};
-use crate::outcome::{Report, Shard, Status};
+use crate::outcome::{Report, Shard};
 use crate::runner::{self, Job, Options, Runner, Settings};
 use crate::toolchain::{Deps, Watcher};
 use crate::upstream::Mode;
@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> CommandResult {
             if !due.is_empty() {
                 args.run_once(&config, &due).await?;
             }
-            eprintln!("watching for changes; Ctrl-C stops");
+            say("watching for changes; Ctrl-C stops");
             let changes = watcher.changed().await;
             due = chosen
                 .iter()
@@ -86,7 +86,7 @@ pub async fn run(args: Args) -> CommandResult {
                 // A half-typed config must not end the watch.
                 match args.reload() {
                     Ok(config) => break config,
-                    Err(error) => eprintln!("error: {error}"),
+                    Err(error) => say(format_args!("error: {error}")),
                 }
             }
         };
@@ -136,8 +136,8 @@ impl Args {
         let output = self.output.open()?;
         let has_snapshot = |target: &&Target| matches!(&target.role, Role::Server(server) if server.snapshot.is_some());
         if self.depth.update_snapshots && !targets.iter().any(has_snapshot) {
-            eprintln!(
-                "note: --update-snapshots writes nothing, since no chosen server has a `snapshot` folder"
+            say(
+                "note: --update-snapshots writes nothing, since no chosen server has a `snapshot` folder",
             );
         }
         let settings = self.settings(output.wants_transcripts());
@@ -157,20 +157,20 @@ impl Args {
                 .await,
         );
         if let Some(shard) = self.shard {
-            report = report.with_shard(shard, names);
+            let mut flags = settings.rerun_flags.clone();
+            flags.extend(self.build_only.then(|| "--build-only".into()));
+            flags.extend(
+                self.depth
+                    .update_snapshots
+                    .then(|| "--update-snapshots".into()),
+            );
+            report = report.with_shard(shard, names, flags);
         }
-        let none_ran = report
-            .targets
-            .iter()
-            .all(|target| target.status == Status::Skip && !runner::was_tested(target));
-        match output.finish(&report)? {
-            // One shard may well be empty; `report` judges them together.
-            Outcome::Success
-                if none_ran && self.shard.is_none() && !self.watch && !self.build_only =>
-            {
-                Err("no target ran; the skips above say why".into())
-            }
-            outcome => Ok(outcome),
+        let outcome = output.finish(&report)?;
+        // One shard of several may well be empty; `report` judges them together.
+        if self.shard.is_some_and(|it| it.count > 1) || self.watch || self.build_only {
+            return Ok(outcome);
         }
+        unless_none_ran(outcome, &report)
     }
 }

@@ -59,11 +59,18 @@ pub struct ShardPlan {
     pub shard: Shard,
     /// The names of the runs of all shards, in order.
     pub planned: Vec<String>,
+    /// The flags that bear on verdicts. Older reports do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flags: Option<Vec<String>>,
 }
 
 impl Report {
-    pub fn with_shard(mut self, shard: Shard, planned: Vec<String>) -> Self {
-        self.shard = Some(ShardPlan { shard, planned });
+    pub fn with_shard(mut self, shard: Shard, planned: Vec<String>, flags: Vec<String>) -> Self {
+        self.shard = Some(ShardPlan {
+            shard,
+            planned,
+            flags: Some(flags),
+        });
         self
     }
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use super::capture::Capture;
-use super::family::Family;
+use super::family::{Family, Helpers};
 use super::load::Waits;
 use super::sandbox::Scratch;
-use super::{CommandSpec, describe_exit};
+use super::{CommandSpec, describe_exit, orphans};
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
 
@@ -40,14 +40,18 @@ pub struct Child {
     family: Family,
     process: tokio::process::Child,
     stderr: Capture,
+    // Last, so that it goes when nothing can write to it any more.
     _scratch: Option<Scratch>,
 }
 
+type Spawned = Result<(Child, ChildStdin, ChildStdout), SpawnError>;
+
 impl Child {
-    pub fn spawn(
-        spec: &CommandSpec,
-        stderr: Stderr,
-    ) -> Result<(Self, ChildStdin, ChildStdout), SpawnError> {
+    pub fn spawn(spec: &CommandSpec, stderr: Stderr) -> Spawned {
+        Self::start(spec, stderr, Helpers::EndWithChild)
+    }
+
+    pub(super) fn start(spec: &CommandSpec, stderr: Stderr, helpers: Helpers) -> Spawned {
         let (name, arguments) = spec.argv.split_first().ok_or(SpawnError::Empty)?;
         let dir = std::path::absolute(Path::new(".").join(&spec.dir)).unwrap_or_default();
         if !dir.is_dir() {
@@ -68,8 +72,7 @@ impl Child {
             .stderr(match stderr {
                 Stderr::Capture => Stdio::piped(),
                 Stderr::Inherit => Stdio::inherit(),
-            })
-            .kill_on_drop(true);
+            });
         let confined = spec.sandbox.as_ref().map(|it| it.apply(&mut command, &dir));
         let _scratch = confined.transpose().map_err(SpawnError::Sandbox)?;
         for (name, value) in &spec.env {
@@ -78,7 +81,7 @@ impl Child {
                 None => command.env_remove(name),
             };
         }
-        let (mut process, family) = Family::spawn(&mut command)
+        let (mut process, family) = Family::spawn(&mut command, helpers)
             .map_err(|error| SpawnError::Refused(name.clone(), error))?;
         let stdin = process.stdin.take().expect("stdin is piped");
         let stdout = process.stdout.take().expect("stdout is piped");
@@ -139,6 +142,9 @@ impl Drop for Child {
     fn drop(&mut self) {
         // The group is signalled before the leader's id can be reused.
         self.family.kill();
+        if let (Some(id), Ok(())) = (self.process.id(), self.process.start_kill()) {
+            orphans::await_death(id);
+        }
         let end = self.has_exited().map_or("is killed".into(), describe_exit);
         log::debug!("process {} {end}", self.id());
     }

@@ -1,40 +1,57 @@
-//! Process groups, orphans and signals: the parts that differ by platform.
+//! A child's descendants: its process group, and the helpers that left the group.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::process::{Child, Command};
 
-/// Children that tokio waits for. Any other child of ours is an adopted orphan.
-static LEADERS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+use super::orphans::{self, Mark};
 
-/// A child's process group, killed on drop.
+/// Children that tokio waits for. Any other child of ours is an adopted orphan.
+static LEADERS: Mutex<BTreeMap<u32, Mark>> = Mutex::new(BTreeMap::new());
+
+fn leaders() -> MutexGuard<'static, BTreeMap<u32, Mark>> {
+    LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How long a descendant that detaches itself may live.
+#[derive(Clone, Copy)]
+pub enum Helpers {
+    EndWithChild,
+    /// Builds share daemons, such as a compiler's cache.
+    EndWithRun,
+}
+
+/// Killed on drop.
 pub struct Family {
     pub leader: u32,
     killed: bool,
 }
 
 impl Family {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(command: &mut Command, helpers: Helpers) -> io::Result<(Child, Self)> {
         #[cfg(unix)]
         command.process_group(0);
-        let mut leaders = LEADERS.lock().expect("no holder panics");
-        let child = command.spawn()?;
+        let mut leaders = leaders();
+        let (child, mark) = match helpers {
+            Helpers::EndWithChild => orphans::with_new_mark(|| command.spawn()),
+            Helpers::EndWithRun => (command.spawn(), orphans::own_mark()),
+        };
+        let (child, killed) = (child?, false);
         let leader = child.id().expect("not yet waited for");
-        leaders.insert(leader);
-        let killed = false;
+        leaders.insert(leader, mark);
         Ok((child, Self { leader, killed }))
     }
 
     pub fn terminate(&self) {
-        platform::signal_group(self.leader, false);
+        signal_group(self.leader, false);
     }
 
     /// Only once, since the id of an empty group may be given to a stranger.
     pub fn kill(&mut self) {
         if !std::mem::replace(&mut self.killed, true) {
-            platform::signal_group(self.leader, true);
+            signal_group(self.leader, true);
         }
     }
 }
@@ -42,129 +59,41 @@ impl Family {
 impl Drop for Family {
     fn drop(&mut self) {
         self.kill();
-        let mut leaders = LEADERS.lock().expect("no holder panics");
-        for child in orphans::children() {
-            if !leaders.contains(&child) {
-                orphans::reap_if_dead(child);
-            }
-        }
-        leaders.remove(&self.leader);
+        leaders().remove(&self.leader);
+        end_unclaimed(false);
     }
 }
 
-pub use orphans::{adopt_orphans, end_orphans};
-pub use platform::interrupted;
+/// Ends every detached descendant, but those of children that are still in use.
+pub fn end_strays() {
+    end_unclaimed(true);
+}
+
+fn end_unclaimed(is_end_of_run: bool) {
+    let leaders = leaders();
+    let is_claimed = |mark: Mark| {
+        leaders.values().any(|it| *it == mark) || mark == orphans::own_mark() && !is_end_of_run
+    };
+    orphans::end(|id| leaders.contains_key(&id), is_claimed);
+}
+
+/// Ends every descendant. Call it when no [`super::Child`] is in use.
+pub fn end_orphans() {
+    orphans::end(|_| false, |_| false);
+}
 
 #[cfg(unix)]
-mod platform {
+fn signal_group(leader: u32, force: bool) {
     use rustix::process::{Pid, Signal, kill_process_group};
-    use tokio::signal::unix::{SignalKind, signal};
-
-    pub fn signal_group(leader: u32, force: bool) {
-        if let Some(group) = Pid::from_raw(leader.cast_signed()) {
-            let _ = kill_process_group(group, if force { Signal::KILL } else { Signal::TERM });
-        }
-    }
-
-    /// Resolves on Ctrl-C, TERM or HUP, which are caught from this call on.
-    pub fn interrupted() -> impl Future<Output = ()> {
-        let [mut interrupt, mut terminate, mut hangup] = [
-            SignalKind::interrupt(),
-            SignalKind::terminate(),
-            SignalKind::hangup(),
-        ]
-        .map(|kind| signal(kind).expect("these signals can be caught"));
-        async move {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                _ = hangup.recv() => {}
-            }
-        }
+    if let Some(group) = Pid::from_raw(leader.cast_signed()) {
+        let _ = kill_process_group(group, if force { Signal::KILL } else { Signal::TERM });
     }
 }
 
 #[cfg(not(unix))]
-mod platform {
-    pub fn signal_group(leader: u32, force: bool) {
-        let _ = std::process::Command::new("taskkill")
-            .args(["/T", "/PID", &leader.to_string()])
-            .args(force.then_some("/F"))
-            .output();
-    }
-
-    pub async fn interrupted() {
-        let _ = tokio::signal::ctrl_c().await;
-    }
-}
-
-/// A descendant that starts its own session escapes the group, but Linux hands it to us.
-#[cfg(target_os = "linux")]
-mod orphans {
-    use std::sync::OnceLock;
-
-    use rustix::process::{self, Pid, Signal, WaitOptions};
-
-    /// Children from before we ran, as when a shell starts a job and then `exec`s us.
-    static INHERITED: OnceLock<Vec<u32>> = OnceLock::new();
-
-    pub fn adopt_orphans() {
-        INHERITED.get_or_init(all_children);
-        let _ = process::set_child_subreaper(Some(process::getpid()));
-    }
-
-    fn all_children() -> Vec<u32> {
-        let threads = std::fs::read_dir("/proc/self/task")
-            .into_iter()
-            .flatten()
-            .flatten();
-        let lists = threads
-            .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
-        let ids: String = lists.collect();
-        ids.split_whitespace()
-            .filter_map(|id| id.parse().ok())
-            .collect()
-    }
-
-    pub fn children() -> Vec<u32> {
-        let Some(inherited) = INHERITED.get() else {
-            return Vec::new();
-        };
-        all_children()
-            .into_iter()
-            .filter(|child| !inherited.contains(child))
-            .collect()
-    }
-
-    pub fn reap_if_dead(child: u32) {
-        let _ = process::waitpid(Pid::from_raw(child.cast_signed()), WaitOptions::NOHANG);
-    }
-
-    /// Kills every remaining descendant. Call it when no [`crate::process::Child`] is in use.
-    pub fn end_orphans() {
-        // Killing one generation hands us the next.
-        loop {
-            let ended = children()
-                .into_iter()
-                .filter_map(|child| Pid::from_raw(child.cast_signed()))
-                .filter(|child| process::kill_process(*child, Signal::KILL).is_ok())
-                .filter(|child| process::waitpid(Some(*child), WaitOptions::empty()).is_ok());
-            if ended.count() == 0 {
-                return;
-            }
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod orphans {
-    pub fn adopt_orphans() {}
-
-    pub fn children() -> Vec<u32> {
-        Vec::new()
-    }
-
-    pub fn reap_if_dead(_child: u32) {}
-
-    pub fn end_orphans() {}
+fn signal_group(leader: u32, force: bool) {
+    let _ = std::process::Command::new("taskkill")
+        .args(["/T", "/PID", &leader.to_string()])
+        .args(force.then_some("/F"))
+        .output();
 }

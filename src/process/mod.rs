@@ -4,7 +4,9 @@ mod capture;
 mod child;
 mod family;
 mod load;
+mod orphans;
 pub mod sandbox;
+mod signals;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,8 +14,11 @@ use std::process::ExitStatus;
 
 pub use capture::Capture;
 pub use child::{Child, SpawnError, Stderr};
-pub use family::{adopt_orphans, end_orphans, interrupted};
+use family::Helpers;
+pub use family::{end_orphans, end_strays};
+pub use orphans::adopt_orphans;
 pub use sandbox::Sandbox;
+pub use signals::interrupted;
 
 /// Stdout that is parsed, such as a package manager's metadata, can be large.
 const PARSED_OUTPUT_LIMIT: usize = 64 << 20;
@@ -85,7 +90,7 @@ impl Finished {
 
 /// Runs a tool to its end, keeping its whole stdout for parsing.
 pub async fn output(spec: &CommandSpec) -> Result<Finished, SpawnError> {
-    let (mut child, stdin, stdout) = Child::spawn(spec, Stderr::Capture)?;
+    let (mut child, stdin, stdout) = Child::start(spec, Stderr::Capture, Helpers::EndWithRun)?;
     drop(stdin);
     let stdout = Capture::drain(stdout, PARSED_OUTPUT_LIMIT);
     let status = child.exit().await;

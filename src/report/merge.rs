@@ -27,6 +27,7 @@ pub enum Error {
 
 pub fn merge(mut parts: Vec<Part>) -> Result<Report, Error> {
     check_one_run(&parts)?;
+    check_same_flags(&parts)?;
     let shards = distinct_shards(&parts)?;
     check_distinct_targets(&parts)?;
     // A minimal report counts its tools in the summary only.
@@ -64,6 +65,25 @@ fn check_one_run(parts: &[Part]) -> Result<(), Error> {
         return Err(Error::Mixed(a.file.clone(), b.file.clone(), difference));
     }
     Ok(())
+}
+
+fn check_same_flags(parts: &[Part]) -> Result<(), Error> {
+    let mut known = parts.iter().filter_map(|part| {
+        let flags = part.report.shard.as_ref()?.flags.as_ref()?;
+        Some((part.file.clone(), flags.join(" ")))
+    });
+    let Some((first, usual)) = known.next() else {
+        return Ok(());
+    };
+    let Some((other, flags)) = known.find(|(_, flags)| *flags != usual) else {
+        return Ok(());
+    };
+    let [a, b] = [usual, flags].map(|flags| match flags.as_str() {
+        "" => "none".to_owned(),
+        flags => format!("`{}`", plain::line(flags)),
+    });
+    let difference = format!("they ran with different flags, {a} and {b}");
+    Err(Error::Mixed(first, other, difference))
 }
 
 /// The file of each shard that is there, by its index.

@@ -109,6 +109,7 @@ impl<'a> Runner<'a> {
         reports
             .iter_mut()
             .for_each(|(_, report)| report.mask(&self.redactor));
+        crate::process::end_strays();
         reports.sort_by_key(|(position, _)| *position);
         reports.into_iter().map(|(_, report)| report).collect()
     }

@@ -8,6 +8,7 @@ mod clients;
 mod config;
 mod confinement;
 mod deps;
+mod destinations;
 mod doctor;
 mod edition;
 mod explain;
@@ -27,6 +28,7 @@ mod progress;
 mod record;
 mod secrets;
 mod serve;
+mod signals;
 mod smoke;
 mod snapshots;
 #[path = "../support/mod.rs"]

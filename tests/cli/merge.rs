@@ -166,3 +166,38 @@ fn a_minimal_report_is_read_with_a_bom_and_crlf() {
     let saved = merge(&[format!("\u{feff}{}", minimal.replace('\n', "\r\n"))]);
     assert_eq!(saved.stdout, clean.stdout);
 }
+
+/// Runs two shards of two targets that are skipped, each with its flags, and merges them.
+fn merge_skipped(flags: [&[&str]; 2]) -> Run {
+    let target = |name| format!("[[server]]\nname = '{name}'\nrun = 'x'\nenv.A = '${{NOT_SET}}'\n");
+    let project = Project::with(&[("smoke.toml", &(target("a") + &target("b")))]);
+    assert_eq!(project.smoke(&["--shard", "1/1"]).code, 2);
+    let shards = [("1/2", flags[0]), ("2/2", flags[1])].map(|(shard, flags)| {
+        let ran = project.smoke(&[&["--shard", shard], flags].concat());
+        ran.assert_succeeded().report()
+    });
+    merge(&shards)
+}
+
+#[test]
+fn shards_in_which_no_target_ran_are_no_pass() {
+    let merged = merge_skipped([&[], &["--jobs", "1"]]);
+    assert!(merged.stderr.contains("no target ran"), "{merged:#?}");
+    assert_eq!(merged.code, 2);
+    merge_skipped([&["--build-only"]; 2]).assert_succeeded();
+}
+
+#[test]
+fn shards_that_ran_with_different_flags_are_refused() {
+    for flag in ["--deep", "--call=none", "--era=legacy", "--build-only"] {
+        let reason = format!("different flags, none and `{}`", flag.replace('=', " "));
+        assert_refused(merge_skipped([&[], &[flag]]), &reason);
+    }
+}
+
+#[test]
+fn a_shard_that_names_no_flags_merges_with_any() {
+    let mut newer = shard(2, 2, &["b"]);
+    newer["shard"]["flags"] = json!(["--deep"]);
+    merge(&[shard(1, 2, &["a", "c"]), newer]).assert_clean();
+}
