@@ -17,6 +17,7 @@ mod http;
 mod import;
 mod init;
 mod languages;
+mod layers;
 mod limits;
 mod merge;
 mod mock;
