@@ -5,3 +5,4 @@ pub mod parity;
 mod printed;
 pub mod server;
 pub mod snapshot;
+pub mod upstream;

@@ -27,7 +27,7 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     depth: Depth,
-    /// Where servers' API requests go [default: stand-in where there are fixtures, else live]
+    /// Where servers' API requests go [default: stand-in with fixtures or `openapi`, else live]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     upstream: Option<Mode>,
     /// Which versions of the dependencies to build on

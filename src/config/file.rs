@@ -103,6 +103,8 @@ pub struct UpstreamTable {
     pub env: Option<At<String>>,
     /// The folder of fixtures that stand in for the service.
     pub fixtures: Option<At<PathBuf>>,
+    /// An OpenAPI 3.0 or 3.1 description, in JSON or YAML, that answers where no fixture does.
+    pub openapi: Option<At<PathBuf>>,
     /// A path that answers whenever the service is up. The default is `/`.
     pub health: Option<At<String>>,
 }

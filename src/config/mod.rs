@@ -106,6 +106,7 @@ fn targets(
     }
 
     let mut first_lines = HashMap::new();
+    let mut snapshots = HashMap::new();
     let mut targets = Vec::new();
     for (entry, kind) in entries {
         let target = context.target(entry, kind)?;
@@ -115,9 +116,37 @@ fn targets(
             let message = format!("the target on line {first} is also named `{}`", target.name);
             return Err(name.problem(message));
         }
+        if let Some(folder) = snapshot_folder(&target)
+            && let Some(first) = snapshots.insert(folder, target.line)
+        {
+            let message = format!(
+                "the server on line {first} has the same `snapshot` folder; give each its own"
+            );
+            return Err(entry.problem(message));
+        }
         targets.push(target);
     }
     Ok(targets)
+}
+
+fn snapshot_folder(target: &Target) -> Option<PathBuf> {
+    let Role::Server(server) = &target.role else {
+        return None;
+    };
+    // It need not exist yet, and may be named through a link or `..`.
+    Some(
+        server
+            .snapshot
+            .as_ref()?
+            .components()
+            .fold(PathBuf::new(), |mut path, part| {
+                match part {
+                    std::path::Component::ParentDir => drop(path.pop()),
+                    _ => path.push(part),
+                }
+                dunce::canonicalize(&path).unwrap_or(path)
+            }),
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -93,6 +93,7 @@ pub struct Upstream {
     /// The variable from which servers read the base URL, if they do.
     pub env: Option<String>,
     pub fixtures: Option<PathBuf>,
+    pub openapi: Option<PathBuf>,
     /// A path that answers whenever the service is up.
     pub health: String,
 }

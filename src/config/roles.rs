@@ -194,6 +194,13 @@ pub(super) fn upstream(
     {
         return Err(fixtures.problem("`fixtures` must be a folder, but this is a file"));
     }
+    if let Some(url) = table
+        .openapi
+        .as_ref()
+        .filter(|it| it.to_string_lossy().contains("://"))
+    {
+        return Err(url.problem("`openapi` is a file, and is never fetched; download it first"));
+    }
     if let Some(health) = table.health.as_ref().filter(|path| !path.starts_with('/')) {
         return Err(health.problem("`health` is a path that starts with `/`"));
     }
@@ -202,6 +209,7 @@ pub(super) fn upstream(
         url: http_url(&table.url).map_err(|why| table.url.problem(why))?,
         env: table.env.as_deref().cloned(),
         fixtures: table.fixtures.as_ref().map(|path| resolve(root, path)),
+        openapi: table.openapi.as_ref().map(|path| resolve(root, path)),
         health: table
             .health
             .as_deref()

@@ -43,6 +43,7 @@ pub fn discover(root: &Path) -> Proposal {
         sources: HashMap::new(),
     };
     let mut proposal = Proposal::default();
+    proposal.root = root.to_owned();
     let mut used = BTreeSet::new();
     for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);

@@ -3,7 +3,7 @@
 mod code;
 mod discover;
 mod host;
-
+mod openapi;
 mod proposal;
 mod redact;
 mod settings;

@@ -15,6 +15,8 @@ pub struct Proposal {
     /// Variables that stand for secrets, each with what it replaces.
     pub variables: BTreeMap<String, String>,
     names: HashSet<String>,
+    /// Of the repository in which descriptions of upstreams are looked for.
+    pub root: std::path::PathBuf,
 }
 
 pub struct Target {
@@ -117,8 +119,10 @@ impl Proposal {
         let mut text = HEADING.to_owned();
         for (name, Upstream { url, env }) in &self.upstreams {
             text += "\n# Found in the sources. While it is down, its callers' errors are skips.\n";
+            let openapi = super::openapi::description_of(url, &self.root).map(toml::Value::from);
             let url = toml::Value::from(url.as_str().trim_end_matches('/'));
             text += &format!("[upstream.{name}]\nurl = {url}\n");
+            text.extend(openapi.map(|path| format!("openapi = {path}\n")));
             text.extend(env.iter().map(|env| format!("env = \"{env}\"\n")));
             text += &format!(
                 "# fixtures = \"fixtures/{name}\"  # to test offline; fill it with `smoke --upstream record`\n"

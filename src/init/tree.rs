@@ -83,7 +83,7 @@ impl Tree {
     }
 }
 
-fn is_generated(path: &Path) -> bool {
+pub fn is_generated(path: &Path) -> bool {
     let is_output = ["dist", "build", "vendor"].contains(&file_name(path));
     path.is_dir() && (is_tool_folder(path) || is_output && Lang::detect(path).is_empty())
 }

@@ -3,13 +3,13 @@
 use super::Runner;
 use crate::checks::server::{self, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
+use crate::checks::upstream;
 use crate::config::{Server, Target};
-use crate::outcome::catalogue::upstream::{FIXTURE, INTERCEPT};
 use crate::outcome::{Finding, Status, TargetReport};
 use crate::secrets::Redactor;
-use crate::text::{count, shell_line};
+use crate::text::shell_line;
 use crate::toolchain::Built;
-use crate::upstream::{Mode, Unseen, Upstreams};
+use crate::upstream::{Mode, Upstreams};
 
 /// Has `run` gather what its snapshot needs. A run of only some tools is not compared.
 pub(super) fn open_snapshot(run: &mut ServerRun, update: bool) -> Option<Result<Pinned, Finding>> {
@@ -87,7 +87,7 @@ impl Runner<'_> {
             false,
         )
         .await;
-        started.map_err(|error| FIXTURE.fail(error.to_string()))
+        started.map_err(|error| upstream::unusable(&error))
     }
 
     pub(super) fn smoke_command(&self, target: &Target) -> String {
@@ -137,18 +137,9 @@ impl Runner<'_> {
             .iter()
             .any(|finding| finding.status == Status::Fail && !target.ignore.contains(&finding.id));
         if options.upstream == Some(Mode::Record) && !has_failed && !server.upstreams.is_empty() {
-            report.checks.push(match upstreams.save_recording() {
-                Ok(files) => FIXTURE.pass(format!("recorded {}", count(files.len(), "fixture"))),
-                Err(error) => FIXTURE.fail(error.to_string()),
-            });
-            for unseen in upstreams.unseen().await {
-                if let Unseen::NotIntercepted { upstream } = unseen {
-                    report.checks.push(INTERCEPT.skip(format!(
-                        "nothing was recorded for `{upstream}`, since no request for it came to the proxy; \
-                         if the server does call it, read the base URL from a variable and name it in `env`"
-                    )));
-                }
-            }
+            report
+                .checks
+                .extend(upstream::save_recording(&upstreams).await);
         }
     }
 }

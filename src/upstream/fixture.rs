@@ -1,8 +1,7 @@
-//! The fixture format, and a folder of fixtures that answers requests.
+//! The fixture format.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
@@ -10,7 +9,7 @@ use http::{HeaderMap, Method, StatusCode};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::UpstreamError;
+use super::conditions::Content;
 use super::key::Key;
 use super::reply::{Reply, strip_hop_headers};
 
@@ -31,6 +30,12 @@ pub struct StoredRequest {
     path: String,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     query: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    headers: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    form: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    json: Option<Value>,
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
@@ -68,7 +73,7 @@ pub fn to_table(pairs: impl IntoIterator<Item = (String, String)>) -> Map<String
     entries.collect()
 }
 
-fn from_table(table: &Map<String, Value>) -> Result<Vec<(String, String)>, String> {
+pub fn from_table(table: &Map<String, Value>) -> Result<Vec<(String, String)>, String> {
     let mut pairs = Vec::new();
     for (name, values) in table {
         for value in values
@@ -87,11 +92,22 @@ fn from_table(table: &Map<String, Value>) -> Result<Vec<(String, String)>, Strin
 }
 
 impl StoredRequest {
-    pub fn of(key: &Key) -> Self {
+    pub fn of(key: &Key, conditions: &Content) -> Self {
+        let table = |part| {
+            conditions
+                .0
+                .get(part)
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default()
+        };
         Self {
             method: key.method.clone(),
             path: key.path.clone(),
             query: to_table(key.query.clone()),
+            headers: table("headers"),
+            form: table("form"),
+            json: conditions.0.get("json").cloned(),
         }
     }
 
@@ -100,6 +116,7 @@ impl StoredRequest {
             method,
             path,
             query,
+            ..
         } = self;
         if Method::from_bytes(method.as_bytes()).is_err() {
             return Err(format!("{method:?} is not an HTTP method"));
@@ -168,13 +185,15 @@ impl StoredResponse {
 
 pub struct Fixture {
     pub path: PathBuf,
+    pub key: Key,
+    pub conditions: Content,
     /// Never empty.
-    replies: Vec<Reply>,
-    served: usize,
+    pub replies: Vec<Reply>,
+    pub served: usize,
 }
 
 impl Fixture {
-    fn parse(path: PathBuf, bytes: &[u8]) -> Result<(Key, Self), String> {
+    pub fn parse(path: PathBuf, bytes: &[u8]) -> Result<Self, String> {
         let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
         let file: FixtureFile = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| error.to_string())?;
@@ -185,92 +204,30 @@ impl Fixture {
             let reply = response.reply();
             reply.map_err(|reason| format!("responses[{index}]: {reason}"))
         });
-        let fixture = Self {
+        let StoredRequest {
+            json,
+            form,
+            headers,
+            ..
+        } = &file.request;
+        let of_request = |reason| format!("request: {reason}");
+        Ok(Self {
             path,
             replies: replies.collect::<Result<_, _>>()?,
+            key: file.request.key().map_err(of_request)?,
+            conditions: Content::written(json.as_ref(), form, headers).map_err(of_request)?,
             served: 0,
-        };
-        let key = file.request.key();
-        Ok((key.map_err(|reason| format!("request: {reason}"))?, fixture))
+        })
+    }
+
+    /// Whether it is for this method, path and query.
+    pub fn has_target(&self, request: &Key, masked: &Key) -> bool {
+        [request, masked].contains(&&self.key)
+            || self.key.has_wildcard() && self.key.covers(request)
     }
 
     /// The last reply repeats.
     pub fn reply(&self, turn: usize) -> &Reply {
         &self.replies[turn.min(self.replies.len() - 1)]
-    }
-}
-
-#[derive(Default)]
-pub struct Fixtures(BTreeMap<Key, Fixture>);
-
-/// Every body that the fixtures in `folder` can answer with.
-pub fn response_bodies(folder: &Path) -> Vec<bytes::Bytes> {
-    let fixtures = Fixtures::load(folder).unwrap_or_default().0.into_values();
-    let replies = fixtures.flat_map(|fixture| fixture.replies);
-    replies.map(|reply| reply.body).collect()
-}
-
-impl Fixtures {
-    /// A folder that does not exist yet has none.
-    pub fn load(folder: &Path) -> Result<Self, UpstreamError> {
-        let listing = std::fs::read_dir(folder)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = match listing {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            listing => listing.map_err(|error| UpstreamError::Read(folder.into(), error))?,
-        };
-        paths.retain(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".json")
-        });
-        paths.sort();
-        let mut fixtures = BTreeMap::new();
-        for path in paths {
-            let bytes =
-                std::fs::read(&path).map_err(|error| UpstreamError::Read(path.clone(), error))?;
-            let (key, fixture) = Fixture::parse(path.clone(), &bytes).map_err(|reason| {
-                let path = path.clone();
-                UpstreamError::InvalidFixture { path, reason }
-            })?;
-            if let Some(first) = fixtures.insert(key.clone(), fixture) {
-                return Err(UpstreamError::DuplicateFixture {
-                    first: first.path,
-                    second: path,
-                    request: key.to_string(),
-                });
-            }
-        }
-        Ok(Self(fixtures))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn get(&self, key: &Key) -> Option<&Fixture> {
-        self.0.get(key)
-    }
-
-    /// The next reply to a request. A fixture that spells it out wins over one with masks.
-    pub fn answer(&mut self, request: &Key, masked: &Key) -> Option<Reply> {
-        let exact = [request, masked]
-            .into_iter()
-            .find(|key| self.0.contains_key(key));
-        let fixture = match exact {
-            Some(key) => self.0.get_mut(key)?,
-            None => {
-                let mut all = self.0.iter_mut();
-                all.find(|(key, _)| key.has_wildcard() && key.covers(request))?
-                    .1
-            }
-        };
-        fixture.served += 1;
-        Some(fixture.reply(fixture.served - 1).clone())
-    }
-
-    pub fn rewind(&mut self) {
-        for fixture in self.0.values_mut() {
-            fixture.served = 0;
-        }
     }
 }

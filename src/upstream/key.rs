@@ -78,7 +78,8 @@ impl Key {
     }
 }
 
-fn fits(pattern: &str, text: &str) -> bool {
+/// Whether `text` is `pattern`, taking each mask in that for any text.
+pub fn fits(pattern: &str, text: &str) -> bool {
     let Some((before, after)) = pattern.split_once(MASK) else {
         return pattern == text;
     };

@@ -22,14 +22,65 @@ pub struct Exchange {
 /// How a request compares with the fixtures and the description.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matching {
+    /// As the description names it, such as `GET /repos/{owner}/{repo}`.
+    pub operation: Option<String>,
     pub is_made_up: bool,
+    pub objection: Option<Objection>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Objection {
+    /// No fixture answers it, and this one is the most like it.
+    NearFixture {
+        file: String,
+        differences: Vec<String>,
+        is_other_body: bool,
+    },
+    NoOperation {
+        nearest: Option<String>,
+    },
+    /// Where the credential belongs.
+    NoCredential(String),
+    /// Each fault, as in `body $.title: expected a string, got 3`.
+    NotAllowed(Vec<String>),
+    /// It was answered, but has these fields, which its operation does not list.
+    Undeclared(Vec<String>),
+    /// Why the description of its operation cannot be used.
+    Unusable(String),
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first = |faults: &[String]| faults[..faults.len().min(3)].join("; ");
+        match self {
+            Self::NearFixture {
+                file, differences, ..
+            } => write!(f, "the nearest is {file}: {}", first(differences)),
+            Self::NoOperation { nearest: None } => write!(f, "there is no such operation"),
+            Self::NoOperation { nearest: Some(it) } => {
+                write!(f, "there is no such operation; the nearest is {it}")
+            }
+            Self::NoCredential(place) => write!(f, "it needs a credential in {place}"),
+            Self::NotAllowed(faults) | Self::Undeclared(faults) => f.write_str(&first(faults)),
+            Self::Unusable(why) => f.write_str(why),
+        }
+    }
 }
 
 impl Exchange {
     /// Whether the reply was built from a description, so that no real service ever gave it.
-    #[allow(dead_code, reason = "for the verdict on a call")]
     pub fn is_made_up(&self) -> bool {
         self.matching.is_made_up
+    }
+
+    /// Its operation, or else its method and path. A request that reached no upstream has none.
+    pub fn operation(&self) -> Option<&str> {
+        let target = self
+            .request
+            .split('?')
+            .next()
+            .filter(|_| matches!(self.outcome, Outcome::Answered(_)));
+        self.matching.operation.as_deref().or(target)
     }
 }
 
@@ -82,6 +133,12 @@ impl Log {
     pub fn settle(&self, entry: Entry, outcome: Outcome) {
         if let Some(exchange) = &mut locked(&self.0)[entry.0] {
             exchange.outcome = outcome;
+        }
+    }
+
+    pub fn explain(&self, entry: Entry, matching: Matching) {
+        if let Some(exchange) = &mut locked(&self.0)[entry.0] {
+            exchange.matching = matching;
         }
     }
 

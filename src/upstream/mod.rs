@@ -1,12 +1,16 @@
 //! The APIs that a subject calls: stood in for, relayed, recorded or refused. This only observes.
 
 mod authority;
+mod body;
+mod conditions;
 mod environment;
 mod fault;
 mod fixture;
+mod folder;
 mod key;
 mod links;
 mod log;
+mod openapi;
 mod proxy;
 mod recording;
 mod relay;
@@ -24,10 +28,12 @@ use std::time::Duration;
 use environment::Interception;
 pub use environment::keep_loopback_direct;
 pub use fault::Fault;
-pub use fixture::response_bodies;
+pub use folder::response_bodies;
 use futures_util::future::join_all;
 use links::Links;
-pub use log::{Exchange, Outcome};
+pub use log::{Exchange, Objection, Outcome};
+pub use openapi::{Description, SIZE_LIMIT as DESCRIPTION_LIMIT};
+pub use recording::Saved;
 use service::{Service, Shared};
 
 use crate::config::Upstream;
@@ -38,7 +44,7 @@ use crate::secrets::Redactor;
 /// Where a server's requests to its upstream APIs go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
-    /// Served on loopback from the fixtures.
+    /// Served on loopback from the fixtures or the OpenAPI description.
     StandIn,
     /// To the real service. An outage is a skip.
     Live,
@@ -66,6 +72,8 @@ pub enum UpstreamError {
     NoFixtures { upstream: String, folder: PathBuf },
     #[error("the fixture {} is invalid: {reason}", path.display())]
     InvalidFixture { path: PathBuf, reason: String },
+    #[error("the OpenAPI description {} cannot be used: {reason}", path.display())]
+    InvalidDescription { path: PathBuf, reason: String },
     #[error("the fixtures {} and {} both answer {request}; remove one", first.display(), second.display())]
     DuplicateFixture {
         first: PathBuf,
@@ -99,7 +107,7 @@ struct Listener {
 }
 
 impl Upstreams {
-    /// Without a `mode`, an upstream is stood in for if it has fixtures, and is live otherwise.
+    /// Without a `mode`, an upstream is stood in for if it has fixtures or a description, and is live otherwise.
     /// When `sealed`, all traffic comes through the proxy, which refuses every other address.
     pub async fn start(
         declared: &[Upstream],
@@ -225,16 +233,25 @@ impl Upstreams {
         explained.await.into_iter().flatten().collect()
     }
 
-    /// Writes what `record` mode has seen, and gives the fixtures that now hold it.
-    pub fn save_recording(&self) -> Result<Vec<PathBuf>, UpstreamError> {
-        let mut folders = Vec::new();
-        for service in self.services.iter().filter(|it| it.mode == Mode::Record) {
-            if let Some(folder) = &service.upstream.fixtures {
-                let recorded = locked(&service.recording).recorded(&self.shared.redactor)?;
-                folders.push((folder.as_path(), recorded));
-            }
-        }
-        recording::save(folders)
+    /// Writes what `record` mode has seen.
+    pub fn save_recording(&self) -> Result<Saved, UpstreamError> {
+        let recorded = self.services.iter().filter(|it| it.mode == Mode::Record);
+        let held: Vec<_> = recorded
+            .filter_map(|it| Some((it.upstream.fixtures.as_deref()?, locked(&it.recording))))
+            .collect();
+        let folders: Vec<_> = held
+            .iter()
+            .map(|(folder, recording)| (*folder, &**recording))
+            .collect();
+        recording::save(&folders, &self.shared.redactor)
+    }
+
+    /// Whether a file of a description has changed since it was read.
+    pub fn is_stale(&self) -> bool {
+        self.services
+            .iter()
+            .flat_map(|it| &it.description)
+            .any(Description::is_stale)
     }
 }
 

@@ -8,7 +8,9 @@ use http::header::CONTENT_ENCODING;
 use serde_json::{Value, json};
 
 use super::UpstreamError;
-use super::fixture::{Fixture, FixtureFile, Fixtures, StoredRequest, StoredResponse, to_table};
+use super::conditions::Content;
+use super::fixture::{Fixture, FixtureFile, StoredRequest, StoredResponse, to_table};
+use super::folder::Fixtures;
 use super::key::Key;
 use super::relay::Relayed;
 use super::reply::{BODY_LIMIT, Reply, has_type, is_outage};
@@ -20,8 +22,22 @@ const TOTAL_LIMIT: usize = 256 << 20;
 const DEEPEST_JSON: usize = 120;
 const LONGEST_NAME: usize = 80;
 
-/// For each request, with its credentials masked, the responses in order.
-pub type Recorded = BTreeMap<Key, Vec<StoredResponse>>;
+/// A fixture to be.
+struct Recorded {
+    key: Key,
+    conditions: Content,
+    /// Of one of the requests that it is for.
+    content: Content,
+    responses: Vec<StoredResponse>,
+}
+
+#[derive(Debug, Default)]
+pub struct Saved {
+    /// The fixtures that hold the recording.
+    pub files: Vec<PathBuf>,
+    /// Those that were left as they were, each with the error status that came instead.
+    pub kept: Vec<(PathBuf, u16)>,
+}
 
 #[derive(Default)]
 pub struct Recording {
@@ -34,6 +50,7 @@ pub struct Recording {
 struct Heard {
     pass: usize,
     key: Key,
+    content: Content,
     answer: Answer,
 }
 
@@ -51,9 +68,14 @@ impl Recording {
     }
 
     /// A request that is never finished counts as an outage.
-    pub fn begin(&mut self, key: Key) -> Slot {
+    pub fn begin(&mut self, key: Key, content: Content) -> Slot {
         let (pass, answer) = (self.pass, Answer::Outage);
-        self.heard.push(Heard { pass, key, answer });
+        self.heard.push(Heard {
+            pass,
+            key,
+            content,
+            answer,
+        });
         Slot(self.heard.len() - 1)
     }
 
@@ -61,7 +83,9 @@ impl Recording {
         let past = |what, limit: usize| format!("{what} the limit of {} MiB", limit >> 20);
         self.heard[slot.0].answer = match relayed {
             Relayed::Streamed(..) => Answer::Unrecordable(past("is longer than", BODY_LIMIT)),
-            Relayed::Whole(reply) if is_outage(reply.status) => Answer::Outage,
+            Relayed::Whole(reply) if is_outage(reply.status) || reply.status == 408 => {
+                Answer::Outage
+            }
             Relayed::Whole(reply) if self.bytes + reply.body.len() > TOTAL_LIMIT => {
                 Answer::Unrecordable(past("takes the recording past", TOTAL_LIMIT))
             }
@@ -79,31 +103,82 @@ impl Recording {
     }
 
     /// For each request, the first of the passes that made it most often.
-    pub fn recorded(&self, mask: &Redactor) -> Result<Recorded, UpstreamError> {
-        let mut passes = BTreeMap::<_, Vec<_>>::new();
-        for Heard { pass, key, answer } in &self.heard {
-            let key = key.masked(mask);
-            let reply = match answer {
-                Answer::Outage => None,
-                Answer::Kept(reply) => Some(reply),
-                Answer::Unrecordable(reason) => {
-                    let (request, reason) = (key.to_string(), reason.clone());
-                    return Err(UpstreamError::Unrecordable { request, reason });
-                }
-            };
-            passes.entry((key, pass)).or_default().push(reply);
+    fn recorded(
+        &self,
+        existing: &Fixtures,
+        mask: &Redactor,
+    ) -> Result<Vec<Recorded>, UpstreamError> {
+        let mut by_key = BTreeMap::<_, Vec<_>>::new();
+        for heard in &self.heard {
+            let key = heard.key.masked(mask);
+            if let Answer::Unrecordable(reason) = &heard.answer {
+                let (request, reason) = (key.to_string(), reason.clone());
+                return Err(UpstreamError::Unrecordable { request, reason });
+            }
+            by_key
+                .entry(key)
+                .or_default()
+                .push((heard, heard.content.lasting(mask)));
         }
-        let mut recorded = Recorded::new();
-        for ((key, _), replies) in passes {
-            // A sequence that an outage cut short must not replace a whole one.
-            let complete = replies.last().is_some_and(Option::is_some);
-            let replies: Vec<_> = replies.into_iter().flatten().collect();
-            if complete && replies.len() > recorded.get(&key).map_or(0, Vec::len) {
-                recorded.insert(key, replies.iter().map(|it| store(it, mask)).collect());
+        let mut recorded = Vec::<Recorded>::new();
+        for (key, all) in by_key {
+            let others: Vec<_> = all.iter().map(|(_, lasting)| lasting).collect();
+            let picky: Vec<_> = existing
+                .of(&key)
+                .filter(|it| !it.conditions.0.is_empty())
+                .collect();
+            let mut alike = Vec::<(Content, Vec<&Heard>)>::new();
+            for (heard, lasting) in &all {
+                let mut conditions = lasting.apart_from(&others);
+                if lasting.is_graphql() || !picky.is_empty() {
+                    conditions.0.extend(lasting.clone().body().0);
+                }
+                // What a fixture already asks may have been chosen by hand.
+                if let Some(old) = answering(picky.iter().copied(), &heard.content) {
+                    conditions = old.conditions.clone();
+                }
+                match alike.iter_mut().find(|(known, _)| *known == conditions) {
+                    Some((_, list)) => list.push(heard),
+                    None => alike.push((conditions, vec![heard])),
+                }
+            }
+            for (conditions, list) in alike {
+                // A sequence that an outage cut short must not replace a whole one.
+                let whole = list
+                    .chunk_by(|a, b| a.pass == b.pass)
+                    .filter(|pass| pass.last().is_some_and(|it| it.reply().is_some()));
+                let sequences =
+                    whole.map(|pass| Vec::from_iter(pass.iter().filter_map(|it| it.reply())));
+                if let Some(replies) = sequences.rev().max_by_key(Vec::len) {
+                    let responses = replies.iter().map(|it| store(it, mask)).collect();
+                    recorded.push(Recorded {
+                        key: key.clone(),
+                        conditions,
+                        content: list[0].content.clone(),
+                        responses,
+                    });
+                }
             }
         }
         Ok(recorded)
     }
+}
+
+impl Heard {
+    fn reply(&self) -> Option<&Reply> {
+        match &self.answer {
+            Answer::Kept(reply) => Some(reply),
+            Answer::Outage | Answer::Unrecordable(_) => None,
+        }
+    }
+}
+
+fn answering<'a>(
+    fixtures: impl Iterator<Item = &'a Fixture>,
+    content: &Content,
+) -> Option<&'a Fixture> {
+    let fitting = fixtures.filter(|it| it.conditions.differences(content).is_empty());
+    fitting.max_by_key(|it| it.conditions.specificity())
 }
 
 /// Only headers that carry data are kept: the rest change from run to run, or identify the caller.
@@ -168,26 +243,38 @@ fn is_exact(json: &Value, depth: usize) -> bool {
 }
 
 /// Writes every file beside its place before it moves any, so that a failure changes nothing.
-pub fn save(folders: Vec<(&Path, Recorded)>) -> Result<Vec<PathBuf>, UpstreamError> {
-    let mut paths = Vec::new();
+pub fn save(folders: &[(&Path, &Recording)], mask: &Redactor) -> Result<Saved, UpstreamError> {
+    let mut saved = Saved::default();
     let mut staged = Vec::new();
-    for (folder, recorded) in folders {
+    for (folder, recording) in folders {
         // Read afresh, since another target may have recorded meanwhile.
         let existing = Fixtures::load(folder)?;
-        for (key, mut responses) in recorded {
-            let old = existing.get(&key);
-            if old.is_some_and(|old| is_locked_out(old, &responses)) {
+        for Recorded {
+            key,
+            conditions,
+            content,
+            mut responses,
+        } in recording.recorded(&existing, mask)?
+        {
+            if let Some(old) = answering(existing.of(&key), &content)
+                && let Some(status) = new_error(old, &responses)
+            {
+                saved.kept.push((old.path.clone(), status));
                 continue;
             }
-            let path = old.map_or_else(|| folder.join(file_name(&key)), |old| old.path.clone());
-            paths.push(path.clone());
+            let old = existing.of(&key).find(|it| it.conditions == conditions);
+            let path = old.map_or_else(
+                || folder.join(file_name(&key, &conditions)),
+                |old| old.path.clone(),
+            );
+            saved.files.push(path.clone());
             if old.is_some_and(|old| replays(old, &responses)) {
                 continue;
             }
             while matches!(&responses[..], [.., before, last] if before == last) {
                 responses.pop();
             }
-            let request = StoredRequest::of(&key);
+            let request = StoredRequest::of(&key, &conditions);
             let text = format!("{:#}\n", json!(FixtureFile { request, responses }));
             let draft = draft_beside(&path, text.as_bytes());
             staged.push((
@@ -201,15 +288,21 @@ pub fn save(folders: Vec<(&Path, Recorded)>) -> Result<Vec<PathBuf>, UpstreamErr
             .persist(&path)
             .map_err(|failure| UpstreamError::Write(path, failure.error))?;
     }
-    Ok(paths)
+    Ok(saved)
 }
 
-/// Recording without a key must not cost the fixtures that were recorded with one.
-fn is_locked_out(old: &Fixture, responses: &[StoredResponse]) -> bool {
-    responses
-        .iter()
-        .all(|it| matches!(it.status, Some(401 | 403)))
-        && !old.reply(usize::MAX).status.is_client_error()
+/// An error where `old` has a success. It may be down to the key, the plan or the day.
+fn new_error(old: &Fixture, responses: &[StoredResponse]) -> Option<u16> {
+    let turns = 0..responses.len().max(old.replies.len());
+    let mut replaced = turns.filter(|turn| old.reply(*turn).status.as_u16() < 400);
+    let error = replaced.find_map(|turn| {
+        responses
+            .get(turn)
+            .or(responses.last())?
+            .status
+            .filter(|it| *it >= 400)
+    });
+    error.filter(|_| !replays(old, responses))
 }
 
 /// If so the file stays as it is, with the later responses that another target may need.
@@ -219,7 +312,7 @@ fn replays(old: &Fixture, responses: &[StoredResponse]) -> bool {
 }
 
 /// Readable, and distinct even where letter case is not.
-fn file_name(key: &Key) -> String {
+fn file_name(key: &Key, conditions: &Content) -> String {
     let request = key.to_string();
     let words = request.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut name = words
@@ -227,7 +320,12 @@ fn file_name(key: &Key) -> String {
         .collect::<Vec<_>>()
         .join("-");
     name.truncate(LONGEST_NAME);
-    let hash = blake3::hash(request.as_bytes()).to_hex();
+    let asked = conditions
+        .0
+        .values()
+        .map(Value::to_string)
+        .collect::<String>();
+    let hash = blake3::hash((request + &asked).as_bytes()).to_hex();
     format!(
         "{}-{}.json",
         name.trim_end_matches('-').to_ascii_lowercase(),

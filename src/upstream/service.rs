@@ -1,6 +1,7 @@
 //! One upstream, answering in its mode.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -9,10 +10,12 @@ use bytes::Bytes;
 use http::{StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
-use super::fixture::Fixtures;
+use super::conditions::Content;
+use super::folder::Fixtures;
 use super::key::Key;
 use super::links::Links;
-use super::log::{Entry, Log, Matching};
+use super::log::{Entry, Log, Matching, Objection};
+use super::openapi::Description;
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
 use super::reply::{BODY_LIMIT, Reply};
@@ -51,6 +54,8 @@ pub struct Service {
     pub relay: Relay,
     pub recording: Mutex<Recording>,
     fixtures: Mutex<Fixtures>,
+    /// Only where it stands in.
+    pub description: Option<Description>,
 }
 
 impl Service {
@@ -61,14 +66,27 @@ impl Service {
         shared: Arc<Shared>,
     ) -> Result<Self, UpstreamError> {
         let name = upstream.name.clone();
+        let described = upstream
+            .openapi
+            .clone()
+            .filter(|_| matches!(mode, None | Some(Mode::StandIn)));
+        let read = |path: PathBuf| {
+            Description::read(&path)
+                .map_err(|reason| UpstreamError::InvalidDescription { path, reason })
+        };
+        let description = match described {
+            Some(path) => Some(blocking(move || read(path)).await?),
+            None => None,
+        };
         // A recording reads them too, so that a broken one is named before the run and not after.
         let fixtures = match (mode, upstream.fixtures.clone()) {
             (Some(Mode::Live | Mode::Down), _) | (None, None) => Fixtures::default(),
+            (_, None) if description.is_some() => Fixtures::default(),
             (Some(_), None) => return Err(UpstreamError::NoFixturesPath(name)),
             (_, Some(folder)) => {
                 let (fixtures, folder) = blocking(|| (Fixtures::load(&folder), folder)).await;
                 let fixtures = fixtures?;
-                if mode == Some(Mode::StandIn) && fixtures.is_empty() {
+                if mode == Some(Mode::StandIn) && fixtures.is_empty() && description.is_none() {
                     return Err(UpstreamError::NoFixtures {
                         upstream: name,
                         folder,
@@ -77,7 +95,7 @@ impl Service {
                 fixtures
             }
         };
-        let default = if fixtures.is_empty() {
+        let default = if fixtures.is_empty() && description.is_none() {
             Mode::Live
         } else {
             Mode::StandIn
@@ -90,6 +108,7 @@ impl Service {
             relay: Relay::new(upstream.url.clone(), limit),
             recording: Mutex::default(),
             fixtures: Mutex::new(fixtures),
+            description,
         })
     }
 
@@ -135,7 +154,10 @@ impl Service {
         let entry = self.log(masked.to_string(), request.body.clone(), Outcome::Pending);
         let (outcome, response) = match self.mode {
             Mode::StandIn => {
-                let (outcome, reply) = self.stand_in(&key, &masked);
+                let service = self.clone();
+                let (outcome, reply, matching) =
+                    blocking(move || service.stand_in(&key, &masked, &request)).await;
+                self.shared.log.explain(entry, matching);
                 (outcome, reply.map(|reply| self.respond(reply)))
             }
             Mode::Down => (Outcome::Unreachable(REFUSED.into()), None),
@@ -152,20 +174,42 @@ impl Service {
         response.ok_or_else(|| io::ErrorKind::ConnectionAborted.into())
     }
 
-    fn stand_in(&self, key: &Key, masked: &Key) -> (Outcome, Option<Reply>) {
+    fn stand_in(
+        &self,
+        key: &Key,
+        masked: &Key,
+        request: &Outgoing,
+    ) -> (Outcome, Option<Reply>, Matching) {
+        let mut matching = Matching::default();
         if let Some(fault) = *locked(&self.shared.fault) {
-            return (Outcome::InjectedFault, fault.reply());
+            return (Outcome::InjectedFault, fault.reply(), matching);
         }
-        match locked(&self.fixtures).answer(key, masked) {
-            Some(reply) => (Outcome::Answered(reply.status.as_u16()), Some(reply)),
-            None => {
-                let message = format!("mcp-smoke has no fixture for {masked}");
-                (
-                    Outcome::NoFixture,
-                    Some(Reply::error(StatusCode::NOT_FOUND, &message)),
-                )
+        let (url, content) = (&self.upstream.url, Content::of(request));
+        let pinned = locked(&self.fixtures).answer(key, masked, &content);
+        let reply = match (pinned, &self.description) {
+            (Some(reply), description) => {
+                matching.operation = description.as_ref().and_then(|it| it.operation(url, key));
+                reply
             }
-        }
+            (None, Some(description)) => {
+                let (reply, found) = description.answer(url, key, request);
+                matching = found;
+                reply
+            }
+            (None, None) => {
+                matching.objection = locked(&self.fixtures).nearest(key, masked, &content);
+                let reply = Reply::error(
+                    StatusCode::NOT_FOUND,
+                    &format!("mcp-smoke has no fixture for {masked}"),
+                );
+                return (Outcome::NoFixture, Some(reply), matching);
+            }
+        };
+        let outcome = match matching.objection {
+            Some(Objection::Unusable(_)) => Outcome::NoFixture,
+            _ => Outcome::Answered(reply.status.as_u16()),
+        };
+        (outcome, Some(reply), matching)
     }
 
     async fn pass_on(
@@ -178,7 +222,7 @@ impl Service {
             // A 304 is of no use to a later run, whose cache is empty.
             request.headers.remove(header::IF_NONE_MATCH);
             request.headers.remove(header::IF_MODIFIED_SINCE);
-            let slot = locked(&self.recording).begin(key);
+            let slot = locked(&self.recording).begin(key, Content::of(&request));
             let relayed = self.relay.send(request, Events::Collect).await?;
             locked(&self.recording).finish(slot, &relayed);
             relayed

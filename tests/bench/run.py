@@ -10,6 +10,7 @@ from pathlib import Path
 
 import install
 import load
+import openapi
 import own_examples
 import rivals
 from measure import Bench, Figure
@@ -23,6 +24,7 @@ SECTIONS = {
     "tools": load.many_tools,
     "targets": load.many_targets,
     "steady": load.steady,
+    "openapi": openapi.large_description,
 }
 NEED_RIVALS = {"time", "healthy", "go"}
 NEED_EXAMPLES = {"go", "smoke", "serve", "steady"}
@@ -72,6 +74,8 @@ def main() -> int:
         install.HOME.mkdir(parents=True, exist_ok=True)
         if NEED_RIVALS.intersection(chosen):
             install.rivals()
+        if "openapi" in chosen:
+            openapi.install()
         if NEED_EXAMPLES.intersection(chosen):
             install.run(binary, "smoke", "--build-only")
         restart_without_network([*sys.argv[1:], "--binary", binary])

@@ -22,6 +22,7 @@ mod limits;
 mod merge;
 mod mock;
 mod negotiation;
+mod openapi;
 mod pairs;
 mod parity;
 mod probes;

@@ -10,9 +10,24 @@ checks! {
         fix: "Declare the API in an `[upstream.NAME]` table and list it in the server's `upstream`.",
     }
     FIXTURE = "upstream.fixture" {
-        meaning: "The fixtures can be read and written, and one matches each request that a call depends on.",
+        meaning: "The fixtures can be read and written, and one matches each request that a call depends on. A request that matches none warns. It fails a vouched call that ends in an error, or whose fixture asks for another body.",
         basis: "A stand-in answers only what it has been given.",
         fix: "If the request is right, record it with `--upstream record` or write the fixture. Otherwise fix the URL that the server builds.",
+    }
+    DESCRIPTION = "upstream.description" {
+        meaning: "The OpenAPI description can be read. An operation that cannot be used, as for a reference to nothing, is a warning.",
+        basis: "OpenAPI 3.0 and 3.1, in JSON or YAML, with references to local files. Nothing is fetched.",
+        fix: "Correct or convert the description, or write a fixture for the operation.",
+    }
+    REQUEST = "upstream.request" {
+        meaning: "Each request that has no fixture is one that the OpenAPI description allows, with no field that it does not list. Otherwise it is a warning.",
+        basis: "The API's own description. Descriptions have gaps, so this alone never fails.",
+        fix: "Correct the path, the parameter or the body that is named. If the description is wrong, write a fixture for the request.",
+    }
+    CREDENTIAL = "upstream.credential" {
+        meaning: "Each request has a credential where its operation requires one. Otherwise it gets a 401, and a warning.",
+        basis: "The `security` of the operation in the OpenAPI description. Any value is accepted.",
+        fix: "Give the server a dummy key in `env`. If it has one, make it send the key where the description says.",
     }
     INTERCEPT = "upstream.intercept" {
         meaning: "The traffic of a server with a hard-coded URL reached the loopback proxy. Where the runtime ignores the proxy or refuses its certificate, the call is skipped.",

@@ -180,7 +180,7 @@ async fn a_hard_coded_origin_on_loopback_is_recorded_and_its_neighbours_are_not(
             fetch(&upstreams, command.clone(), &urls).await,
             ["real", "neighbour"]
         );
-        assert_eq!(upstreams.save_recording().unwrap().len(), 1);
+        assert_eq!(upstreams.save_recording().unwrap().files.len(), 1);
 
         drop(real);
         let upstreams = start(hard_coded(&url, folder.path()), Mode::StandIn).await;

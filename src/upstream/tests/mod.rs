@@ -1,5 +1,7 @@
 //! The upstreams as a subject meets them, over real sockets.
 
+mod conditions;
+mod described;
 mod intercept;
 mod live;
 mod record;
@@ -22,6 +24,7 @@ fn declare(url: &str, folder: &Path) -> Upstream {
         url: url.parse().unwrap(),
         env: Some("API_BASE".into()),
         fixtures: Some(folder.into()),
+        openapi: None,
         health: "/".into(),
     }
 }

@@ -175,7 +175,18 @@ async fn a_sequence_is_kept_from_one_pass_and_without_its_outages() {
 
 #[tokio::test]
 async fn an_outage_or_a_missing_key_leaves_the_old_fixture() {
-    let cases: [&[u16]; 5] = [&[503], &[429], &[0], &[200, 500], &[401]];
+    let cases: [&[u16]; 10] = [
+        &[503],
+        &[429],
+        &[0],
+        &[200, 500],
+        &[401],
+        &[402],
+        &[404],
+        &[408],
+        &[410, 200],
+        &[200, 422],
+    ];
     for statuses in cases {
         let origin = counting(|turn| match statuses[turn] {
             0 => None,
@@ -186,7 +197,7 @@ async fn an_outage_or_a_missing_key_leaves_the_old_fixture() {
         let before = files(&folder);
         let upstreams = record(&origin, &folder, &vec!["/a"; statuses.len()]).await;
         assert_eq!(
-            upstreams.save_recording().unwrap(),
+            upstreams.save_recording().unwrap().files,
             [""; 0].map(PathBuf::from)
         );
         assert_eq!(files(&folder), before, "{statuses:?}");
@@ -202,6 +213,7 @@ async fn targets_share_a_folder_and_replace_only_what_they_asked() {
     assert!(
         one.save_recording()
             .unwrap()
+            .files
             .contains(&folder.path().join("0.json"))
     );
     other.save_recording().unwrap();

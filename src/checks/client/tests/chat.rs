@@ -14,6 +14,7 @@ fn config(expect_calls: &[&str]) -> Chat {
             url: "https://model.test".parse().unwrap(),
             env: Some("MODEL_URL".into()),
             fixtures: None,
+            openapi: None,
             health: "/".into(),
         },
         expect_calls: expect_calls.iter().map(ToString::to_string).collect(),

@@ -1,0 +1,203 @@
+//! Reads an OpenAPI description, with the local files that it references, into one document.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::json::items;
+use crate::pattern::compiled;
+
+/// Of all the files of one description.
+pub const SIZE_LIMIT: u64 = 32 << 20;
+/// Where the root holds the other files.
+const FILES: &str = "x-mcp-smoke-files";
+const MOST_HOPS: usize = 32;
+
+pub struct Document {
+    pub root: Value,
+    /// The description first. A file that is referenced but missing is listed too.
+    pub files: Vec<PathBuf>,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let mut room = SIZE_LIMIT;
+        let mut root = parse(path, &mut room)?;
+        match (
+            root["openapi"].to_string().trim_start_matches('"'),
+            root.get("swagger"),
+        ) {
+            (version, _) if version.starts_with("3.") => {}
+            (_, Some(_)) => {
+                return Err("it is Swagger 2.0; convert it to OpenAPI 3 with \
+                            `npx swagger2openapi OLD --outfile NEW`"
+                    .into());
+            }
+            _ => return Err("it does not say `openapi: 3.0` or `openapi: 3.1`".into()),
+        }
+        if !root["paths"].is_object() {
+            return Err("it has no `paths`".into());
+        }
+        let mut files = vec![dunce::canonicalize(path).map_err(|error| error.to_string())?];
+        link(&mut root, 0, &mut files);
+        let mut others = Vec::new();
+        while let Some(path) = files.get(others.len() + 1) {
+            // A missing file spoils only the operations that need it.
+            let mut other = match path.exists() {
+                true => {
+                    parse(path, &mut room).map_err(|why| format!("{}: {why}", path.display()))?
+                }
+                false => Value::Null,
+            };
+            link(&mut other, others.len() + 1, &mut files);
+            others.push(other);
+        }
+        root[FILES] = others.into();
+        Ok(Self { root, files })
+    }
+
+    /// What a reference points at.
+    pub fn at(&self, reference: &str) -> Result<&Value, String> {
+        let Some(pointer) = reference.strip_prefix('#') else {
+            return Err(format!("it refers to {reference}, which is never fetched"));
+        };
+        let found = self
+            .root
+            .pointer(&percent_decode_str(pointer).decode_utf8_lossy());
+        found.filter(|it| !it.is_null()).ok_or_else(|| {
+            let file = self.files.iter().enumerate().find_map(|(index, path)| {
+                let rest = pointer.strip_prefix(&format!("/{FILES}/{}", index.checked_sub(1)?))?;
+                (rest.is_empty() || rest.starts_with('/'))
+                    .then(|| format!("{}#{rest}", path.display()))
+            });
+            format!(
+                "it refers to {}, which does not exist",
+                file.as_deref().unwrap_or(reference)
+            )
+        })
+    }
+
+    /// `value`, or what it refers to.
+    pub fn resolve<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, String> {
+        for _ in 0..MOST_HOPS {
+            match value["$ref"].as_str() {
+                Some(reference) => value = self.at(reference)?,
+                None => return Ok(value),
+            }
+        }
+        Err("its references go round in a circle".into())
+    }
+}
+
+impl Drop for Document {
+    // Freeing a large one takes about half as long as reading it, and a run need not wait.
+    fn drop(&mut self) {
+        let root = self.root.take();
+        let _ = std::thread::Builder::new().spawn(move || drop(root));
+    }
+}
+
+/// The URLs in a list of `servers`, with each default and listed value of their variables.
+pub fn server_urls(servers: &Value) -> Vec<String> {
+    let mut all = Vec::new();
+    for server in items(servers) {
+        let mut urls = Vec::from_iter(server["url"].as_str().map(str::to_owned));
+        for (name, variable) in crate::json::entries(&server["variables"]) {
+            let values = [&variable["default"]]
+                .into_iter()
+                .chain(items(&variable["enum"]));
+            let values = values.map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
+            let filled = values.flat_map(|value| {
+                urls.iter()
+                    .map(move |url| url.replace(&format!("{{{name}}}"), &value))
+            });
+            urls = filled.take(100).collect();
+        }
+        all.extend(urls);
+    }
+    all
+}
+
+fn parse(path: &Path, room: &mut u64) -> Result<Value, String> {
+    let file = std::fs::metadata(path).map_err(|error| error.to_string())?;
+    if !file.is_file() {
+        return Err("it is not a file".into());
+    }
+    let too_large = || format!("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20);
+    *room = room.checked_sub(file.len()).ok_or_else(too_large)?;
+    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
+    let text = text.trim_start_matches('\u{feff}');
+    if path
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+    {
+        return serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"));
+    }
+    // Generators round the bounds of an int64 to integers that fit no JSON number of ours.
+    let text = compiled!(r"(?mR)(mum: +-?[0-9]{19,})$").replace_all(text, "$1.0");
+    serde_json::from_str(&text)
+        .or_else(|_| yaml_serde::from_str(&text))
+        .map_err(|error| format!("it is not YAML: {error}"))
+}
+
+/// Turns each reference of the file at `own` into a pointer from the root, and applies YAML's `<<`.
+fn link(value: &mut Value, own: usize, files: &mut Vec<PathBuf>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| link(item, own, files)),
+        Value::Object(fields) => {
+            let mut merges = false;
+            for (key, field) in fields.iter_mut() {
+                merges |= key == "<<";
+                match (key.as_str(), field) {
+                    ("$ref", Value::String(reference)) => point(reference, own, files),
+                    ("mapping", Value::Object(mapping))
+                        if mapping.values().all(Value::is_string) =>
+                    {
+                        for target in mapping.values_mut() {
+                            if let Value::String(target) = target
+                                && target.contains(['#', '/'])
+                            {
+                                point(target, own, files);
+                            }
+                        }
+                    }
+                    (_, field) => link(field, own, files),
+                }
+            }
+            if merges && let Some(merged) = fields.shift_remove("<<") {
+                for (key, field) in items(&merged)
+                    .chain([&merged])
+                    .flat_map(crate::json::entries)
+                {
+                    fields.entry(key).or_insert_with(|| field.clone());
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn point(reference: &mut String, own: usize, files: &mut Vec<PathBuf>) {
+    let (file, pointer) = reference.split_once('#').unwrap_or((reference, ""));
+    let index = match file {
+        "" if own == 0 => return,
+        "" => own,
+        _ if file.contains(':') || file.starts_with("//") => return,
+        _ => {
+            let path = files[own]
+                .with_file_name("")
+                .join(&*percent_decode_str(file).decode_utf8_lossy());
+            let path = dunce::canonicalize(&path).unwrap_or(path);
+            files.iter().position(|it| *it == path).unwrap_or_else(|| {
+                files.push(path);
+                files.len() - 1
+            })
+        }
+    };
+    *reference = match index {
+        0 => format!("#{pointer}"),
+        _ => format!("#/{FILES}/{}{pointer}", index - 1),
+    };
+}
