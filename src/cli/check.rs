@@ -15,6 +15,7 @@ use crate::secrets::{Redactor, secrets_of_arguments, secrets_of_header, secrets_
 
 const EXAMPLES: &str = r#"Examples:
   mcp-smoke check -- python server.py
+  mcp-smoke check --sandbox --env 'STORE={tmp}/notes.json' -- node dist/index.js
   mcp-smoke check --deep --args 'get_alerts={"state":"CA"}' -- node build/index.js
   mcp-smoke check --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
   mcp-smoke check --url 'http://127.0.0.1:{port}/mcp' -- ./server --port '{port}'"#;
@@ -38,6 +39,15 @@ pub struct Args {
     /// Arguments for a tool that you vouch for. Repeatable
     #[arg(long, value_name = "TOOL=JSON", value_parser = tool_arguments)]
     args: Vec<(String, Value)>,
+    /// A variable for the server; {tmp} is a fresh folder, here and in CMD. Repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// A file or folder that the server may change in the sandbox. Repeatable
+    #[arg(long, value_name = "PATH")]
+    writable: Vec<PathBuf>,
+    /// A tool that must not be called, and why. Repeatable
+    #[arg(long, value_name = "TOOL[=REASON]")]
+    except: Vec<String>,
     /// Compare with the snapshot in this folder
     #[arg(long, value_name = "DIR", required_if_eq("update_snapshots", "true"))]
     snapshot: Option<PathBuf>,
@@ -88,6 +98,20 @@ impl Args {
         }
     }
 
+    fn command(&self) -> Result<Option<CommandSpec>, &'static str> {
+        let mut command = CommandSpec::new(&self.command, "");
+        for text in &self.env {
+            // Not by clap, whose error would repeat a secret.
+            let named = text.split_once('=').filter(|(name, _)| !name.is_empty());
+            let (name, value) = named.ok_or("--env is written NAME=VALUE")?;
+            command = command.with_env(name, value);
+        }
+        match (self.command.is_empty(), self.env.is_empty()) {
+            (true, false) => Err("--env needs a command after -- that starts the server"),
+            (is_remote, _) => Ok((!is_remote).then_some(command)),
+        }
+    }
+
     /// The URL, or the command without its folders.
     fn name(&self, redactor: &Redactor) -> String {
         match &self.unix_socket {
@@ -109,10 +133,19 @@ pub async fn run(args: Args) -> CommandResult {
             .collect::<Result<_, _>>()?,
         unix_socket: args.unix_socket.clone(),
         args: args.args.iter().cloned().collect(),
+        except: args
+            .except
+            .iter()
+            .map(|text| {
+                let (tool, reason) = text.split_once('=').unwrap_or((text, "by --except"));
+                (tool.trim().to_owned(), reason.to_owned())
+            })
+            .collect(),
+        writable: args.writable.clone(),
         snapshot: args.snapshot.clone(),
         ..Server::default()
     };
-    let redactor = Redactor::for_command(&args.command);
+    let redactor = Redactor::for_command(&[&args.env[..], &args.command].concat());
     redactor.learn(
         server
             .headers
@@ -121,7 +154,7 @@ pub async fn run(args: Args) -> CommandResult {
     );
     redactor.learn(server.url.iter().flat_map(|url| secrets_of_url(url)));
     redactor.learn(server.args.values().flat_map(secrets_of_arguments));
-    let command = (!args.command.is_empty()).then(|| CommandSpec::new(&args.command, ""));
+    let command = args.command()?;
     let output = args.output.open()?;
     let check = Standalone {
         name: args.name(&redactor),

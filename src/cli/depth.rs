@@ -10,13 +10,19 @@ use crate::runner::Options;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Depth {
-    /// Also test both eras, protocol probes, bad weather, client scenarios, chats, pairs and parity
+    /// Also test both eras, protocol probes, upstream faults, client scenarios, chats, pairs and parity
     #[arg(long)]
     pub deep: bool,
+    /// Confine stdio servers to scratch folders and stand-ins, and call every tool
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Do not confine servers, whatever the config says
+    #[arg(long)]
+    no_sandbox: bool,
     /// The era to test servers in [default: auto]
     #[arg(long, ignore_case = true)]
     era: Option<EraChoice>,
-    /// Which tools to call [default: structured, or read-only for a remote URL]
+    /// Which tools to call [default: safe; every tool in the sandbox; read-only for a remote URL]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     call: Option<CallPolicy>,
     /// Limit on each wait for a server, and on a client's whole run [default: 30s]
@@ -41,6 +47,7 @@ impl Depth {
             era: self.era,
             call: self.call,
             timeout: self.timeout,
+            sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
             deep: self.deep,
             update_snapshots: self.update_snapshots,
             keep_transcripts,
@@ -51,7 +58,12 @@ impl Depth {
     /// These flags as they would be typed again.
     pub fn words(&self) -> Vec<String> {
         let mut words = [flag("--era", self.era), flag("--call", self.call)].concat();
-        words.extend(self.deep.then(|| "--deep".to_owned()));
+        let switches = [
+            (self.deep, "--deep"),
+            (self.sandbox, "--sandbox"),
+            (self.no_sandbox, "--no-sandbox"),
+        ];
+        words.extend(switches.iter().filter(|it| it.0).map(|it| it.1.to_owned()));
         if let Some(timeout) = self.timeout {
             words.extend([
                 "--timeout".to_owned(),

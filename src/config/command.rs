@@ -6,6 +6,9 @@ use super::variables::{Expander, is_variable_name};
 /// What tells a client where the mock server is.
 pub const SERVER_PLACEHOLDERS: [&str; 4] = ["{server}", "{server.py}", "{server.js}", "{url}"];
 
+/// A fresh folder for each process of a server.
+pub const TMP: &str = "{tmp}";
+
 pub(super) fn run_words(command: &Command, expander: &mut Expander) -> Result<Vec<String>, String> {
     let words = match command {
         Command::Line(line) if needs_shell(line) => {
@@ -103,6 +106,7 @@ fn through_shell(line: &str) -> Result<Vec<String>, String> {
     for (at, _, quoting) in scan(line) {
         let found = SERVER_PLACEHOLDERS
             .iter()
+            .chain([&TMP])
             .find(|name| line[at..].starts_with(**name));
         let Some(placeholder) = found.filter(|_| !line[..at].ends_with(['$', '\\'])) else {
             continue;

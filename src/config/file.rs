@@ -68,6 +68,16 @@ pub struct Entry {
     pub args: Option<BTreeMap<String, Arguments>>,
     /// Which tools are called.
     pub call: Option<CallPolicy>,
+    /// Tools that are not called, each with the reason, as in `{ send_fax = "costs money" }`.
+    pub except: Option<BTreeMap<String, At<String>>>,
+    /// Confine a stdio server to scratch folders and stand-ins, and call every tool.
+    pub sandbox: Option<At<bool>>,
+    /// Further files and folders that it may change in the sandbox.
+    pub writable: Option<Vec<At<PathBuf>>>,
+    /// A folder whose content is copied into `{tmp}`, the fresh folder of each process.
+    pub seed: Option<At<PathBuf>>,
+    /// A command, or a list of commands, to run before each process starts.
+    pub setup: Option<At<Build>>,
     /// Which eras of the protocol are tested.
     pub era: Option<EraChoice>,
     /// A folder of snapshots that its lists and results are compared with.

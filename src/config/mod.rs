@@ -16,7 +16,7 @@ mod variables;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-pub use command::{Quoting, SERVER_PLACEHOLDERS, scan as scan_quoting};
+pub use command::{Quoting, SERVER_PLACEHOLDERS, TMP, scan as scan_quoting};
 pub use error::ConfigError;
 use error::{Lines, Problem};
 pub use layout::json_schema;
@@ -24,7 +24,7 @@ pub use model::*;
 pub use select::SelectError;
 use target::Context;
 pub use target::usable_name;
-pub use values::parse_timeout;
+pub use values::{parse_timeout, toml_arguments, toml_key};
 use variables::Environment;
 pub use variables::parse_header;
 

@@ -64,6 +64,12 @@ pub struct Server {
     /// Arguments that the user vouches for, as an object for each tool.
     pub args: BTreeMap<String, Value>,
     pub call: Option<CallPolicy>,
+    /// The reason for each tool that is not to be called.
+    pub except: BTreeMap<String, String>,
+    pub sandbox: bool,
+    pub writable: Vec<PathBuf>,
+    pub seed: Option<PathBuf>,
+    pub setup: Vec<Vec<String>>,
     pub era: Option<EraChoice>,
     pub snapshot: Option<PathBuf>,
     pub parity: Option<String>,
@@ -104,6 +110,8 @@ pub struct Upstream {
 pub enum CallPolicy {
     /// Only list them.
     None,
+    /// Harmless ones, those given arguments, and structured ones that do not seem to write.
+    Safe,
     /// Of the structured ones, those marked read-only or given arguments.
     ReadOnly,
     /// Those with an outputSchema or given arguments, destructive ones aside.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::command::SERVER_PLACEHOLDERS;
+use super::command::{SERVER_PLACEHOLDERS, build_steps};
 use super::error::Problem;
 use super::file::UpstreamTable;
-use super::target::{Draft, Env, check_env_name};
+use super::target::{Draft, Env, check_env_name, existing};
 use super::values::At;
 use super::{Chat, Client, Server, Upstream};
 use crate::net::PORT;
@@ -61,7 +61,50 @@ impl Draft<'_> {
         self.expander
             .secrets
             .extend(server.args.values().flat_map(secrets_of_arguments));
+        self.surroundings(&mut server)?;
         Ok(server)
+    }
+
+    /// What a server may touch, and what it finds when it starts.
+    fn surroundings(&self, server: &mut Server) -> Result<(), Problem> {
+        let root = self.context.root;
+        for (tool, reason) in self
+            .layers()
+            .into_iter()
+            .flat_map(|it| it.except.iter().flatten())
+        {
+            if reason.trim().is_empty() {
+                return Err(
+                    reason.problem("say why this tool is not called; reports show the reason")
+                );
+            }
+            server.except.insert(tool.clone(), reason.to_string());
+        }
+        if let Some(own) = self
+            .own
+            .sandbox
+            .as_ref()
+            .filter(|own| ***own && server.url.is_some())
+        {
+            return Err(
+                own.problem("the sandbox confines servers on stdio, and this one has a `url`")
+            );
+        }
+        server.sandbox =
+            server.url.is_none() && self.get(|entry| &entry.sandbox).is_some_and(|it| **it);
+        let writable = self.get(|entry| &entry.writable).into_iter().flatten();
+        server.writable = writable.map(|path| resolve(root, path)).collect();
+        if let Some(written) = self.get(|entry| &entry.seed) {
+            let seed = existing(root, written)?;
+            if !seed.is_dir() {
+                return Err(written.problem("`seed` must be a folder, but this is a file"));
+            }
+            server.seed = Some(seed);
+        }
+        if let Some(setup) = self.get(|entry| &entry.setup) {
+            server.setup = build_steps(setup).map_err(|why| setup.problem(why))?;
+        }
+        Ok(())
     }
 
     fn url(&mut self, run: Option<&[String]>, env: &Env) -> Result<Option<String>, Problem> {

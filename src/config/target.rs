@@ -305,7 +305,7 @@ pub(super) fn check_env_name<T>(name: &str, place: &At<T>) -> Result<(), Problem
     Ok(())
 }
 
-fn existing(root: &Path, written: &At<PathBuf>) -> Result<PathBuf, Problem> {
+pub(super) fn existing(root: &Path, written: &At<PathBuf>) -> Result<PathBuf, Problem> {
     let path = root.join(&**written);
     dunce::canonicalize(&path).map_err(|error| {
         let shown = written.display().to_string();

@@ -87,7 +87,7 @@ impl TryFrom<Value> for Build {
         let several = value.clone().try_into().map(Self::Several);
         several
             .or_else(|_| Command::try_from(value).map(Self::One))
-            .map_err(|_| "`build` is a string, a list of words, or a list of such lists")
+            .map_err(|_| "`build` and `setup` are each a string, a list of words, or a list of such lists")
     }
 }
 
@@ -210,4 +210,23 @@ fn to_json(value: Value) -> Result<Json, String> {
             .map(|(key, value)| to_json(value).map(|value| (key, value)))
             .collect::<Result<_, _>>()?,
     })
+}
+
+/// `name` as a key of a TOML table.
+pub fn toml_key(name: &str) -> String {
+    let is_bare = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare {
+        name.to_owned()
+    } else {
+        Json::from(name).to_string()
+    }
+}
+
+/// Arguments as `smoke.toml` has them. TOML has no null, so those with one are JSON text.
+pub fn toml_arguments(arguments: &Json) -> String {
+    let table = Value::try_from(arguments).unwrap_or_else(|_| arguments.to_string().into());
+    table.to_string()
 }

@@ -1,6 +1,7 @@
 //! What a run found: findings, statuses, and the catalogue of checks.
 
 pub mod catalogue;
+mod coverage;
 mod model;
 pub mod outage;
 #[cfg(test)]
@@ -8,6 +9,7 @@ pub mod sample;
 mod shard;
 mod verdict;
 
+pub use coverage::{Coverage, ToolReport, ToolState};
 pub use model::*;
 pub use shard::{InvalidShard, Shard};
 pub use verdict::has_failure;

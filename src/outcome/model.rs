@@ -3,9 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ToolReport;
 use super::shard::ShardPlan;
 
 pub const FORMAT: u32 = 1;
+/// In a message, what parts the cause from the way to have the tool verified.
+pub const TO_VERIFY: &str = "; to verify it, ";
 
 /// Ordered so that the worst is the greatest.
 #[derive(
@@ -93,6 +96,13 @@ impl Finding {
         self
     }
 
+    /// The message without its advice, which differs from tool to tool.
+    pub fn cause(&self) -> &str {
+        self.message
+            .rsplit_once(TO_VERIFY)
+            .map_or(&self.message, |(cause, _)| cause)
+    }
+
     /// Puts the circumstances before the message.
     pub fn after(mut self, opening: &str) -> Self {
         self.message.insert_str(0, opening);
@@ -166,6 +176,12 @@ pub struct TargetReport {
     pub seconds: f64,
     #[serde(default)]
     pub tools_verified: usize,
+    /// Each tool that a server lists.
+    #[serde(default)]
+    pub tools: Vec<ToolReport>,
+    /// Whether a server must have something verified in order to pass.
+    #[serde(skip)]
+    pub must_verify: bool,
     #[serde(default)]
     pub checks: Vec<Finding>,
     /// The SDK package and version that were really installed.
@@ -202,6 +218,8 @@ pub struct Summary {
     pub skip: usize,
     pub fail: usize,
     pub tools_verified: usize,
+    #[serde(default)]
+    pub tools_listed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{FORMAT, Finding, Kind, Report, Status, Summary, TargetReport};
-use crate::outcome::catalogue::{build, upstream};
+use super::{FORMAT, Finding, Kind, Report, Status, Summary, TargetReport, ToolState, coverage};
+use crate::outcome::catalogue::{build, server, upstream};
 use crate::secrets::Redactor;
 
 pub fn has_failure(findings: &[Finding]) -> bool {
@@ -25,6 +25,12 @@ impl TargetReport {
                 self.checks.push(finding);
             }
         }
+        coverage::settle(&mut self.tools, &self.checks);
+        let verified = self
+            .tools
+            .iter()
+            .filter(|it| it.state == ToolState::Verified);
+        self.tools_verified = verified.count();
         // A build that succeeded says nothing of whether the program works.
         let only_built = |it: &Finding| it.status == Status::Pass && it.id.starts_with("build.");
         if self.checks.iter().all(only_built) {
@@ -35,7 +41,24 @@ impl TargetReport {
                     "nothing was verified: every check that ran is silenced by `ignore`"
                 }));
         }
+        if self.must_verify && self.worst_check() == Status::Pass && !self.has_verified_something()
+        {
+            let why = match self.tools.first() {
+                Some(tool) => format!("{} is {}: {}", tool.name, tool.state.as_str(), tool.reason),
+                None if self.ignored.is_empty() => {
+                    "it lists no tools; --deep reads resources and prompts".into()
+                }
+                None => "`ignore` hides the cause".into(),
+            };
+            self.checks
+                .push(build::VERIFIED.skip(format!("nothing was verified: {why}")));
+        }
         self.status = self.worst_check();
+    }
+
+    fn has_verified_something(&self) -> bool {
+        let shows_work = [server::RESOURCE.id, server::PROMPT.id];
+        self.tools_verified > 0 || self.checks.iter().any(|it| shows_work.contains(&&*it.id))
     }
 
     pub fn mask(&mut self, redactor: &Redactor) {
@@ -46,6 +69,11 @@ impl TargetReport {
         let findings = self.checks.iter_mut();
         findings
             .flat_map(|it| [&mut it.subject, &mut it.message, &mut it.detail])
+            .chain(
+                self.tools
+                    .iter_mut()
+                    .flat_map(|it| [&mut it.name, &mut it.reason]),
+            )
             .chain(&mut self.transcript)
             .chain(&mut self.protocol)
             .chain(&mut self.sdk)
@@ -86,6 +114,7 @@ impl Report {
                 skip: with(Status::Skip),
                 fail: with(Status::Fail),
                 tools_verified: verified.fold(0, usize::saturating_add),
+                tools_listed: targets.iter().map(|target| target.tools.len()).sum(),
             },
             targets,
             shard: None,

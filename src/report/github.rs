@@ -26,7 +26,7 @@ pub fn commands(overview: &Overview, terminal: Terminal, workspace: &Path) -> St
     // GitHub shows only the first ten of each level.
     for (_, target) in overview.worst_first() {
         let findings = target.problems().0.into_iter();
-        lines.extend(findings.map(|finding| annotation(overview, target, finding, workspace)));
+        lines.extend(findings.map(|finding| annotation(overview, target, &finding, workspace)));
     }
     lines.join("\n") + "\n\n"
 }

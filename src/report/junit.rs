@@ -37,6 +37,13 @@ fn suite(overview: &Overview, target: &TargetReport) -> TestSuite {
     for (name, value) in properties {
         suite.add_properties(value.as_deref().map(|value| (name, value)));
     }
+    if !target.tools.is_empty() {
+        suite.add_property(("tools_listed", target.tools.len().to_string().as_str()));
+    }
+    for tool in &target.tools {
+        let account = format!("{}: {}", tool.state.as_str(), tool.reason);
+        suite.add_property((format!("tool {}", tool.name).as_str(), account.as_str()));
+    }
     // CI systems keep only one of the cases that share a name, which could hide a failure.
     let mut uses = HashMap::new();
     for finding in &target.checks {

@@ -22,6 +22,7 @@ pub fn step_summary(overview: &Overview) -> String {
     for part in notes
         .chain(problems)
         .chain([table(overview), grid(overview)])
+        .chain(overview.targets.iter().map(tools))
     {
         if summary.len() + part.len() <= LONGEST_SUMMARY {
             summary.push_str(&part);
@@ -72,6 +73,19 @@ fn problems(target: &TargetReport) -> Vec<String> {
         parts.push(format!("Rerun:\n\n{}", fenced(&target.rerun)));
     }
     parts
+}
+
+fn tools(target: &TargetReport) -> String {
+    if target.tools.is_empty() {
+        return String::new();
+    }
+    let groups = target.tool_groups(|_| true).into_iter();
+    let rows: String = groups
+        .map(|it| row([it.state.as_str(), &it.name, &it.reason]))
+        .collect();
+    let head = row(["state", "tools", "reason"]) + &row(["---"; 3]);
+    let name = escape(&target.name);
+    format!("<details><summary>\n\nTools of {name}\n\n</summary>\n\n{head}{rows}\n</details>\n\n")
 }
 
 fn table(overview: &Overview) -> String {

@@ -2,6 +2,7 @@
 
 mod destination;
 pub mod github;
+mod grouping;
 pub mod html;
 pub mod json;
 pub mod junit;

@@ -8,8 +8,6 @@ use super::plain;
 use crate::outcome::{Finding, Kind, Report, Shard, Status, Summary, TargetReport};
 use crate::text::count;
 
-/// Findings of one check and status that are shown for a target before the rest are counted.
-const SHOWN_OF_A_KIND: usize = 20;
 const NAMED_IN_A_NOTE: usize = 5;
 
 pub struct Overview {
@@ -82,6 +80,7 @@ const COLUMNS: [Column; 7] = {
         text("lang", |it| it.lang.clone().unwrap_or_default()),
         text("revision", |it| it.protocol.clone().unwrap_or_default()),
         number("tools", |it| match (it.kind, it.tools_verified) {
+            (_, n) if !it.tools.is_empty() => format!("{n}/{}", it.tools.len()),
             (Kind::Server, n) | (_, n @ 1..) => n.to_string(),
             _ => String::new(),
         }),
@@ -168,7 +167,19 @@ impl Overview {
             _ => mark(status, format!("{n} {word}")),
         });
         let tools = if self.summary.tools_verified > 0 || self.has_servers() {
-            format!("; {} verified", count(self.summary.tools_verified, "tool"))
+            let Summary {
+                tools_verified,
+                tools_listed,
+                ..
+            } = self.summary;
+            if tools_listed > tools_verified {
+                format!(
+                    "; {tools_verified} of {} verified",
+                    count(tools_listed, "tool")
+                )
+            } else {
+                format!("; {} verified", count(tools_verified, "tool"))
+            }
         } else {
             String::new()
         };
@@ -238,23 +249,12 @@ impl Overview {
 }
 
 impl TargetReport {
-    /// The findings that did not pass, worst first, and how many more like them were left out.
-    pub(super) fn problems(&self) -> (Vec<&Finding>, usize) {
-        let mut problems: Vec<_> = self
-            .checks
-            .iter()
-            .filter(|it| it.status != Status::Pass)
-            .collect();
-        problems.sort_by_key(|finding| Reverse(finding.status));
-        let total = problems.len();
-        let mut shown = HashMap::new();
-        problems.retain(|finding| {
-            let so_far = shown.entry((&finding.id, finding.status)).or_insert(0);
-            *so_far += 1;
-            *so_far <= SHOWN_OF_A_KIND
-        });
-        let left_out = total - problems.len();
-        (problems, left_out)
+    /// The word for its status. A skip that verified something is "partial".
+    pub(super) fn label(&self) -> &'static str {
+        match self.status {
+            Status::Skip if self.tools_verified > 0 => "partial",
+            status => status.as_str(),
+        }
     }
 
     /// What its cell of the pair grid says.

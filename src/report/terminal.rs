@@ -1,9 +1,11 @@
 //! The report as text: what went wrong, then the tables, then the verdict.
 
+use std::collections::HashSet;
+
 use console::{Alignment, Style, measure_text_width, pad_str};
 
 use super::Overview;
-use crate::outcome::{Finding, Status, TargetReport};
+use crate::outcome::{Finding, Status, TargetReport, ToolReport, ToolState};
 use crate::text::{count, excerpt};
 
 const GAP: &str = "  ";
@@ -23,7 +25,9 @@ impl Terminal {
     pub fn render(&self, overview: &Overview) -> String {
         let targets = overview.worst_first().into_iter();
         let mut paragraphs: Vec<_> = targets
-            .filter(|(_, target)| self.verbose || target.status != Status::Pass)
+            .filter(|(_, it)| {
+                self.verbose || it.status != Status::Pass || it.tools_verified < it.tools.len()
+            })
             .map(|(_, target)| self.target(target))
             .collect();
         paragraphs.extend(self.table(overview));
@@ -35,27 +39,33 @@ impl Terminal {
 
     /// A target's findings with their evidence, and the command that reruns it.
     pub(super) fn target(&self, target: &TargetReport) -> Vec<String> {
-        let title = target.status.as_str().to_uppercase();
+        let title = target.label().to_uppercase();
         let title = self.paint(style(target.status).bold(), &title);
         let mut lines = vec![format!(
             "{title} {}",
             self.paint(Style::new().bold(), &target.name)
         )];
         let (findings, left_out) = if self.verbose {
-            (target.checks.iter().collect(), 0)
+            (target.checks.clone(), 0)
         } else {
             target.problems()
         };
-        lines.extend(
-            findings
-                .into_iter()
-                .flat_map(|finding| self.finding(finding)),
-        );
+        lines.extend(findings.iter().flat_map(|finding| self.finding(finding)));
         if left_out > 0 {
             lines.push(self.dim(&format!(
                 "  and {} like these; -v shows all",
                 count(left_out, "more finding")
             )));
+        }
+        // The findings above account for the others.
+        let problems = target.checks.iter().filter(|it| it.status != Status::Pass);
+        let subjects: HashSet<_> = problems.map(|it| &it.subject).collect();
+        let is_excused =
+            |it: &ToolReport| it.state == ToolState::NotCalled && !subjects.contains(&it.name);
+        let is_shown = |tool: &ToolReport| self.verbose || is_excused(tool);
+        for tool in target.tool_groups(is_shown) {
+            let state = self.marked(tool.state.status(), tool.state.as_str());
+            lines.push(format!("  {state}{GAP}{}: {}", tool.name, tool.reason));
         }
         if self.verbose && !target.transcript.is_empty() {
             lines.push(self.dim("  transcript"));
@@ -97,7 +107,7 @@ impl Terminal {
                 .chain(cells)
                 .map(|cell| excerpt(&cell, WIDEST_CELL));
             rows.push(
-                [self.marked(target.status, target.status.as_str())]
+                [self.marked(target.status, target.label())]
                     .into_iter()
                     .chain(cells)
                     .collect(),

@@ -2,6 +2,7 @@
 
 mod build;
 mod groups;
+mod leftovers;
 mod options;
 mod panic;
 mod plan;
@@ -9,10 +10,12 @@ mod server;
 mod standalone;
 mod warm;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::{StreamExt, stream};
+use leftovers::Activity;
 pub use options::Options;
 pub use plan::{Job, kind_of, plan};
 pub use standalone::Standalone;
@@ -52,6 +55,8 @@ pub struct Runner<'a> {
     /// By target name, since pairs and parity share the targets' builds.
     builds: HashMap<&'a str, OnceCell<Result<Built, Finding>>>,
     redactor: Redactor,
+    /// Of the jobs so far, so that none is blamed for the files of another.
+    activities: RefCell<Vec<Activity>>,
     started: Instant,
 }
 
@@ -71,6 +76,7 @@ impl<'a> Runner<'a> {
                 .map(|target| (target.name.as_str(), OnceCell::new()))
                 .collect(),
             redactor,
+            activities: RefCell::default(),
             started: Instant::now(),
         }
     }
@@ -135,6 +141,10 @@ impl<'a> Runner<'a> {
             ),
             ..TargetReport::default()
         };
+        let first = self.activities.borrow().len();
+        self.activities
+            .borrow_mut()
+            .extend(members.iter().map(|it| Activity::from_now(it)));
         let work = async {
             match job {
                 Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
@@ -144,6 +154,9 @@ impl<'a> Runner<'a> {
         };
         if let Err(finding) = panic::caught(&job.name(), work).await {
             report.checks.push(finding);
+        }
+        for activity in &mut self.activities.borrow_mut()[first..first + members.len()] {
+            activity.time.end = SystemTime::now();
         }
         report.seconds = started.elapsed().as_secs_f64();
         let ignored: Vec<_> = members

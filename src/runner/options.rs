@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use crate::checks::server::ServerRun;
+use crate::checks::server::{ServerResult, ServerRun};
 use crate::config::{CallPolicy, Server};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
 use crate::outcome::TargetReport;
-use crate::process::CommandSpec;
+use crate::outcome::catalogue::build::SANDBOX;
+use crate::process::{CommandSpec, sandbox};
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
 
@@ -17,6 +18,8 @@ pub struct Options {
     pub call: Option<CallPolicy>,
     pub timeout: Option<Duration>,
     pub upstream: Option<Mode>,
+    /// Overrides each server's `sandbox`.
+    pub sandbox: Option<bool>,
     pub deep: bool,
     pub update_snapshots: bool,
     pub build_only: bool,
@@ -26,6 +29,27 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether `server` is confined, or why it is not although that was asked for.
+    pub(super) fn sandbox_of(&self, server: &Server) -> Result<bool, String> {
+        match self.sandbox.unwrap_or(server.sandbox) {
+            false => Ok(false),
+            true if server.url.is_some() => Err("it confines only servers on stdio".into()),
+            true => sandbox::availability().map(|()| true),
+        }
+    }
+
+    /// Enters what a server's test found.
+    pub(super) fn note(&self, server: &Server, result: ServerResult, report: &mut TargetReport) {
+        report.protocol = result.protocol().map(|revision| revision.to_string());
+        report.must_verify = self.call.or(server.call) != Some(CallPolicy::None);
+        report.tools = result.coverage.tools;
+        report.transcript = result.transcript;
+        report.checks.extend(self.sandbox_of(server).err().map(|why| {
+            SANDBOX.skip(format!("the sandbox is not available, so the server ran unconfined and not every tool was called: {why}"))
+        }));
+        report.checks.extend(result.findings);
+    }
+
     /// A test of `server` that repeats no capture and keeps no results.
     pub(super) fn run_of<'r>(
         &'r self,
@@ -34,7 +58,7 @@ impl Options {
         upstreams: &'r Upstreams,
         timeout: Duration,
     ) -> ServerRun<'r> {
-        let command = command.map(|command| upstreams.apply(command.clone()));
+        let command = command.cloned();
         let endpoint = match server.url.clone() {
             Some(url) => {
                 let (headers, unix_socket) = (server.headers.clone(), server.unix_socket.clone());
@@ -49,18 +73,22 @@ impl Options {
         };
         // A remote server's tools touch real data.
         let is_remote = matches!(&endpoint, Endpoint::Http(http) if !http.is_local());
+        let is_sandboxed = self.sandbox_of(server) == Ok(true);
         let usual = if is_remote {
             CallPolicy::ReadOnly
         } else {
-            CallPolicy::Structured
+            CallPolicy::Safe
         };
+        let named = self.call.or(server.call);
         ServerRun {
             endpoint,
             server,
             upstreams,
             timeout,
             era: self.era.or(server.era).unwrap_or_default(),
-            call: self.call.or(server.call).unwrap_or(usual),
+            call: named.or((!is_sandboxed).then_some(usual)),
+            is_policy_named: named.is_some(),
+            is_sandboxed,
             deep: self.deep,
             only_tools: &self.tools,
             also: None,

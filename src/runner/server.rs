@@ -1,5 +1,7 @@
 //! A server's test, with its upstreams and its snapshot.
 
+use std::time::SystemTime;
+
 use super::Runner;
 use crate::checks::server::{self, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
@@ -60,13 +62,6 @@ pub(super) async fn test_with_snapshot(
     with_snapshot(server::test(&run).await, pinned, ignore, redactor)
 }
 
-pub(super) fn note(result: ServerResult, report: &mut TargetReport) {
-    report.protocol = result.protocol().map(|revision| revision.to_string());
-    report.tools_verified = result.verified.len();
-    report.transcript = result.transcript;
-    report.checks.extend(result.findings);
-}
-
 impl Runner<'_> {
     pub(super) async fn start_upstreams(
         &self,
@@ -84,7 +79,7 @@ impl Runner<'_> {
             mode,
             self.timeout(target),
             &self.redactor,
-            false,
+            self.settings.options.sandbox_of(server) == Ok(true),
         )
         .await;
         started.map_err(|error| upstream::unusable(&error))
@@ -122,16 +117,15 @@ impl Runner<'_> {
             self.timeout(target),
         );
         run.smoke_command = Some(&smoke_command);
-        note(
-            test_with_snapshot(
-                run,
-                options.update_snapshots && is_main,
-                &target.ignore,
-                &self.redactor,
-            )
-            .await,
-            report,
-        );
+        let (update, started) = (options.update_snapshots && is_main, SystemTime::now());
+        let is_free = built.command.is_some() && !run.is_sandboxed;
+        let result = test_with_snapshot(run, update, &target.ignore, &self.redactor).await;
+        options.note(server, result, report);
+        if is_free {
+            report
+                .checks
+                .extend(self.leftovers(target, server, started).await);
+        }
         let has_failed = report
             .checks
             .iter()

@@ -1,12 +1,13 @@
 //! One server or client that is in no config.
 
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use super::server::test_with_snapshot;
-use super::{DEFAULT_TIMEOUT, Options, groups, server};
+use super::{DEFAULT_TIMEOUT, Options, groups, leftovers};
 use crate::checks::client::{self, ClientRun};
 use crate::config::Server;
 use crate::mock::Scenario;
+use crate::outcome::catalogue::upstream::FIXTURE;
 use crate::outcome::{Event, Kind, Phase, Report, Span, TargetReport};
 use crate::process::CommandSpec;
 use crate::secrets::Redactor;
@@ -23,11 +24,28 @@ pub struct Standalone<'a> {
 
 impl Standalone<'_> {
     pub async fn server(&self, settings: &Server, command: Option<&CommandSpec>) -> Report {
-        let (options, upstreams) = (&self.options, Upstreams::default());
+        let options = &self.options;
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let run = options.run_of(settings, command, &upstreams, timeout);
-        let test = test_with_snapshot(run, options.update_snapshots, self.ignore, self.redactor);
-        self.report(Kind::Server, test, server::note).await
+        let is_sandboxed = options.sandbox_of(settings) == Ok(true);
+        let test = async {
+            let started = SystemTime::now();
+            let upstreams = Upstreams::start(&[], None, timeout, self.redactor, is_sandboxed).await;
+            let upstreams = upstreams.map_err(|error| FIXTURE.fail(error.to_string()))?;
+            let run = options.run_of(settings, command, &upstreams, timeout);
+            let mut result =
+                test_with_snapshot(run, options.update_snapshots, self.ignore, self.redactor).await;
+            if let Some(command) = command.filter(|_| !is_sandboxed) {
+                result
+                    .findings
+                    .extend(leftovers::of_command(command, settings, started).await);
+            }
+            Ok(result)
+        };
+        let note = |result, report: &mut TargetReport| match result {
+            Ok(result) => options.note(settings, result, report),
+            Err(finding) => report.checks.push(finding),
+        };
+        self.report(Kind::Server, test, note).await
     }
 
     pub async fn client(&self, run: &ClientRun<'_>, scenarios: &[Scenario]) -> Report {
@@ -43,7 +61,7 @@ impl Standalone<'_> {
         &self,
         kind: Kind,
         test: impl Future<Output = T>,
-        note: fn(T, &mut TargetReport),
+        note: impl FnOnce(T, &mut TargetReport),
     ) -> Report {
         let (name, phase) = (&self.name, Phase::Test);
         (self.on_event)(Event::Queued { name });

@@ -4,10 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::Runner;
-use super::server::{note, open_snapshot, with_snapshot};
-use crate::checks::server;
+use super::server::{open_snapshot, with_snapshot};
+use crate::checks::server::{self, Process};
 use crate::config::{Config, Role, Server, Target};
-use crate::mcp::client::Session;
 use crate::outcome::TargetReport;
 use crate::toolchain::{self, Built};
 use crate::upstream::Upstreams;
@@ -19,7 +18,7 @@ struct Running {
     target: Target,
     /// Of the build and the fixtures that it was started with.
     fingerprint: [String; 2],
-    session: Session,
+    process: Process,
     upstreams: Upstreams,
 }
 
@@ -65,11 +64,11 @@ impl Runner<'_> {
         running.take_if(|it| {
             it.target != *target
                 || it.fingerprint != fingerprint
-                || it.session.has_exited()
+                || it.process.session.has_exited()
                 || it.upstreams.is_stale()
         });
-        let (session, upstreams) = match running {
-            Some(running) => (Some(running.session), running.upstreams),
+        let (process, upstreams) = match running {
+            Some(running) => (Some(running.process), running.upstreams),
             None => match self.start_upstreams(target, server, false).await {
                 Ok(upstreams) => (None, upstreams),
                 Err(finding) => {
@@ -81,7 +80,7 @@ impl Runner<'_> {
             },
         };
         upstreams.rewind();
-        let was_warm = session.is_some();
+        let was_warm = process.is_some();
         let smoke_command = self.smoke_command(target);
         let mut run = self.settings.options.run_of(
             server,
@@ -91,20 +90,21 @@ impl Runner<'_> {
         );
         run.smoke_command = Some(&smoke_command);
         let pinned = open_snapshot(&mut run, false);
-        let (result, session) = server::test_warm(&run, session, report.is_none()).await;
+        let (result, process) = server::test_warm(&run, process, report.is_none()).await;
         self.redactor.absorb(upstreams.redactor());
         if let Some(report) = report {
-            note(
+            self.settings.options.note(
+                server,
                 with_snapshot(result, pinned, &target.ignore, &self.redactor),
                 report,
             );
             report.warm = Some(was_warm);
         }
-        if let Some(session) = session {
+        if let Some(process) = process {
             let running = Running {
                 target: target.clone(),
                 fingerprint,
-                session,
+                process,
                 upstreams,
             };
             pool.0.borrow_mut().insert(target.name.clone(), running);

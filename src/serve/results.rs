@@ -70,6 +70,7 @@ struct Tested {
     #[serde(skip_serializing_if = "Option::is_none")]
     protocol: Option<String>,
     tools_verified: usize,
+    tools_listed: usize,
     milliseconds: u64,
     /// Checks that did not pass, the worst first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -126,6 +127,7 @@ impl From<TargetReport> for Tested {
             },
             protocol: target.protocol,
             tools_verified: target.tools_verified,
+            tools_listed: target.tools.len(),
             milliseconds: (target.seconds * 1000.0) as u64,
             problems_left_out: problems
                 .len()

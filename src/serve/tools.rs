@@ -197,13 +197,12 @@ impl Tools {
             jobs.retain(|job| matches!(job, Job::Target { sdk: None, .. }));
         }
         let report = Report::new(runner.run(&jobs).await);
-        let findings = || report.targets.iter().flat_map(|target| &target.checks);
-        let was_listed = |tool: &&String| findings().any(|finding| finding.subject == **tool);
+        let listed = || report.targets.iter().flat_map(|target| &target.tools);
+        let was_listed = |tool: &&String| listed().any(|listed| listed.name == **tool);
         match asked.tools.iter().find(|tool| !was_listed(tool)) {
-            Some(tool) if report.summary.fail == 0 => Err(format!(
-                "no chosen server has a tool `{tool}` with an outputSchema or configured arguments"
-            )
-            .into()),
+            Some(tool) if report.summary.fail == 0 => {
+                Err(format!("no chosen server has a tool `{tool}`").into())
+            }
             _ => Ok(report.into()),
         }
     }

@@ -166,7 +166,6 @@ impl Upstreams {
     }
 
     /// The loopback ports that a confined server must be able to reach.
-    #[allow(dead_code, reason = "for the sandbox")]
     pub fn ports(&self) -> Vec<u16> {
         let listeners = self.listeners.iter().map(|it| it.server.address.port());
         listeners
@@ -175,7 +174,6 @@ impl Upstreams {
     }
 
     /// While `false`, no request that we see is passed on to a real service.
-    #[allow(dead_code, reason = "for the sandbox")]
     pub fn allow_live(&self, allowed: bool) {
         self.shared.withholds.store(!allowed, Ordering::Relaxed);
     }
@@ -200,6 +198,12 @@ impl Upstreams {
         for service in &self.services {
             service.rewind();
         }
+    }
+
+    pub fn has_live(&self) -> bool {
+        self.services
+            .iter()
+            .any(|it| matches!(it.mode, Mode::Live | Mode::Record))
     }
 
     pub fn has_stand_in(&self) -> bool {

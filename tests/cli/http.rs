@@ -35,8 +35,8 @@ cases! {
 
     the_same_checks_run: Http [] "def alerts(self, a): return structured({'result': []})" => 1, ["fail tool.output get_alerts: .*array"];
     wrong_id: Http [] "def send(self, m): super().send(m | {'id': 99} if 'tools' in m['result'] else m)" => 2, ["fail wire.id .*99"];
-    bad_header_annotation: Http [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'string', 'x-mcp-header': 'a b'}))]"
-        => 2, ["fail tool.header t"];
+    bad_header_annotation: Http [] "def tools(self): return [*super().tools(), tool('get_t', obj(n={'type': 'string', 'x-mcp-header': 'a b'}))]"
+        => 2, ["fail tool.header get_t"];
     a_crash_is_named_and_survived: Http [] "def alerts(self, a): os._exit(3)" => 1, ["fail tool.call get_alerts: .*status 3"];
     a_crash_inside_the_framework_is_survived: Http [] "
         is_dead = False

@@ -77,7 +77,8 @@ cases! {
     closes_stdout: Server [] "def run(self): os.close(1); time.sleep(30)" => 0, ["fail server.open .*closed its stdout"];
     never_answers: Server ["--timeout", "1s"] "def write(self, data): pass" => 0, [r"fail server.open .*in time \(1s\)"];
     outlives_stdin: Server [] "def run(self): super().run(); time.sleep(30)" => 2, ["warn server.shutdown"];
-    exits_with_any_status: Server [] "def run(self): super().run(); sys.exit(1)" => 2, [];
+    exits_with_an_error: Server [] "def run(self): super().run(); sys.exit('no flush')" => 2, ["warn server.shutdown .*status 1.*no flush"];
+    exits_as_the_go_sdk_does: Server [] "def run(self): super().run(); sys.exit('server is closing: EOF')" => 2, [];
     crashes_after_its_last_reply: Server [] "
         def request(self, m):
             super().request(m)

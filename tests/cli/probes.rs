@@ -40,7 +40,7 @@ cases! {
     bad_arguments_succeed: Server ["--deep"] "def call(self, name, a): return self.alerts(a) if name == 'get_alerts' else super().call(name, a)"
         => 2, ["warn probe.bad-arguments get_alerts"];
     bad_arguments_kill: LegacyServer ["--deep"] "def call(self, name, a): name == 'get_alerts' and a['state'].upper(); return super().call(name, a)"
-        => 2, ["fail probe.bad-arguments get_alerts"];
+        => 1, ["fail probe.bad-arguments get_alerts"];
     destructive_tools_are_not_probed: Server ["--deep"] "
         def tools(self): return [*super().tools(), tool('wipe', obj(disk={'type': 'string'}), obj())]
         def call(self, name, a): return os._exit(9) if name == 'wipe' else super().call(name, a)

@@ -252,7 +252,15 @@ fn a_cancelled_run_ends_its_server_and_gets_no_reply() {
 fn it_passes_our_own_deep_check() {
     project(&[("a", "pass")], "")
         .run(&[
-            "check", "--deep", "--strict", "--json", "-", "--", BINARY, "serve",
+            "check",
+            "--deep",
+            "--strict",
+            "--args=run={}",
+            "--json",
+            "-",
+            "--",
+            BINARY,
+            "serve",
         ])
         .assert_only(&[])
         .assert_verified(3);

@@ -32,7 +32,7 @@ fn a_failure_shows_its_cause_and_a_command_that_reruns_it() {
         all.stdout.contains("oops")
             && all
                 .stdout
-                .contains("1 passed, 0 warned, 0 skipped, 1 failed; 3 tools verified"),
+                .contains("1 passed, 0 warned, 0 skipped, 1 failed; 3 of 4 tools verified"),
         "{all:?}"
     );
     let line = all
@@ -129,7 +129,7 @@ fn jobs_run_together_up_to_the_limit() {
             while not (os.path.exists('../a/here') and os.path.exists('../b/here')): time.sleep(0.01)
             super().run()";
     let servers = [("a", meets_the_other), ("b", meets_the_other)];
-    project(&servers, "")
+    project(&servers, "writable = ['a/here', 'b/here']")
         .smoke(&["--jobs", "2"])
         .assert_only(&[]);
     let alone = project(&servers, "timeout = '3s'").smoke(&["--jobs", "1"]);

@@ -19,7 +19,7 @@ cases! {
         capabilities = {'tools': {}, 'prompts': {}}
         def tools(self): return []
         def answer(self, method, params): return {'prompts': [{'name': 'p'}]} if method == 'prompts/list' else super().answer(method, params)
-    " => 0, [];
+    " => 0, ["skip run.verified .*--deep"];
     undeclared_tools: Server [] "capabilities = {}" => 2, ["fail server.empty .*without declaring"];
     nothing_at_all: Server [] "
         capabilities = {}
@@ -27,10 +27,10 @@ cases! {
     " => 0, ["skip run.verified"];
     arguments_for_a_missing_tool: Server ["--args", "get_alert={}"] "pass" => 2, ["fail tool.expected get_alert: .*`get_alerts`"];
     odd_names: Server [] "def tools(self): return [*super().tools(), super().tools()[0], tool('look up', obj())]"
-        => 2, ["warn tool.name get_alerts", "warn tool.name look up"];
-    array_without_items: Server [] "def tools(self): return [*super().tools(), tool('tag', obj(tags={'type': 'array'}))]" => 2, ["warn tool.hosts tag: .*items"];
-    bad_header_annotation: Server [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'number', 'x-mcp-header': 'N'}))]"
-        => 2, ["warn tool.header t"];
+        => 3, ["warn tool.name get_alerts", "warn tool.name look up"];
+    array_without_items: Server [] "def tools(self): return [*super().tools(), tool('get_tag', obj(tags={'type': 'array'}))]" => 3, ["warn tool.hosts get_tag: .*items"];
+    bad_header_annotation: Server [] "def tools(self): return [*super().tools(), tool('get_t', obj(n={'type': 'number', 'x-mcp-header': 'N'}))]"
+        => 3, ["warn tool.header get_t"];
     invalid_schema_of_a_tool_not_called: Server [] "def tools(self): return [*super().tools(), tool('t', obj(n={'type': 'int'}))]"
         => 2, ["fail tool.schema t: inputSchema"];
     dangling_reference: Server [] "def forecast_schema(self): return obj(summary={'$ref': '#/$defs/Period'})" => 1, ["fail tool.schema get_forecast: .*Period"];
@@ -69,8 +69,8 @@ cases! {
     only_as_a_task: LegacyServer [] "def tools(self): return [*super().tools(), tool('t', obj(), obj()) | {'execution': {'taskSupport': 'required'}}]"
         => 2, ["skip tool.not-called t: .*task"];
     call_none: Server ["--call", "none", "--deep"] "def call(self, name, a): os._exit(9)" => 0, [];
-    call_read_only: Server ["--call", "read-only", VOUCHED] "pass" => 1, ["skip tool.not-called get_alerts: .*readOnlyHint"];
-    text_tools_are_left_alone: Server [] "def tools(self): return [*super().tools(), tool('echo', obj())]" => 2, [];
+    call_read_only: Server ["--call", "read-only", VOUCHED] "pass" => 1, [];
+    structured_leaves_text_tools_alone: Server ["--call", "structured"] "def tools(self): return [*super().tools(), tool('echo', obj())]" => 2, [];
     call_all: Server ["--call", "all"] "def tools(self): return [*super().tools(), tool('echo', obj())]" => 3, [];
 
     error_on_vouched_arguments: Server [VOUCHED] "def forecast(self, a): return refusal('Cannot read properties of undefined')"
@@ -109,7 +109,7 @@ cases! {
         def alerts(self, a): print('at once', file=sys.stderr); return refusal('fetch failed')
         def forecast(self, a): print('httpx.ConnectError', file=sys.stderr); return refusal('Error')
     " => 0, ["skip upstream.undeclared get_alerts: .*at once", "skip upstream.undeclared get_forecast"];
-    each_tool_writes_into_an_empty_folder: Server [] "
+    each_tool_writes_into_an_empty_folder: Server ["--call", "structured"] "
         def tools(self):
             takes = [obj(state={'type': 'string'}), obj(file_path={'type': 'string'})] * 2
             return [tool(f'save_{n}', schema, obj()) | {'annotations': {'destructiveHint': False}} for n, schema in enumerate(takes)]
@@ -144,7 +144,7 @@ cases! {
     prompts_and_no_tools_capability: Library [] "
         def __init__(self): self.capabilities = {'prompts': {}}
         def page(self, cursor): os._exit(9)
-    " => 0, [];
+    " => 0, ["skip run.verified"];
     error_with_arguments_behind_a_reference: Server [] "
         def forecast_input(self): return {'type': 'object', '$ref': '#/$defs/A', '$defs': {'A': obj(city={'type': 'string'})}}
         def forecast(self, a): return refusal('no')

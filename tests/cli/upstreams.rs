@@ -205,7 +205,7 @@ fn a_hard_coded_https_url_is_recorded_through_the_machines_own_proxy() {
     run(&mut command).assert_clean().assert_verified(1);
     assert_eq!(saved(&project).len(), 1);
 
-    assert_ends(&project.smoke(&[]), 1, "fail", ".*other.example.test");
+    assert_ends(&project.smoke(&[]), 0, "skip", ".*other.example.test");
 }
 
 #[test]

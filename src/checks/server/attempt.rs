@@ -1,117 +1,238 @@
 //! One request for a tool, a resource or a prompt, and the evidence around it.
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use super::call_error::{self, Evidence};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::call_error::{self, Asked, Evidence, is_live};
 use super::definition::Tool;
 use super::driver::Driver;
-use super::policy::{self, Source};
-use super::{ServerRun, error_text, failure, output};
-use crate::mcp::client::{Failure, Reply, brief};
+use super::launch::Process;
+use super::policy;
+use super::{ServerRun, error_text, excuse, failure, output, unflagged};
+use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
-use crate::outcome::catalogue::Check;
 use crate::text::excerpt;
-use crate::upstream::{Exchange, Mode, Unseen};
+use crate::upstream::{Exchange, Unseen};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
 
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub params: Value,
+    pub subject: &'a str,
+    /// The definition of the tool that is called.
+    pub tool: Option<&'a Value>,
+    /// Whether the user asked for this very request.
+    pub is_vouched: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(method: &'a str, subject: &'a str, params: Value) -> Self {
+        Self {
+            method,
+            params,
+            subject,
+            tool: None,
+            is_vouched: false,
+        }
+    }
+
+    pub fn call(tool: &'a Tool, arguments: Value) -> Self {
+        let params = json!({"name": tool.name, "arguments": arguments});
+        Self {
+            tool: Some(&tool.definition),
+            ..Self::new("tools/call", &tool.name, params)
+        }
+    }
+
+    /// The message, as sent.
+    pub fn send(&self, session: &mut Session) -> (Ticket, Value) {
+        let mut message = session.compose(self.method, self.params.clone());
+        // So that progress notifications are sent, and checked.
+        message["params"]["_meta"]["progressToken"] = message["id"].clone();
+        (
+            session.send(&message, self.tool.and_then(|tool| tool.get("inputSchema"))),
+            message,
+        )
+    }
+}
+
 pub struct Attempt {
+    method: String,
     pub reply: Reply,
     /// The text of the error that it ended in, if it did.
     pub error: Option<String>,
+    /// Whether that error came as a success.
+    pub is_unflagged: bool,
+    pub took: Duration,
     pub exchanges: Vec<Exchange>,
     /// This and `unseen` are gathered only where there is no success.
     pub stderr: String,
     unseen: Vec<Unseen>,
     asked_of_us: Option<String>,
+    met_outage: bool,
     /// Whether everything on the wire was in order meanwhile.
     pub is_clean: bool,
 }
 
-pub async fn call(server: &mut Driver<'_>, tool: &Tool, arguments: &Value) -> Option<Attempt> {
-    // Only a read-only tool may be called twice to tell whose stderr a late line was.
-    if !policy::is_read_only(&tool.definition) && std::mem::take(&mut server.stderr_may_lag) {
-        server.stderr_since(0).await;
-    }
-    let params = json!({"name": tool.name, "arguments": arguments});
-    let takes = tool.definition.get("inputSchema");
-    request(server, "tools/call", &params, &tool.name, takes).await
+/// Where the evidence for a request begins.
+#[derive(Clone, Copy)]
+pub struct Marks {
+    stderr: usize,
+    traffic: usize,
+    time: Instant,
 }
 
-pub async fn request(
+/// Readies a process for `request`. Call it before anything depends on the process's `{tmp}`.
+pub async fn prepare<'s>(
+    server: &'s mut Driver<'_>,
+    tool: Option<&Value>,
+    is_vouched: bool,
+) -> Option<&'s mut Process> {
+    let upstreams = server.run.upstreams;
+    let is_guarded = server.run.is_sandboxed && upstreams.has_live();
+    let is_trusted = is_vouched || tool.is_none_or(policy::is_harmless);
+    // Work that an untrusted call left for later must not get out under a trusted one.
+    if is_trusted && server.process.as_ref().is_some_and(|it| it.is_cut_off) {
+        server.close().await;
+    }
+    // Only a read-only tool may be called twice to tell whose stderr a late line was.
+    if tool.is_some_and(|tool| !policy::is_read_only(tool))
+        && std::mem::take(&mut server.stderr_may_lag)
+    {
+        server.stderr_since(0).await;
+    }
+    let process = server.live_process().await?;
+    process.is_cut_off |= is_guarded && !is_trusted;
+    upstreams.allow_live(!process.is_cut_off);
+    Some(process)
+}
+
+/// Calls a tool with arguments in which `{tmp}` stands for the process's folder.
+pub async fn call(
     server: &mut Driver<'_>,
-    method: &str,
-    params: &Value,
-    subject: &str,
-    input_schema: Option<&Value>,
+    tool: &Tool,
+    arguments: &Value,
+    is_vouched: bool,
 ) -> Option<Attempt> {
-    let (run, upstreams) = (server.run, server.run.upstreams);
+    let arguments = prepare(server, Some(&tool.definition), is_vouched)
+        .await?
+        .tmp
+        .filled(arguments);
+    make(
+        server,
+        &Request {
+            is_vouched,
+            ..Request::call(tool, arguments)
+        },
+    )
+    .await
+}
+
+pub async fn make(server: &mut Driver<'_>, request: &Request<'_>) -> Option<Attempt> {
+    let run = server.run;
     loop {
+        let process = prepare(server, request.tool, request.is_vouched).await?;
+        let marks = mark(run, process);
+        let (ticket, _) = request.send(&mut process.session);
+        let reply = process.session.reply(ticket).await;
         let follows_a_lag = std::mem::take(&mut server.stderr_may_lag);
-        let session = server.live().await?;
-        let (stderr_mark, traffic_mark) = (session.stderr_mark(), upstreams.mark());
-        session.asked_of_us = None;
-        let mut request = session.compose(method, params.clone());
-        // So that progress notifications are sent, and checked.
-        request["params"]["_meta"]["progressToken"] = request["id"].clone();
-        let ticket = session.send(&request, input_schema);
-        let reply = session.reply(ticket).await;
-        let exchanges = upstreams.since(traffic_mark);
-        let error = error_of(&reply);
-        let names_outage = error.as_deref().and_then(error_text::outage).is_some();
-        // An error that names an outage itself need not wait for more.
-        let is_explained = names_outage && run.server.upstreams.is_empty();
-        let (mut stderr, mut unseen) = (String::new(), Vec::new());
-        if is_explained {
-            stderr = session.stderr_so_far(stderr_mark).await;
-        } else if error.is_some() || reply.is_err() {
-            stderr = session.stderr_since(stderr_mark).await;
-            let has_hung = reply == Err(Failure::TimedOut) && !upstreams.are_down_on_purpose();
-            if error.is_some() || has_hung {
-                unseen = upstreams.unseen().await;
-            }
-        }
-        let asked_of_us = session.asked_of_us.take();
-        let is_clean = !server.note_anomalies(subject);
-        server.stderr_may_lag = is_explained;
+        let attempt = observe(server, request, reply, marks).await?;
         // Such a line may belong to the call before, and must not excuse this one.
-        let only_stderr_shows_outage =
-            error.is_some() && !names_outage && error_text::outage(&stderr).is_some();
-        if !(follows_a_lag && only_stderr_shows_outage) {
-            return Some(Attempt {
-                reply,
-                error,
-                exchanges,
-                stderr,
-                unseen,
-                asked_of_us,
-                is_clean,
-            });
+        let is_silent = attempt
+            .error
+            .as_ref()
+            .is_some_and(|text| error_text::outage(text).is_none());
+        if !(follows_a_lag && is_silent && error_text::outage(&attempt.stderr).is_some()) {
+            return Some(attempt);
         }
     }
+}
+
+pub fn mark(run: &ServerRun, process: &mut Process) -> Marks {
+    process.session.asked_of_us = None;
+    Marks {
+        stderr: process.session.stderr_mark(),
+        traffic: run.upstreams.mark(),
+        time: Instant::now(),
+    }
+}
+
+/// Gathers the evidence around a reply that has just come.
+pub async fn observe(
+    server: &mut Driver<'_>,
+    request: &Request<'_>,
+    reply: Reply,
+    marks: Marks,
+) -> Option<Attempt> {
+    let (run, upstreams) = (server.run, server.run.upstreams);
+    let (took, exchanges) = (marks.time.elapsed(), upstreams.since(marks.traffic));
+    let process = server.process.as_mut()?;
+    let flagged = error_of(&reply);
+    let result = reply
+        .as_ref()
+        .ok()
+        .filter(|_| flagged.is_none() && request.tool.is_some());
+    let arguments = &request.params["arguments"];
+    let unflagged =
+        result.and_then(|result| unflagged::error(request.subject, arguments, result, &exchanges));
+    let is_unflagged = unflagged.is_some();
+    let error = flagged
+        .or(unflagged)
+        .map(|text| excerpt(&text, ERROR_TEXT_LIMIT));
+    let names_outage = error.as_deref().and_then(error_text::outage).is_some();
+    // An error that names an outage itself need not wait for more.
+    let is_explained = names_outage && run.server.upstreams.is_empty();
+    let (mut stderr, mut unseen) = (String::new(), Vec::new());
+    if is_explained {
+        stderr = process.session.stderr_so_far(marks.stderr).await;
+    } else if error.is_some() || reply.is_err() {
+        stderr = process.session.stderr_since(marks.stderr).await;
+        let has_hung = reply == Err(Failure::TimedOut) && !upstreams.are_down_on_purpose();
+        if error.is_some() || has_hung {
+            unseen = upstreams.unseen().await;
+        }
+        let so_far = process.session.stderr_so_far(0).await;
+        process.met_outage = process.met_outage || error_text::outage(&so_far).is_some();
+    }
+    let unread = upstreams.since(std::mem::replace(
+        &mut process.traffic_mark,
+        upstreams.mark(),
+    ));
+    process.met_outage |= names_outage
+        || unread
+            .iter()
+            .any(|it| excuse::is_down(it) || it.is_made_up());
+    let (met_outage, asked_of_us) = (process.met_outage, process.session.asked_of_us.take());
+    server.stderr_may_lag = is_explained;
+    let is_clean = !server.note_anomalies(request.subject);
+    let method = request.method.to_owned();
+    Some(Attempt {
+        method,
+        reply,
+        error,
+        is_unflagged,
+        took,
+        exchanges,
+        stderr,
+        unseen,
+        asked_of_us,
+        met_outage,
+        is_clean,
+    })
 }
 
 fn error_of(reply: &Reply) -> Option<String> {
     match reply {
         Ok(result) if result["isError"] == true => Some(match output::text(result) {
             text if text.trim().is_empty() => brief(result),
-            text => excerpt(&text, ERROR_TEXT_LIMIT),
+            text => text,
         }),
         Err(Failure::Error(error)) => Some(error.to_string()),
         _ => None,
     }
-}
-
-/// What was asked, as far as it bears on whose fault an error is.
-pub struct Asked<'a> {
-    pub check: &'a Check,
-    /// Reads as in "did not answer …".
-    pub request: &'a str,
-    pub output_schema: &'a Value,
-    pub source: Source,
-    pub takes_arguments: bool,
-    /// How the user would vouch for arguments.
-    pub vouch_hint: &'a str,
 }
 
 impl Attempt {
@@ -122,37 +243,65 @@ impl Attempt {
         }
     }
 
+    /// Applies `judge` to the evidence of the error that it ended in.
+    pub fn with_error<T>(
+        &self,
+        run: &ServerRun,
+        asked: Asked,
+        judge: impl FnOnce(&Evidence) -> T,
+    ) -> Option<T> {
+        Some(judge(&Evidence {
+            asked,
+            text: self.error.as_deref()?,
+            code: self.error_code(),
+            stderr: &self.stderr,
+            exchanges: &self.exchanges,
+            unseen: &self.unseen,
+            asked_of_us: self.asked_of_us.as_deref(),
+            met_outage: self.met_outage,
+            is_sandboxed: run.is_sandboxed,
+            has_stand_in: run.upstreams.has_stand_in() && !run.upstreams.has_live(),
+            record_command: &run.record_command(),
+        }))
+    }
+
     /// The result of a success, or the verdict on anything else.
-    pub fn success(&self, run: &ServerRun, asked: &Asked) -> Result<&Value, Finding> {
-        match (&self.error, &self.reply) {
-            (Some(text), _) => Err(call_error::judge(&Evidence {
-                check: asked.check,
-                text,
-                code: self.error_code(),
-                stderr: &self.stderr,
-                output_schema: asked.output_schema,
-                declares_upstream: !run.server.upstreams.is_empty(),
-                exchanges: &self.exchanges,
-                unseen: &self.unseen,
-                asked_of_us: self.asked_of_us.as_deref(),
-                source: asked.source,
-                takes_arguments: asked.takes_arguments,
-                vouch_hint: asked.vouch_hint,
-                record_command: &run.record_command(),
-            })),
-            (None, Err(failure)) => {
-                let is_real = |mode| matches!(mode, Mode::Live | Mode::Record);
-                let excuse = call_error::outage(&self.exchanges, &self.unseen, is_real);
-                let finding = excuse
-                    .filter(|_| *failure == Failure::TimedOut)
-                    .unwrap_or_else(|| failure::of_request(run, asked.check, asked.request, failure));
+    pub fn success(&self, run: &ServerRun, asked: Asked) -> Result<&Value, Finding> {
+        if let Some(verdict) = self.with_error(run, asked, call_error::judge) {
+            return Err(verdict);
+        }
+        let refused = excuse::refused_request(&self.exchanges);
+        match &self.reply {
+            Err(failure) => {
+                let request = if self.method == "tools/call" { "the call" } else { &self.method };
+                let excuse = excuse::declared_outage(&self.exchanges, &self.unseen, is_live)
+                    .or(refused)
+                    .or_else(|| error_text::outage(&self.stderr).filter(|_| self.exchanges.is_empty()).map(excuse::told_outage))
+                    .filter(|_| *failure == Failure::TimedOut);
+                let mut finding = excuse.unwrap_or_else(|| failure::of_request(run, asked.check, request, failure));
+                if matches!(failure, Failure::Exited(_)) {
+                    finding.message += &crate::checks::printed::cause(&self.stderr);
+                }
                 Err(self.with_evidence(finding))
             }
-            (None, Ok(result)) if result["resultType"] == "input_required" => Err(asked.check.skip(
+            Ok(result) if result["resultType"] == "input_required" => Err(asked.check.skip(
                 "not verified: the result is input_required, and a test client has no input to give",
             )),
-            (None, Ok(result)) => Ok(result),
+            // A server that swallows an outage has shown nothing of its work.
+            Ok(result) => match refused.filter(|_| self.exchanges.iter().all(excuse::is_down) && unflagged::is_empty_handed(result)) {
+                Some(refused) => Err(self.with_evidence(refused.detail(output::text(result)))),
+                None => Ok(result),
+            },
         }
+    }
+
+    /// Whether it met the outage of a real service, rather than one of our making.
+    pub fn met_live_outage(&self, run: &ServerRun) -> bool {
+        let told = [self.error.as_deref().unwrap_or_default(), &self.stderr]
+            .into_iter()
+            .find_map(error_text::outage);
+        excuse::declared_outage(&self.exchanges, &self.unseen, is_live).is_some()
+            || told.is_some() && self.exchanges.is_empty() && !run.is_sandboxed
     }
 
     pub fn with_evidence(&self, finding: Finding) -> Finding {

@@ -2,120 +2,136 @@
 
 use serde_json::Value;
 
-use super::error_text;
 use super::failure::headline;
 use super::policy::Source;
+use super::{error_text, excuse};
+use crate::checks::printed;
 use crate::mcp::code;
-use crate::outcome::Finding;
 use crate::outcome::catalogue::{Check, tool, upstream};
+use crate::outcome::{Finding, Status};
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
+
+/// What was asked, as far as it bears on whose fault an error is.
+#[derive(Clone, Copy)]
+pub struct Asked<'a> {
+    /// That of tools, resources or prompts.
+    pub check: &'a Check,
+    pub arguments: &'a Value,
+    pub output_schema: &'a Value,
+    pub source: Source,
+    /// Where a sound server may well refuse this request: the advice that ends the skip.
+    pub if_refused: Option<&'a str>,
+}
 
 /// All that is known of a failed call.
 pub struct Evidence<'a> {
-    /// That of tools, resources or prompts.
-    pub check: &'a Check,
-    /// The text of an `isError` result, or a JSON-RPC error in full.
+    pub asked: Asked<'a>,
+    /// The text of an error result, or a JSON-RPC error in full.
     pub text: &'a str,
     pub code: Option<i64>,
     pub stderr: &'a str,
-    pub output_schema: &'a Value,
-    pub declares_upstream: bool,
     pub exchanges: &'a [Exchange],
     pub unseen: &'a [Unseen],
     /// What the server asked of us during the call.
     pub asked_of_us: Option<&'a str>,
-    pub source: Source,
-    pub takes_arguments: bool,
-    /// How the user would vouch for arguments, and would record fixtures.
-    pub vouch_hint: &'a str,
+    /// Whether the process has met an outage or a made-up reply, in this call or before.
+    pub met_outage: bool,
+    pub is_sandboxed: bool,
+    pub has_stand_in: bool,
     pub record_command: &'a str,
 }
 
-/// The first rule that matches decides.
-pub fn judge(evidence: &Evidence) -> Finding {
-    let Evidence {
-        check,
-        text,
-        stderr,
-        ..
-    } = *evidence;
-    let said = headline(text);
-    let both = [text, stderr];
-    let missed = missed_request(evidence.exchanges, evidence.record_command);
-    let finding = if both
-        .iter()
-        .any(|text| error_text::output_validation_failed(text, evidence.output_schema))
-    {
-        tool::OUTPUT.fail(format!(
-            "the result broke the tool's own outputSchema, as the server's validation found: {said}"
-        ))
-    } else if let Some(outage) = outage(evidence.exchanges, evidence.unseen, |_| true) {
-        outage
-    } else if let Some(name) = not_intercepted(evidence) {
-        upstream::INTERCEPT.skip(format!(
-            "not verified: the server's traffic to `{name}` cannot be intercepted, since its runtime ignores the proxy or its CA; \
-             read the base URL from a variable and name it in `env`"
-        ))
-    } else if let Some(sign) = both
-        .into_iter()
-        .find_map(error_text::outage)
-        .filter(|_| !evidence.declares_upstream)
-    {
-        upstream::UNDECLARED.skip(format!(
-            "not verified: this looks like an outage of an upstream API ({}); declare it as an `upstream` in smoke.toml to test without it",
-            headline(sign)
-        ))
-    } else if let Some(need) = unmet_need(evidence) {
-        check.skip(format!("not verified: the call needs {need}: {said}"))
-    } else if evidence.source == Source::Generated && evidence.takes_arguments {
-        let cause = missed.as_deref().unwrap_or(&said);
-        check.skip(format!(
-            "not verified: generated arguments ended in an error ({cause}); {}",
-            evidence.vouch_hint
-        ))
-    } else if let Some(missed) = missed {
-        upstream::FIXTURE.fail(missed)
-    } else {
-        check.fail(format!("the call ended in an error: {said}"))
-    };
-    finding
-        .detail(text)
-        .detail(traffic(evidence.exchanges))
-        .output("stderr", stderr)
+pub fn is_live(mode: Mode) -> bool {
+    matches!(mode, Mode::Live | Mode::Record)
 }
 
-/// The skip for a declared upstream that was down, in a mode that `counts`.
-pub fn outage(
-    exchanges: &[Exchange],
-    unseen: &[Unseen],
-    counts: impl Fn(Mode) -> bool,
-) -> Option<Finding> {
-    let is_down = |exchange: &Exchange| {
-        matches!(
-            exchange.outcome,
-            Outcome::Unreachable(_) | Outcome::Pending | Outcome::Answered(429 | 500..)
-        )
-    };
-    // A retry that got through leaves the upstream blameless.
-    let stayed_down = |(index, exchange): &(usize, &Exchange)| {
-        let mut tries = exchanges[*index..]
-            .iter()
-            .filter(|later| later.request == exchange.request);
-        counts(exchange.mode) && tries.all(is_down)
-    };
-    let seen = exchanges
-        .iter()
-        .enumerate()
-        .find(stayed_down)
-        .map(|(_, exchange)| (&exchange.upstream, exchange.to_string()));
-    let probed = unseen.iter().find_map(|unseen| match unseen {
-        Unseen::Down { upstream, evidence } => Some((upstream, evidence.clone())),
-        Unseen::NotIntercepted { .. } => None,
+pub fn judge(evidence: &Evidence) -> Finding {
+    let finding = known_cause(evidence).unwrap_or_else(|| {
+        let Asked {
+            check, if_refused, ..
+        } = evidence.asked;
+        let missed = missed_request(evidence.exchanges, evidence.record_command);
+        match (if_refused, missed) {
+            (Some(advice), missed) => {
+                let cause = missed.unwrap_or_else(|| evidence.said());
+                check.skip(format!(
+                    "not verified: generated arguments ended in an error ({cause}){advice}"
+                ))
+            }
+            (None, Some(missed)) => upstream::FIXTURE.fail(missed),
+            (None, None) => check.fail(format!("the call ended in an error: {}", evidence.said())),
+        }
     });
-    let (name, evidence) = seen.or(probed)?;
-    Some(upstream::OUTAGE.skip(format!(
-        "not verified: an outage of the upstream `{name}` ({evidence}); run again when it is up"
-    )))
+    evidence.attached_to(finding)
+}
+
+/// A slip in the code, an outage or an unmet need. The first rule that matches decides.
+pub fn known_cause(evidence: &Evidence) -> Option<Finding> {
+    let Evidence {
+        asked,
+        exchanges,
+        unseen,
+        ..
+    } = *evidence;
+    let both = [evidence.text, evidence.stderr].into_iter();
+    if both
+        .clone()
+        .any(|text| error_text::output_validation_failed(text, asked.output_schema))
+    {
+        return Some(tool::OUTPUT.fail(format!(
+            "the result broke the tool's own outputSchema or the protocol, as the server's validation found: {}",
+            evidence.said()
+        )));
+    }
+    if let Some(error) = both
+        .clone()
+        .find_map(|text| error_text::programming_error(text, asked.arguments))
+    {
+        let finding = asked.check.fail(format!("a programming error: {error}"));
+        return Some(match excuse::declared_outage(exchanges, unseen, is_live) {
+            Some(outage) => outage,
+            None if evidence.met_outage => finding
+                .at_most(Status::Warn)
+                .after("after an outage or a made-up reply, "),
+            None => finding,
+        });
+    }
+    // Where a stand-in or a declared upstream answered, the text may be about that answer.
+    let is_news = |line: &&str| exchanges.is_empty() || error_text::is_unresolved(line);
+    excuse::declared_outage(exchanges, unseen, |_| true)
+        .or_else(|| {
+            not_intercepted(evidence).map(|name| upstream::INTERCEPT.skip(format!(
+                "not verified: the server's traffic to `{name}` cannot be intercepted, since its runtime ignores the proxy or its CA; \
+                 read the base URL from a variable and name it in `env`"
+            )))
+        })
+        .or_else(|| excuse::refused_request(exchanges))
+        .or_else(|| both.clone().find_map(excuse::denial).filter(|_| evidence.is_sandboxed))
+        .or_else(|| both.clone().filter_map(error_text::outage).find(is_news).map(excuse::told_outage))
+        .or_else(|| {
+            let need = unmet_need(evidence)?;
+            Some(asked.check.skip(format!("not verified: the call needs {need}: {}", evidence.said())))
+        })
+}
+
+impl Evidence<'_> {
+    /// The cause in one line. Python's SDK names it only on stderr.
+    pub fn said(&self) -> String {
+        let said = headline(self.text);
+        let is_bare =
+            crate::pattern::compiled!(r"Error (?:executing|calling) tool \S+$").is_match(&said);
+        match printed::exception(self.stderr).filter(|_| is_bare) {
+            Some(exception) => headline(exception),
+            None => said,
+        }
+    }
+
+    pub fn attached_to(&self, finding: Finding) -> Finding {
+        finding
+            .detail(self.text)
+            .detail(traffic(self.exchanges))
+            .output("stderr", self.stderr)
+    }
 }
 
 /// Without a sign of the network, an error is as likely a bug from before any request.
@@ -152,6 +168,9 @@ fn unmet_need(evidence: &Evidence) -> Option<String> {
         || either(error_text::needs_capability)
     {
         Some("a capability that a test client lacks".into())
+    } else if evidence.has_stand_in && evidence.asked.source == Source::Configured {
+        // A stand-in asks for none that the config could not give.
+        None
     } else if was_unauthorized || either(error_text::needs_credentials) {
         Some("credentials; give them in `env`".into())
     } else {
@@ -161,47 +180,52 @@ fn unmet_need(evidence: &Evidence) -> Option<String> {
 
 /// Names a request that the stand-in could not serve, and how to get it served.
 pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<String> {
-    exchanges
+    let missed = exchanges
         .iter()
-        .find_map(|exchange| match &exchange.outcome {
-            Outcome::NoFixture => Some(format!(
-                "`{}` has no fixture for {}; record it with `{record_command}`",
-                exchange.upstream, exchange.request
-            )),
-            Outcome::UndeclaredHost(host) => Some(format!(
-                "the proxy refused {host}, which is not a declared upstream"
-            )),
-            _ => None,
-        })
+        .find(|it| it.outcome == Outcome::NoFixture)?;
+    let (upstream, request) = (&missed.upstream, &missed.request);
+    Some(format!(
+        "`{upstream}` has no fixture for {request}; record it with `{record_command}`"
+    ))
 }
 
 pub fn traffic(exchanges: &[Exchange]) -> String {
-    let lines: Vec<_> = exchanges
+    let lines = exchanges
         .iter()
         .take(20)
-        .map(|exchange| format!("upstream {} {exchange}", exchange.upstream))
-        .collect();
-    lines.join("\n")
+        .map(|it| format!("upstream {} {it}", it.upstream));
+    Vec::from_iter(lines).join("\n")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const VOUCHED: Asked = Asked {
+        check: &tool::CALL,
+        arguments: &Value::Null,
+        output_schema: &Value::Null,
+        source: Source::Configured,
+        if_refused: None,
+    };
+    const GUESSED: Asked = Asked {
+        source: Source::Generated,
+        if_refused: Some("VOUCH"),
+        ..VOUCHED
+    };
+
     fn bug() -> Evidence<'static> {
         Evidence {
-            check: &tool::CALL,
+            asked: VOUCHED,
             text: "KeyError: periods",
             code: None,
             stderr: "",
-            output_schema: &Value::Null,
-            declares_upstream: false,
             exchanges: &[],
             unseen: &[],
             asked_of_us: None,
-            source: Source::Configured,
-            takes_arguments: true,
-            vouch_hint: "VOUCH",
+            met_outage: false,
+            is_sandboxed: false,
+            has_stand_in: false,
             record_command: "RECORD",
         }
     }
@@ -229,7 +253,7 @@ mod tests {
             .collect();
         verdict(Evidence {
             exchanges: &exchanges,
-            declares_upstream: true,
+
             ..evidence
         })
     }
@@ -238,7 +262,7 @@ mod tests {
     fn a_failed_output_validation_outranks_every_excuse() {
         let evidence = Evidence {
             stderr: "Output validation error",
-            source: Source::Generated,
+            asked: GUESSED,
             ..bug()
         };
         assert_eq!(
@@ -299,9 +323,52 @@ mod tests {
             "Skip upstream.outage"
         );
         assert_eq!(
-            outage(&[exchange("a", Pending)], &[], |mode| mode == Mode::Down),
+            excuse::declared_outage(&[exchange("a", Pending)], &[], |mode| mode == Mode::Down),
             None
         );
+    }
+
+    #[test]
+    fn a_programming_error_fails_unless_an_outage_may_have_caused_it() {
+        let slip = |met_outage| Evidence {
+            asked: GUESSED,
+            stderr: "NameError: name 'x' is not defined",
+            met_outage,
+            ..bug()
+        };
+        assert_eq!(verdict(slip(false)), "Fail tool.call");
+        assert_eq!(verdict(slip(true)), "Warn tool.call");
+        assert_eq!(
+            after(&[("a", Outcome::Answered(503))], slip(true)),
+            "Skip upstream.outage"
+        );
+    }
+
+    #[test]
+    fn credentials_are_no_excuse_for_a_vouched_call_against_a_stand_in() {
+        let refused = |asked| Evidence {
+            asked,
+            text: "Missing API key",
+            has_stand_in: true,
+            ..bug()
+        };
+        assert_eq!(verdict(refused(VOUCHED)), "Fail tool.call");
+        assert!(
+            judge(&refused(GUESSED))
+                .message
+                .contains("needs credentials")
+        );
+    }
+
+    #[test]
+    fn a_denial_is_ours_only_in_the_sandbox() {
+        let denied = |is_sandboxed| Evidence {
+            text: "EACCES: permission denied, open 'a'",
+            is_sandboxed,
+            ..bug()
+        };
+        assert_eq!(verdict(denied(true)), "Skip run.sandbox");
+        assert_eq!(verdict(denied(false)), "Fail tool.call");
     }
 
     #[test]
@@ -378,7 +445,7 @@ mod tests {
     #[test]
     fn generated_arguments_excuse_only_a_tool_that_takes_some() {
         let generated = judge(&Evidence {
-            source: Source::Generated,
+            asked: GUESSED,
             ..bug()
         });
         assert!(
@@ -386,15 +453,20 @@ mod tests {
         );
         assert_eq!(
             verdict(Evidence {
-                source: Source::Generated,
-                takes_arguments: false,
+                asked: Asked {
+                    if_refused: None,
+                    ..GUESSED
+                },
                 ..bug()
             }),
             "Fail tool.call"
         );
         assert_eq!(
             verdict(Evidence {
-                source: Source::Captured,
+                asked: Asked {
+                    source: Source::Captured,
+                    ..VOUCHED
+                },
                 ..bug()
             }),
             "Fail tool.call"
@@ -406,7 +478,7 @@ mod tests {
         let exchanges = [exchange("GET /a", Outcome::NoFixture)];
         let finding = judge(&Evidence {
             exchanges: &exchanges,
-            declares_upstream: true,
+
             ..bug()
         });
         assert_eq!(
@@ -416,7 +488,7 @@ mod tests {
         assert!(finding.detail.ends_with("upstream api GET /a: no fixture"));
         assert_eq!(
             after(&[("a", Outcome::UndeclaredHost("x.test".into()))], bug()),
-            "Fail upstream.fixture"
+            "Skip upstream.undeclared"
         );
     }
 }

@@ -1,38 +1,88 @@
-//! Calls the tools that the policy allows, and judges each call.
+//! Calls the tools that the policy allows, judges each call, and accounts for the rest.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::attempt::{self, Asked, Attempt};
+use super::attempt::{self, Attempt};
+use super::call_error::Asked;
 use super::definition::{self, Tool};
 use super::driver::Driver;
-use super::policy::{self, Decision, Source};
-use super::{ServerRun, call_error, output};
+use super::policy::{self, Source};
+use super::{ServerRun, arguments, call_error, output, probes};
 use crate::json::entries;
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
 use crate::outcome::catalogue::{tool, upstream};
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState};
 use crate::schema;
 use crate::text::{excerpt, shell_line};
 
 /// A call that was made, for the probes that build on it.
 pub struct Called {
     pub tool: Arc<Tool>,
+    /// With `{tmp}` for the process's folder.
     pub arguments: Value,
+    pub source: Source,
     /// Where it verified the tool.
     pub result: Option<Value>,
+    pub took: Duration,
     pub used_upstream: bool,
 }
 
-pub async fn call_tools(server: &mut Driver<'_>, listed: &[Value]) -> Vec<Called> {
-    let run = server.run;
-    let header_breach = server.is_modern().then_some(match run.endpoint {
+impl Called {
+    pub async fn again(&self, server: &mut Driver<'_>, arguments: &Value) -> Option<Attempt> {
+        attempt::call(
+            server,
+            &self.tool,
+            arguments,
+            self.source == Source::Configured,
+        )
+        .await
+    }
+}
+
+/// Enters each listed tool in `coverage`, and returns those whose schemas allow a call.
+pub async fn callable(
+    server: &mut Driver<'_>,
+    listed: &[Value],
+    coverage: &mut Coverage,
+) -> Vec<Arc<Tool>> {
+    let header_breach = server.is_modern().then_some(match server.run.endpoint {
         Endpoint::Http(_) => Status::Fail,
         Endpoint::Stdio(_) => Status::Warn,
     });
+    let named = Vec::from_iter(
+        listed
+            .iter()
+            .filter(|tool| tool["name"].is_string())
+            .cloned(),
+    );
+    let compile = move |tool: Value| {
+        (
+            definition::name_of(&tool).to_owned(),
+            definition::compile(tool, header_breach),
+        )
+    };
+    let compiled = schema::off_thread(move || Vec::from_iter(named.into_iter().map(compile))).await;
+    let (mut names, mut tools) = (HashSet::new(), Vec::new());
+    for (name, (tool, findings)) in compiled {
+        server.add(findings);
+        let reason = tool.as_ref().map_or("its schemas cannot be used", |_| "");
+        coverage.note(ToolReport::new(&name, ToolState::NotCalled, reason));
+        tools.extend(tool.filter(|_| names.insert(name)).map(Arc::new));
+    }
+    tools
+}
+
+pub async fn call_tools(
+    server: &mut Driver<'_>,
+    mut tools: Vec<Arc<Tool>>,
+    coverage: &mut Coverage,
+) -> Vec<Called> {
+    let run = server.run;
     let mut given: HashMap<&str, Vec<_>> = HashMap::new();
     let configured = run
         .server
@@ -49,27 +99,30 @@ pub async fn call_tools(server: &mut Driver<'_>, listed: &[Value]) -> Vec<Called
             .or_default()
             .push((source, Some(arguments)));
     }
-    let (mut names, mut called) = (HashSet::new(), Vec::new());
-    for definition in listed.iter().filter(|tool| tool["name"].is_string()) {
-        let definition = definition.clone();
-        let (tool, findings) =
-            schema::off_thread(move || definition::compile(definition, header_breach)).await;
-        server.add(findings);
-        let is_chosen =
-            |tool: &Tool| run.only_tools.is_empty() || run.only_tools.contains(&tool.name);
-        let Some(tool) = tool.filter(|tool| names.insert(tool.name.clone()) && is_chosen(tool))
-        else {
-            continue;
-        };
-        let tool = Arc::new(tool);
+    if run.is_sandboxed {
+        arguments::call_order(&mut tools);
+    }
+    if run.is_sandboxed && run.upstreams.has_live() {
+        // Going back to calls that may reach it would take a restart.
+        tools.sort_by_key(|it| {
+            !policy::is_harmless(&it.definition) && !run.server.args.contains_key(&it.name)
+        });
+    }
+    let mut called = Vec::new();
+    for tool in &tools {
         let plans = given.remove(tool.name.as_str());
         for (source, arguments) in plans.unwrap_or_else(|| vec![(Source::Generated, None)]) {
-            match call_if_allowed(server, &tool, source, arguments).await {
-                Ok(call) => called.extend(call),
-                Err(reason) => {
-                    let hint = vouch_hint(run, &tool.name, &json!({}));
-                    let finding = tool::NOT_CALLED.skip(format!("not called: {reason}; {hint}"));
-                    server.add([finding.about(&tool.name)]);
+            match call_if_allowed(server, tool, source, arguments).await {
+                Ok((call, account)) => {
+                    coverage.note(account);
+                    probes::calls::repeat(server, &call).await;
+                    called.push(call);
+                }
+                Err(LeftOut { reason, is_skip }) => {
+                    if is_skip {
+                        server.add([not_called(run, tool, &reason).await]);
+                    }
+                    coverage.note(ToolReport::new(&tool.name, ToolState::NotCalled, &reason));
                 }
             }
         }
@@ -77,73 +130,133 @@ pub async fn call_tools(server: &mut Driver<'_>, listed: &[Value]) -> Vec<Called
     called
 }
 
+struct LeftOut {
+    reason: String,
+    /// False where the user chose so, or another finding tells of it.
+    is_skip: bool,
+}
+
+fn left_out<T>(reason: impl Into<String>, is_skip: bool) -> Result<T, LeftOut> {
+    Err(LeftOut {
+        reason: reason.into(),
+        is_skip,
+    })
+}
+
 async fn call_if_allowed(
     server: &mut Driver<'_>,
     tool: &Arc<Tool>,
     source: Source,
     arguments: Option<&Value>,
-) -> Result<Option<Called>, String> {
-    match policy::decide(server.run.call, &tool.definition, source) {
-        Decision::Leave => return Ok(None),
-        Decision::Skip(reason) => return Err(reason),
-        Decision::Call if tool.definition["execution"]["taskSupport"] == "required" => {
-            return Err("it runs only as a task, which a test client does not offer".into());
-        }
-        Decision::Call => {}
+) -> Result<(Called, ToolReport), LeftOut> {
+    let (run, is_vouched) = (server.run, source == Source::Configured);
+    if let Some(reason) = run.server.except.get(&tool.name) {
+        return left_out(format!("excepted: {reason}"), false);
     }
+    if !run.only_tools.is_empty() && !run.only_tools.contains(&tool.name) {
+        return left_out("other tools were chosen", false);
+    }
+    let refusal = run
+        .call
+        .and_then(|policy| policy::refusal(policy, &tool.definition, source));
+    if let Some(reason) = refusal {
+        return left_out(reason, !run.is_policy_named);
+    }
+    if tool.definition["execution"]["taskSupport"] == "required" {
+        return left_out(
+            "it runs only as a task, which a test client does not offer",
+            true,
+        );
+    }
+    let is_lost = || left_out("the server could not be started again", false);
+    let Some(process) = attempt::prepare(server, Some(&tool.definition), is_vouched).await else {
+        return is_lost();
+    };
     let arguments = match arguments {
         Some(arguments) => arguments.clone(),
-        None => server.arguments.build(tool).await?,
+        None => process.tmp.portable(
+            &process
+                .arguments
+                .build(tool)
+                .await
+                .or_else(|why| left_out(why, true))?,
+        ),
     };
-    let Some(attempt) = attempt::call(server, tool, &arguments).await else {
-        return Ok(None);
+    let Some(attempt) = attempt::call(server, tool, &arguments, is_vouched).await else {
+        return is_lost();
     };
-    let (verdict, remarks) = judge(server.run, tool, source, &arguments, &attempt).await;
-    let is_verified = verdict.status == Status::Pass && attempt.is_clean;
+    let (verdict, remarks) = judge(run, tool, source, &arguments, &attempt).await;
+    let account = account(tool, &verdict, &attempt);
     server.add(
         remarks
             .into_iter()
             .chain([verdict])
             .map(|it| it.about(&tool.name)),
     );
-    let result = attempt.reply.ok().filter(|_| is_verified);
-    if let Some(result) = result.as_ref().filter(|_| server.run.observe) {
-        server.seen.calls.push(Call {
+    let result = attempt
+        .reply
+        .ok()
+        .filter(|_| account.state == ToolState::Verified);
+    if let (Some(result), Some(process)) = (&result, &mut server.process) {
+        process
+            .arguments
+            .learn(tool, &process.tmp.filled(&arguments), result);
+        server.seen.calls.extend(run.observe.then(|| Call {
             tool: tool.name.clone(),
             arguments: arguments.clone(),
             result: result.clone(),
-        });
+        }));
     }
-    Ok(Some(Called {
-        tool: tool.clone(),
-        arguments,
-        result,
-        used_upstream: !attempt.exchanges.is_empty(),
-    }))
+    let (tool, took, used_upstream) = (tool.clone(), attempt.took, !attempt.exchanges.is_empty());
+    Ok((
+        Called {
+            tool,
+            arguments,
+            source,
+            result,
+            took,
+            used_upstream,
+        },
+        account,
+    ))
+}
+
+pub fn account(tool: &Tool, verdict: &Finding, attempt: &Attempt) -> ToolReport {
+    if verdict.status == Status::Pass && !attempt.is_clean {
+        return ToolReport::new(
+            &tool.name,
+            ToolState::Failed,
+            "a message during the call broke the protocol",
+        );
+    }
+    ToolReport::called(&tool.name, verdict)
 }
 
 /// The verdict on a call, of which a pass verifies the tool, and any warnings beside it.
-async fn judge(
+pub async fn judge(
     run: &ServerRun<'_>,
     tool: &Arc<Tool>,
     source: Source,
     arguments: &Value,
     attempt: &Attempt,
 ) -> (Finding, Vec<Finding>) {
+    let output_schema = &tool.definition["outputSchema"];
     let properties = &tool.definition["inputSchema"]["properties"];
+    let takes_arguments = entries(properties)
+        .chain(entries(arguments))
+        .next()
+        .is_some();
+    let may_refuse = source == Source::Generated && (takes_arguments || output_schema.is_null());
+    let advice = format!("{TO_VERIFY}{}", vouch_hint(run, &tool.name, arguments));
     let asked = Asked {
         check: &tool::CALL,
-        request: "the call",
-        output_schema: &tool.definition["outputSchema"],
+        arguments,
+        output_schema,
         source,
-        takes_arguments: entries(properties)
-            .chain(entries(arguments))
-            .next()
-            .is_some(),
-        vouch_hint: &vouch_hint(run, &tool.name, arguments),
+        if_refused: may_refuse.then_some(&advice),
     };
     let mut remarks = Vec::new();
-    let mut verdict = match attempt.success(run, &asked) {
+    let mut verdict = match attempt.success(run, asked) {
         Ok(result) => {
             remarks.extend(output::judge_text(result));
             let missed = call_error::missed_request(&attempt.exchanges, &run.record_command());
@@ -163,33 +276,54 @@ async fn judge(
             None => finding,
         },
     };
+    if let (Ok(result), true) = (&attempt.reply, attempt.is_unflagged) {
+        // Clients hold it to the schema, as they do any success.
+        let as_success = tool.judge_result(result).await;
+        if as_success.status == Status::Fail && verdict.status != Status::Fail {
+            verdict = as_success;
+        }
+        if verdict.status != Status::Fail && !attempt.met_live_outage(run) {
+            let message = "the result reports a failure, but isError is not set, so hosts take it for a success";
+            remarks.push(
+                tool::IS_ERROR
+                    .warn(message)
+                    .detail(excerpt(&output::text(result), 300)),
+            );
+        }
+    }
     if verdict.status > Status::Pass {
         verdict = verdict.detail(format!("arguments: {}", brief(arguments)));
     }
     (verdict, remarks)
 }
 
+async fn not_called(run: &ServerRun<'_>, tool: &Arc<Tool>, reason: &str) -> Finding {
+    let arguments = arguments::suggest(tool).await.unwrap_or_else(|_| {
+        let required = crate::json::items(&tool.definition["inputSchema"]["required"]);
+        required
+            .filter_map(|name| Some((name.as_str()?, json!("…"))))
+            .collect()
+    });
+    let sandbox = match run.smoke_command {
+        _ if !run.could_be_sandboxed() => "",
+        Some(_) => "set `sandbox = true`, or ",
+        None => "use --sandbox, or ",
+    };
+    let hint = vouch_hint(run, &tool.name, &arguments);
+    tool::NOT_CALLED
+        .skip(format!("not called: {reason}{TO_VERIFY}{sandbox}{hint}"))
+        .about(&tool.name)
+}
+
 /// The line of config, or the flag, that vouches for arguments like these.
 fn vouch_hint(run: &ServerRun, name: &str, arguments: &Value) -> String {
     let line = match run.smoke_command {
-        None => format!(
-            "--args {}",
-            shell_line(&[format!("{name}={}", brief(arguments))])
+        None => format!("--args {}", shell_line(&[format!("{name}={arguments}")])),
+        Some(_) => format!(
+            "args.{} = {}",
+            crate::config::toml_key(name),
+            crate::config::toml_arguments(arguments)
         ),
-        Some(_) => {
-            let is_bare = name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-            let key = if is_bare {
-                name.to_owned()
-            } else {
-                Value::from(name).to_string()
-            };
-            // TOML has no null, so such arguments are given as JSON text.
-            let value =
-                toml::Value::try_from(arguments).unwrap_or_else(|_| arguments.to_string().into());
-            format!("args.{key} = {}", excerpt(&value.to_string(), 600))
-        }
     };
-    format!("to verify it, give arguments that work: {line}")
+    format!("give arguments that work: {}", excerpt(&line, 2000))
 }

@@ -55,7 +55,19 @@ pub fn judge_expected(tools: &[Value], server: &config::Server) -> Vec<Finding> 
             .about(name)
             .detail(format!("listed: {}", excerpt(&names, 1000)))
     };
-    missing.map(describe).collect()
+    let unknown = server
+        .except
+        .keys()
+        .filter(|name| !listed.contains(name.as_str()));
+    let misspelt = unknown.map(|name| {
+        let hint = did_you_mean(name, listed.iter().copied());
+        EXPECTED
+            .warn(format!(
+                "`except` names this tool, but the server does not list it{hint}"
+            ))
+            .about(name)
+    });
+    missing.map(describe).chain(misspelt).collect()
 }
 
 /// A tool that can be called, and its result judged.

@@ -4,10 +4,10 @@ use std::borrow::Borrow;
 
 use serde_json::Value;
 
-use super::arguments::Builder;
-use super::{ServerRun, failure, wire};
+use super::launch::Process;
+use super::{ServerRun, failure, lifecycle, wire};
 use crate::json::items;
-use crate::mcp::client::{self, Failure, Log, OpenError, Reply, Session, Wanted};
+use crate::mcp::client::{Failure, Log, Reply, Session, Wanted};
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision};
 use crate::outcome::Finding;
@@ -19,8 +19,7 @@ pub struct Driver<'a> {
     /// In the order in which they were made. The driver adds those about the wire and restarts.
     pub findings: &'a mut Vec<Finding>,
     pub seen: Observation,
-    pub session: Option<Session>,
-    pub arguments: Builder,
+    pub process: Option<Process>,
     /// Whether the last call's stderr was not waited for, so that some of it may yet come.
     pub stderr_may_lag: bool,
     /// Set once a restart has failed, so that it is not tried for every tool.
@@ -32,21 +31,20 @@ impl<'a> Driver<'a> {
         run: &'a ServerRun<'a>,
         log: &'a Log,
         findings: &'a mut Vec<Finding>,
-        session: Session,
+        process: Process,
     ) -> Self {
         Self {
             run,
             log,
             findings,
             seen: Observation {
-                revision: session.revision,
-                opening: session.opening.clone(),
+                revision: process.session.revision,
+                opening: process.session.opening.clone(),
                 lists: Default::default(),
                 calls: Vec::new(),
                 notifications: Vec::new(),
             },
-            session: Some(session),
-            arguments: Builder::default(),
+            process: Some(process),
             stderr_may_lag: false,
             is_lost: false,
         }
@@ -84,23 +82,21 @@ impl<'a> Driver<'a> {
         self.findings.extend(findings);
     }
 
-    /// A further process, beside or in place of the driver's own.
-    pub async fn open(&self, revision: Revision) -> Result<Session, OpenError> {
-        let wanted = Wanted::Revision(revision);
-        let opened = client::open(&self.run.endpoint, wanted, self.run.timeout, self.log).await;
-        opened.map(|(session, _)| session)
-    }
-
-    /// A session fit for the next request: after a crash or a hang, a new one. `None`, here and in
+    /// A process fit for the next request: after a crash or a hang, a new one. `None`, here and in
     /// all that builds on it, means that the server cannot be started again, which is reported.
-    pub async fn live(&mut self) -> Option<&mut Session> {
-        if !self.session.as_ref().is_some_and(Session::is_sound) && !self.is_lost {
+    pub async fn live_process(&mut self) -> Option<&mut Process> {
+        if !self
+            .process
+            .as_ref()
+            .is_some_and(|it| it.session.is_sound())
+            && !self.is_lost
+        {
             self.close().await;
-            match self.open(self.seen.revision).await {
-                Ok(session) => self.session = Some(session),
-                Err(error) => {
+            match lifecycle::start(self.run, self.log, Wanted::Revision(self.seen.revision)).await {
+                Ok((process, _)) => self.process = Some(process),
+                Err(unopened) => {
                     self.is_lost = true;
-                    let finding = failure::of_opening(self.run, error);
+                    let finding = unopened.finding;
                     self.add([
                         finding.after("the remaining checks did not run, since on a restart ")
                     ]);
@@ -108,7 +104,11 @@ impl<'a> Driver<'a> {
             }
             self.note_anomalies("");
         }
-        self.session.as_mut()
+        self.process.as_mut()
+    }
+
+    pub async fn live(&mut self) -> Option<&mut Session> {
+        Some(&mut self.live_process().await?.session)
     }
 
     pub async fn ask(&mut self, method: &str, params: Value) -> Option<Reply> {
@@ -121,13 +121,19 @@ impl<'a> Driver<'a> {
     pub fn note_anomalies(&mut self, subject: &str) -> bool {
         let found = wire::judge(self.log.take_anomalies(), &self.run.endpoint, subject);
         let were_any = !found.is_empty();
-        self.add(found);
+        for finding in found {
+            // One fault is one finding, however many requests show it.
+            let mut known = self.findings.iter().filter(|it| it.id == finding.id);
+            if !known.any(|it| it.message == finding.message) {
+                self.findings.push(finding);
+            }
+        }
         were_any
     }
 
     pub async fn stderr_since(&mut self, mark: usize) -> String {
-        match &mut self.session {
-            Some(session) => session.stderr_since(mark).await,
+        match &mut self.process {
+            Some(process) => process.session.stderr_since(mark).await,
             None => String::new(),
         }
     }
@@ -153,18 +159,22 @@ impl<'a> Driver<'a> {
         self.add([finding.about(subject)]);
     }
 
-    /// Takes the session, keeping what it has heard.
-    pub fn detach(&mut self) -> Option<Session> {
-        let mut session = self.session.take()?;
-        self.seen.notifications.append(&mut session.notifications);
-        Some(session)
+    /// Takes the process, keeping what it has said.
+    pub fn detach(&mut self) -> Option<Process> {
+        let mut process = self.process.take()?;
+        self.seen
+            .notifications
+            .append(&mut process.session.notifications);
+        Some(process)
     }
 
     pub async fn close(&mut self) {
-        if let Some(session) = self.detach() {
-            let shutdown = session.close().await;
+        if let Some(mut process) = self.detach() {
+            let stderr = process.session.stderr().map(|it| (it.mark(), it));
+            let shutdown = process.session.close().await;
+            let said = stderr.map(|(mark, it)| it.since(mark)).unwrap_or_default();
             self.note_anomalies("");
-            self.add(super::lifecycle::judge_shutdown(shutdown));
+            self.add(lifecycle::judge_shutdown(shutdown, &said));
         }
     }
 }

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
+use super::failure::headline;
 use crate::checks::printed::reports;
 use crate::json::entries;
 use crate::outcome::outage;
-use crate::pattern::phrases;
+use crate::pattern::{compiled, phrases};
 
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     phrases(
@@ -52,6 +53,77 @@ pub fn needs_capability(text: &str) -> bool {
     line_with(&CAPABILITY, text).is_some()
 }
 
+/// The line that shows a file or a socket to be out of bounds.
+pub fn denial(text: &str) -> Option<&str> {
+    static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+        phrases(
+            r"\bE(?:ACCES|PERM|ROFS)\b | \bPermissionError\b | (?:\[Errno\ 13\]|:)\ permission\ denied | operation\ not\ permitted
+            | read-?only\ (?:file\ system|database) | unable\ to\ open\ database\ file",
+        )
+    });
+    line_with(&DENIAL, text)
+}
+
+/// Whether the line says that a host's name could not be looked up, which no stand-in causes.
+pub fn is_unresolved(line: &str) -> bool {
+    compiled!("(?i)resol|getaddrinfo|no such host|not known|ENOTFOUND|EAI_AGAIN|dns").is_match(line)
+}
+
+/// The outage that ended a program: not one that it got over, and then died of something else.
+pub fn fatal_outage(text: &str) -> Option<&str> {
+    let lines = Vec::from_iter(reports(text));
+    let at = lines.iter().rposition(|line| outage(line).is_some())?;
+    let later = &lines[at + 1..];
+    let is_chained = later.iter().any(|line| line.contains("above exception"));
+    let is_exception =
+        |line: &&str| compiled!(r"^(?:[\w.]+(?:Error|Exception)\b|panic:)").is_match(line);
+    (is_chained || !later.iter().any(is_exception)).then_some(lines[at])
+}
+
+/// What Python, JavaScript, Go and Rust say of code that is wrong whatever its input.
+const PROGRAMMING_ERRORS: &str = r#"(?x)
+      (?:NameError:\ )?name\ '(?<python>\w+)'\ is\ not\ defined | No\ module\ named\ '?(?<module>[\w.]+)
+    | (?:ReferenceError:\ |:\ |\n)(?<script>[A-Za-z_$][\w$]*)\ is\ not\ defined\s*(?:\n|"|$)
+    | Cannot\ find\ (?:module|package)\ '(?<package>[^']*)'
+    | \bUnboundLocalError\b | cannot\ access\ local\ variable | referenced\ before\ assignment | cannot\ import\ name
+    | (?:object|module\ '[\w.]+'|object\ '\w+')\ has\ no\ attribute\ ' | 'NoneType'\ object\ (?:is|has|does)\  | object\ is\ not\ callable
+    | \(\)\ (?:got\ an\ unexpected\ keyword|got\ multiple\ values|missing\ \d+\ required|takes\ [\w\ ]+\ arguments?\ (?:but|\())
+    | used\ in\ 'await'\ expression | 'coroutine'\ object | cannot\ be\ called\ from\ a\ running\ event\ loop
+    | codec\ can't\ (?:en|de)code | \bUnicode(?:En|De)codeError\b | is\ not\ JSON\ serializable
+    | [\w)\]]\ is\ not\ (?:a\ function|a\ constructor|iterable)\b | Cannot\ (?:read|set)\ propert(?:y|ies)\b[^\n]{0,80}\b(?:undefined|null)\b
+    | Cannot\ destructure\ property | Cannot\ convert\ (?:undefined\ or\ null|argument\ to\ a\ ByteString) | (?:undefined|null)\ is\ not\ an\ object
+    | Cannot\ access\ '\w+'\ before\ initialization | Assignment\ to\ constant | \bERR_(?:REQUIRE_ESM|MODULE_NOT_FOUND)\b
+    | argument\ must\ be\ [^\n]{1,120}\ Received\ undefined | Converting\ circular\ structure | serialize\ a\ BigInt
+    | \bpanic(?::\ |\ recovered|ked\ at) | runtime\ error:\ (?:invalid\ memory|index\ out|slice\ bounds|integer\ divide)
+    | interface\ conversion: | assignment\ to\ entry\ in\ nil\ map | called\ `(?:Option|Result)::unwrap"#;
+
+/// The line that shows a slip in the server's code. A name that `arguments` supplied, as to a
+/// calculator, is no slip.
+pub fn programming_error(text: &str, arguments: &Value) -> Option<String> {
+    // What Python prints above this line, the code had caught.
+    let text = text
+        .rsplit("During handling of the above exception")
+        .next()?;
+    let lines = Vec::from_iter(reports(text));
+    let supplied = arguments.to_string();
+    let is_supplied = |name: regex::Match| {
+        let is_variable = name.as_str().len() > 3 && !name.as_str().contains(char::is_lowercase);
+        let mut words = supplied.split(|c: char| !c.is_alphanumeric() && c != '_');
+        is_variable && !text.contains("ReferenceError") && !text.contains("NameError")
+            || words.any(|word| word == name.as_str())
+            || name.as_str().contains('/') && supplied.contains(name.as_str())
+    };
+    let shows_one = |text: &String| {
+        let text = format!("\n{text}");
+        let mut found = compiled!(PROGRAMMING_ERRORS).captures_iter(&text);
+        found.any(|found| !found.iter().skip(1).flatten().any(is_supplied))
+    };
+    // Loggers wrap long lines.
+    let wrapped = (1..=3).flat_map(|length| lines.windows(length).rev());
+    let line = wrapped.map(|parts| parts.join(" ")).find(shows_one)?;
+    Some(headline(&line))
+}
+
 /// Whether an SDK says that it caught the tool's result breaking `output_schema`.
 pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
     // Loggers wrap lines in mid-word, inside boxes.
@@ -72,6 +144,7 @@ pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
         "invalidstructuredcontent",
         "nostructuredcontent",
         "nostructuredoutput",
+        "invalidtools/callresult",
     ];
     if said.iter().any(|sign| squashed.contains(sign)) {
         return true;
@@ -140,6 +213,57 @@ mod tests {
         ] {
             assert_eq!(outage(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn slips_in_the_code_are_told_from_errors_on_purpose() {
+        let is_slip = |text| programming_error(text, &json!({"expression": "tide + 1"})).is_some();
+        for text in [
+            "NameError: name 'stations' is not defined",
+            "Error executing tool t: No module named 'yaml'",
+            "TypeError: Station.__init__() got an unexpected\n    keyword argument 'city'",
+            "fetch() missing 1 required positional argument: 'url'",
+            "'NoneType' object is not subscriptable",
+            "'ascii' codec can't encode character",
+            "stations is not defined",
+            "error -32603: stations is not defined",
+            "Cannot read properties of null (reading 'x')",
+            "rows.map is not a function",
+            "Cannot find module './units.js'",
+            "panic recovered in t: runtime error: invalid memory address",
+            "thread 'main' panicked at src/main.rs:4:5",
+        ] {
+            assert!(is_slip(text), "{text}");
+        }
+        for text in [
+            "ValueError: no station near that city",
+            "name 'tide' is not defined",
+            "ReferenceError: tide is not defined",
+            "city 'Oslo' is not defined in this region",
+            "GITHUB_TOKEN is not defined",
+            "The given range is not defined",
+            "    raise NameError(\"name 'x' is not defined\")",
+            "AttributeError: 'str' object has no attribute 'x'\nDuring handling of the above exception, another\nValueError: bad city",
+        ] {
+            assert!(!is_slip(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_outage_ends_a_program_only_if_nothing_else_did() {
+        let chained =
+            "ConnectError: x\nThe above exception was the direct cause\nRuntimeError: no catalogue";
+        for text in [
+            "Error: fetch failed\nNode.js v20",
+            "ECONNREFUSED\ncannot start",
+            chained,
+        ] {
+            assert!(fatal_outage(text).is_some(), "{text}");
+        }
+        assert_eq!(
+            fatal_outage("telemetry: connection refused\nKeyError: 'port'"),
+            None
+        );
     }
 
     #[test]

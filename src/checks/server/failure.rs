@@ -1,6 +1,7 @@
 //! Findings for a server that would not open, or a request that got no result.
 
 use humantime::format_duration;
+use serde_json::Value;
 
 use super::ServerRun;
 use crate::checks::printed;
@@ -14,15 +15,37 @@ use crate::process::describe_exit;
 use crate::secrets::is_secret_name;
 use crate::text::excerpt;
 
-/// The first line that says something, short enough for a message.
+/// What an error's text says, short enough for a message.
 pub fn headline(text: &str) -> String {
-    excerpt(
-        text.lines()
-            .map(str::trim)
-            .find(|line| !line.is_empty())
-            .unwrap_or_default(),
-        200,
-    )
+    if let Some(said) = serde_json::from_str(text)
+        .ok()
+        .as_ref()
+        .and_then(message_in)
+    {
+        return headline(said);
+    }
+    let mut lines = text
+        .lines()
+        .map(printed::unframed)
+        .skip_while(|line| line.is_empty());
+    let mut said = lines.next().unwrap_or_default().to_owned();
+    // A line that only opens something says nothing by itself.
+    let is_heading = said.split_whitespace().count() < 3 && said.to_lowercase().contains("error");
+    if is_heading || said.ends_with(['{', '[', ':']) || said.contains("validation error") {
+        for line in lines.take(40).filter(|line| !line.is_empty()) {
+            said = format!("{said} {line}");
+        }
+    }
+    excerpt(&said, 200)
+}
+
+fn message_in(value: &Value) -> Option<&str> {
+    let inner = ["error", "message", "detail", "result"].map(|key| &value[key]);
+    let mut inner = inner
+        .into_iter()
+        .chain([&value[0]])
+        .filter(|it| !it.is_null());
+    value.as_str().or_else(|| inner.find_map(message_in))
 }
 
 /// `request` reads as in "did not answer …".
@@ -108,7 +131,7 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
 }
 
 fn is_reply(line: &str) -> bool {
-    serde_json::from_str::<serde_json::Value>(line)
+    serde_json::from_str::<Value>(line)
         .is_ok_and(|message| message["jsonrpc"] == "2.0" && message["result"].is_object())
 }
 
@@ -135,5 +158,19 @@ mod tests {
     #[test]
     fn a_headline_is_the_first_line_with_words() {
         assert_eq!(super::headline("\n \n  first \nsecond"), "first");
+        for (text, expected) in [
+            (
+                "{\n  \"error\": {\"message\": \"No station\"}\n}",
+                "No station",
+            ),
+            (
+                "Invalid input: [\n  {\n \"path\": \"city\"",
+                "Invalid input: [ { \"path\": \"city\"",
+            ),
+            ("╭────╮\n│ No station │\n╰────╯", "No station"),
+            ("## Error\n\nNo station", "## Error No station"),
+        ] {
+            assert_eq!(super::headline(text), expected);
+        }
     }
 }

@@ -6,9 +6,11 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::driver::Driver;
-use super::{ServerRun, failure, wire};
-use crate::mcp::client::{self, Failure, Log, OpenError, Session, Shutdown, Wanted};
-use crate::mcp::code;
+use super::launch::{Launch, Process};
+use super::{ServerRun, excuse, failure, wire};
+use crate::checks::printed;
+use crate::mcp::client::{self, Failure, Log, OpenError, ProbeTrouble, Shutdown, Wanted};
+use crate::mcp::{RpcError, code};
 use crate::outcome::catalogue::server::{DISCOVERY, OPEN, SHUTDOWN};
 use crate::outcome::{Finding, Status};
 use crate::process::{describe_exit, is_crash};
@@ -17,26 +19,62 @@ use crate::schema;
 /// Silence is no verdict here: only `--deep` holds a server to answering a ping.
 const LAST_REQUEST_WAIT: Duration = Duration::from_secs(1);
 
-/// Starts the server and negotiates. Unless `is_promised`, it may turn the era down.
+/// Why there is no session.
+pub struct Unopened {
+    pub finding: Finding,
+    /// The server's answer to the opening, where that was an error.
+    pub answer: Option<RpcError>,
+    is_refusal: bool,
+}
+
+pub async fn start(
+    run: &ServerRun<'_>,
+    log: &Log,
+    wanted: Wanted,
+) -> Result<(Process, Option<ProbeTrouble>), Box<Unopened>> {
+    let launch = Launch::prepare(run).await;
+    let launch = launch.map_err(|finding| Unopened {
+        finding,
+        answer: None,
+        is_refusal: false,
+    })?;
+    match client::open(&launch.endpoint, wanted, run.timeout, log).await {
+        Ok((session, trouble)) => Ok((launch.into_process(session, run.is_sandboxed), trouble)),
+        Err(error) => Err(Box::new(Unopened {
+            is_refusal: is_refusal(&error),
+            answer: match &error {
+                OpenError::Failed {
+                    failure: Failure::Error(answer),
+                    ..
+                } => Some(answer.clone()),
+                _ => None,
+            },
+            finding: excuse::for_opening(run, &error, &run.upstreams.since(launch.traffic_mark))
+                .unwrap_or_else(|| failure::of_opening(run, error)),
+        })),
+    }
+}
+
+/// The first start in an era. Unless `is_promised`, the server may turn the era down.
 pub async fn open(
     run: &ServerRun<'_>,
     log: &Log,
     wanted: Wanted,
     is_promised: bool,
-) -> (Option<Session>, Vec<Finding>) {
+) -> (Option<Process>, Vec<Finding>) {
     run.upstreams.rewind();
     // This runs once the first message is written, while the server is still starting.
     tokio::spawn(schema::off_thread(schema::warm_up));
-    let opened = client::open(&run.endpoint, wanted, run.timeout, log).await;
+    let started = start(run, log, wanted).await;
     let mut findings = wire::judge(log.take_anomalies(), &run.endpoint, "");
-    match opened {
-        Ok((session, trouble)) => {
-            findings.push(OPEN.pass(format!("speaks {}", session.revision)));
+    match started {
+        Ok((process, trouble)) => {
+            findings.push(OPEN.pass(format!("speaks {}", process.session.revision)));
             findings.extend(trouble.map(failure::of_probe));
-            return (Some(session), findings);
+            return (Some(process), findings);
         }
-        Err(error) if !is_promised && is_refusal(&error) => {}
-        Err(error) => findings.push(failure::of_opening(run, error)),
+        Err(unopened) if !is_promised && unopened.is_refusal => {}
+        Err(unopened) => findings.push(unopened.finding),
     }
     (None, findings)
 }
@@ -51,7 +89,7 @@ pub async fn confirm_alive(server: &mut Driver<'_>) -> Option<Finding> {
     } else {
         "ping"
     };
-    let session = server.session.as_mut()?;
+    let session = &mut server.process.as_mut()?.session;
     let is_ours = session.http().is_none_or(|link| link.hosted.is_some());
     if is_troubled || !is_ours || !session.is_sound() {
         return None;
@@ -67,18 +105,32 @@ pub async fn confirm_alive(server: &mut Driver<'_>) -> Option<Finding> {
     Some(server.unanswered(&SHUTDOWN, &request, &failure).await)
 }
 
-pub fn judge_shutdown(shutdown: Shutdown) -> Option<Finding> {
+/// `stderr` is what came after stdin was closed.
+pub fn judge_shutdown(shutdown: Shutdown, stderr: &str) -> Option<Finding> {
     Some(match shutdown {
         Shutdown::NotObserved => return None,
         Shutdown::OutlivedStdin => {
             SHUTDOWN.warn("the server did not exit within 2s of its stdin closing")
         }
-        Shutdown::Exited(status) if is_crash(status) => SHUTDOWN.fail(format!(
-            "the server {} after its stdin closed",
-            describe_exit(status)
-        )),
-        Shutdown::Exited(_) => SHUTDOWN.pass("exits when its stdin closes"),
+        Shutdown::Exited(status) if status.success() || is_sdk_farewell(stderr) => {
+            SHUTDOWN.pass("exits when its stdin closes")
+        }
+        Shutdown::Exited(status) => {
+            let (exit, cause) = (describe_exit(status), printed::cause(stderr));
+            let verdict = if is_crash(status) {
+                Status::Fail
+            } else {
+                Status::Warn
+            };
+            let message = format!("the server {exit} after its stdin closed{cause}");
+            SHUTDOWN.finding(verdict, message).output("stderr", stderr)
+        }
     })
+}
+
+/// The Go SDK returns this as an error, and its own examples exit on it with status 1.
+fn is_sdk_farewell(stderr: &str) -> bool {
+    stderr.trim_end().ends_with("server is closing: EOF")
 }
 
 /// Whether the server said no to an era, as opposed to breaking down on it.
@@ -101,7 +153,6 @@ fn is_refusal(error: &OpenError) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mcp::RpcError;
     use crate::mcp::client::HttpFailure;
 
     #[test]

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::definition;
 use super::driver::Driver;
+use super::{definition, excuse};
 use crate::mcp::client::{Failure, brief};
 use crate::mcp::code;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
@@ -58,6 +58,10 @@ async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
         method, capability, ..
     } = list;
     let is_declared = server.capability(capability).is_some();
+    let (stderr_mark, traffic_mark) = (
+        server.live().await?.stderr_mark(),
+        server.run.upstreams.mark(),
+    );
     let mut pages = Pages::default();
     let mut params = json!({});
     loop {
@@ -73,7 +77,16 @@ async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
                     format!("the server declares {capability}, but has no {method} method");
                 Err(LIST.fail(message).detail(error.to_string()))
             }
-            Err(failure) => Err(server.unanswered(&LIST, method, &failure).await),
+            Err(failure) => {
+                let finding = server.unanswered(&LIST, method, &failure).await;
+                let mut said = server.stderr_since(stderr_mark).await;
+                if let Failure::Error(error) = &failure {
+                    said = format!("{said}\n{error}");
+                }
+                let exchanges = server.run.upstreams.since(traffic_mark);
+                let excuse = excuse::for_breakdown(server.run, &said, &exchanges);
+                Err(excuse.map_or(finding, |excuse| excuse.detail(said.trim())))
+            }
         };
         match next {
             Ok(Some(cursor)) => params = json!({"cursor": cursor}),

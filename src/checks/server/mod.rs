@@ -8,25 +8,29 @@ mod content;
 mod definition;
 mod driver;
 mod error_text;
+mod excuse;
 mod failure;
+mod launch;
 mod lifecycle;
 mod listing;
 mod output;
 mod policy;
 mod probes;
+mod unflagged;
 mod wire;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use calling::Called;
 use driver::Driver;
+pub use launch::Process;
 
 use crate::config::{self, CallPolicy};
-use crate::mcp::client::{Endpoint, Log, Session, Wanted};
+use crate::mcp::client::{Endpoint, Log, Wanted};
 use crate::mcp::observation::{Call, Observation};
 use crate::mcp::{EraChoice, Revision};
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Coverage, Finding, Status};
 use crate::upstream::Upstreams;
 
 pub struct ServerRun<'a> {
@@ -35,7 +39,11 @@ pub struct ServerRun<'a> {
     pub upstreams: &'a Upstreams,
     pub timeout: Duration,
     pub era: EraChoice,
-    pub call: CallPolicy,
+    /// `None` calls every tool.
+    pub call: Option<CallPolicy>,
+    /// Whether the user chose it, so that a tool that it leaves out is no skip.
+    pub is_policy_named: bool,
+    pub is_sandboxed: bool,
     pub deep: bool,
     /// Call only these tools; all when empty.
     pub only_tools: &'a [String],
@@ -50,6 +58,11 @@ pub struct ServerRun<'a> {
 }
 
 impl ServerRun<'_> {
+    fn could_be_sandboxed(&self) -> bool {
+        let is_on_stdio = matches!(self.endpoint, Endpoint::Stdio(_));
+        is_on_stdio && !self.is_sandboxed && crate::process::sandbox::availability().is_ok()
+    }
+
     fn record_command(&self) -> String {
         let smoke = self.smoke_command.unwrap_or("mcp-smoke smoke");
         format!("{smoke} --upstream record")
@@ -59,7 +72,7 @@ impl ServerRun<'_> {
 #[derive(Default)]
 pub struct ServerResult {
     pub findings: Vec<Finding>,
-    pub verified: BTreeSet<String>,
+    pub coverage: Coverage,
     /// One for each revision that opened, in order.
     pub observations: Vec<Observation>,
     pub transcript: Vec<String>,
@@ -90,10 +103,9 @@ impl ServerResult {
     /// Lists and calls, and under `--deep` reads and probes.
     async fn test_session(&mut self, server: &mut Driver<'_>) -> (Vec<Called>, Option<Finding>) {
         let tools = listing::tools(server).await;
-        let called = calling::call_tools(server, tools.as_deref().unwrap_or_default()).await;
-        let verified = called.iter().filter(|call| call.result.is_some());
-        self.verified
-            .extend(verified.map(|call| call.tool.name.clone()));
+        let listed = tools.as_deref().unwrap_or_default();
+        let callable = calling::callable(server, listed, &mut self.coverage).await;
+        let called = calling::call_tools(server, callable, &mut self.coverage).await;
         listing::the_rest(server, tools).await;
         if !server.run.deep {
             let found = lifecycle::confirm_alive(server).await;
@@ -119,9 +131,9 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
     let mut result = ServerResult::default();
     let mut legacy = (run.era == EraChoice::Both).then_some(true);
     let (mut seen, mut if_modern_only) = (None, None);
-    let (session, mut findings) = lifecycle::open(run, &log, first_wanted(run.era), true).await;
-    if let Some(session) = session {
-        let mut server = Driver::new(run, &log, &mut findings, session);
+    let (process, mut findings) = lifecycle::open(run, &log, first_wanted(run.era), true).await;
+    if let Some(process) = process {
+        let mut server = Driver::new(run, &log, &mut findings, process);
         let called;
         (called, if_modern_only) = result.test_session(&mut server).await;
         if run.deep {
@@ -144,13 +156,13 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
             continue;
         }
         let wanted = Wanted::Revision(revision);
-        let (session, mut findings) = lifecycle::open(run, &log, wanted, is_promised).await;
-        let Some(session) = session else {
+        let (process, mut findings) = lifecycle::open(run, &log, wanted, is_promised).await;
+        let Some(process) = process else {
             result.findings.extend(if_modern_only.take());
             result.add(findings, None);
             continue;
         };
-        let mut server = Driver::new(run, &log, &mut findings, session);
+        let mut server = Driver::new(run, &log, &mut findings, process);
         result.test_session(&mut server).await;
         server.close().await;
         let seen = server.seen;
@@ -164,23 +176,23 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
 /// was wrong that a later warm run would not see again. With `only_open`, it is just started.
 pub async fn test_warm(
     run: &ServerRun<'_>,
-    running: Option<Session>,
+    running: Option<Process>,
     only_open: bool,
-) -> (ServerResult, Option<Session>) {
+) -> (ServerResult, Option<Process>) {
     let log = running
         .as_ref()
-        .map_or_else(Log::default, |session| session.log().clone());
-    let (mut session, mut findings) = match running {
-        Some(session) => (Some(session), Vec::new()),
+        .map_or_else(Log::default, |it| it.session.log().clone());
+    let (mut process, mut findings) = match running {
+        Some(process) => (Some(process), Vec::new()),
         None => lifecycle::open(run, &log, first_wanted(run.era), true).await,
     };
     let (mut result, mut seen) = (ServerResult::default(), None);
-    if let Some(opened) = session {
+    if let Some(opened) = process {
         let mut server = Driver::new(run, &log, &mut findings, opened);
         if !only_open {
             result.test_session(&mut server).await;
         }
-        (session, seen) = (server.detach(), Some(server.seen));
+        (process, seen) = (server.detach(), Some(server.seen));
     }
     let is_about_a_call = |id: &str| id.starts_with("tool.") || id.starts_with("upstream.");
     let is_clean = findings
@@ -191,6 +203,6 @@ pub async fn test_warm(
     log.take_transcript();
     (
         result,
-        session.filter(|session| is_clean && session.is_sound()),
+        process.filter(|process| is_clean && process.session.is_sound()),
     )
 }

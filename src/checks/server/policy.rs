@@ -6,83 +6,101 @@ use super::definition::name_of;
 use crate::config::CallPolicy;
 use crate::text::words;
 
-const READING_VERBS: &str =
-    "get list read search find fetch query lookup look describe show count check view is has";
-const CHANGING_VERBS: &str = "abort add append apply approve archive assign ban book buy cancel charge checkout clean cleanup \
-    clear click clone close commit copy cp create deactivate del delete deploy destroy disable dispatch drop edit enable erase \
-    eval exec execute flush forget grant import init insert install invite invoke kill launch merge migrate mkdir modify move mv \
-    notify overwrite patch pay post provision prune publish purchase purge push put reboot refund register reject remove rename \
-    replace reply reset restart restore revert revoke rm rmdir rollback rotate run save schedule sell send set shell shutdown \
-    spawn start stop store submit subscribe sync terminate toggle transfer trash trigger truncate uninstall unlink unsubscribe \
-    update upgrade upload upsert wipe withdraw write";
-/// These change something wherever they stand, as in `search_replace`.
-const ALWAYS_CHANGING_VERBS: &str = "append create delete destroy erase execute insert overwrite purge remove rename replace truncate wipe";
+const READING_VERBS: &str = "analyze calculate check compare compute count describe estimate explain fetch find get has \
+    inspect is list look lookup preview query read retrieve search show view";
+const WRITING_VERBS: &str = "abort accept ack acknowledge activate add append apply approve assign attach ban buy cancel clean \
+    cleanup clear click close connect cp create deactivate decline del delete destroy detach disable disconnect dismiss \
+    download drop edit enable enqueue erase eval exec execute flush follow forget grant init initialize insert install invoke \
+    join kill leave mkdir modify move mute mv notify overwrite pause pay pop provision prune publish purge put reboot refresh \
+    register reject remember remove rename reopen replace reset resolve restart restore resume retry revert revoke rm rmdir \
+    rollback rotate save sell send set share shutdown snooze spawn start stop submit subscribe switch terminate toggle \
+    truncate unassign unblock unfollow uninstall unlink unlock unpin unstar unsubscribe update upgrade upload upsert wipe \
+    withdraw write";
+/// Verbs that write, but are nouns after one that reads, as in `get_run`.
+const WRITING_OR_NOUN: &str = "archive block book bookmark build call change charge checkout clone commit copy deploy \
+    dispatch export flag fork import invite launch like lock mark merge migrate open patch pin play post print purchase push \
+    record refund reply run schedule shell sign star store sync transfer trash trigger tweet vote watch";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
+    /// The user vouches for them.
     Configured,
     /// From a capture of another implementation, on which they worked.
     Captured,
     Generated,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Decision {
-    Call,
-    /// Nothing about a call to it is in question.
-    Leave,
-    Skip(String),
-}
-
 pub fn is_read_only(tool: &Value) -> bool {
     tool["annotations"]["readOnlyHint"] == true
 }
 
-pub fn decide(policy: CallPolicy, tool: &Value, source: Source) -> Decision {
-    let has_output_schema = !tool["outputSchema"].is_null();
+fn has_hint_against(tool: &Value) -> bool {
     let hints = &tool["annotations"];
-    if policy == CallPolicy::None
-        || source == Source::Generated && !has_output_schema && policy != CallPolicy::All
-    {
-        Decision::Leave
-    } else if source == Source::Configured {
-        Decision::Call
-    } else if hints["destructiveHint"] == true {
-        Decision::Skip("it is marked destructive".into())
-    } else if is_read_only(tool) {
-        Decision::Call
-    } else if policy == CallPolicy::ReadOnly {
-        Decision::Skip("only read-only tools are called here, and it lacks readOnlyHint".into())
-    } else if let Some(verb) =
-        changing_verb(name_of(tool)).filter(|_| hints["destructiveHint"] != false)
-    {
-        Decision::Skip(format!("its name says `{verb}`, so it may be destructive"))
-    } else {
-        Decision::Call
-    }
+    hints["readOnlyHint"] == false || hints["destructiveHint"] == true
 }
 
-/// After a verb that reads, as in `get_run`, the others are nouns until an `and` or `or`.
-fn changing_verb(name: &str) -> Option<String> {
-    let is_in = |list: &str, word: &str| list.split_whitespace().any(|verb| verb == word);
-    let mut is_reading = false;
-    for (position, word) in words(name).into_iter().enumerate() {
-        if is_in(
-            if is_reading {
-                ALWAYS_CHANGING_VERBS
-            } else {
-                CHANGING_VERBS
-            },
-            &word,
-        ) {
-            return Some(word);
+/// Whether it may be called at any time, and again.
+pub fn is_harmless(tool: &Value) -> bool {
+    is_read_only(tool) || !has_hint_against(tool) && effect(name_of(tool)) == Effect::Reads
+}
+
+/// Why `policy` leaves the tool out, if it does.
+pub fn refusal(policy: CallPolicy, tool: &Value, source: Source) -> Option<&'static str> {
+    let has_output_schema = !tool["outputSchema"].is_null() || source == Source::Captured;
+    let destructive = &tool["annotations"]["destructiveHint"];
+    let writes = effect(name_of(tool)) == Effect::Writes;
+    Some(match policy {
+        CallPolicy::None => "the policy is `none`",
+        _ if source == Source::Configured => return None,
+        CallPolicy::Safe if is_harmless(tool) => return None,
+        _ if destructive == true => "it is marked destructive",
+        CallPolicy::Safe if has_hint_against(tool) => "it is marked as not read-only",
+        CallPolicy::Safe if writes => "its name suggests that it changes something",
+        CallPolicy::Safe if !has_output_schema => {
+            "neither a hint nor its name says that it only reads"
         }
-        // Later on it may be a noun itself, as in `contact_list_delete`.
-        let reads = position == 0 && is_in(READING_VERBS, &word) || word == "get";
-        is_reading = (is_reading || reads) && !is_in("and or then", &word);
+        CallPolicy::Safe => return None,
+        CallPolicy::ReadOnly | CallPolicy::Structured if !has_output_schema => {
+            "it has no outputSchema"
+        }
+        _ if is_read_only(tool) => return None,
+        CallPolicy::ReadOnly => "only read-only tools are called here, and it lacks readOnlyHint",
+        _ if writes && destructive != false => "its name suggests that it changes something",
+        _ => return None,
+    })
+}
+
+#[derive(Debug, PartialEq)]
+enum Effect {
+    Reads,
+    Writes,
+    Unknown,
+}
+
+/// What the verbs of a name say. Words that are no verbs, such as a product's name, are passed over.
+fn effect(name: &str) -> Effect {
+    let is_in = |list: &str, word: &str| list.split_whitespace().any(|verb| verb == word);
+    let (mut effect, mut expects_nouns, mut before) = (Effect::Unknown, false, String::new());
+    for word in words(name) {
+        let is_phrasal = before == "check" && is_in("in out", &word);
+        if is_in(WRITING_VERBS, &word)
+            || is_in(WRITING_OR_NOUN, &word) && !expects_nouns
+            || is_phrasal
+        {
+            return Effect::Writes;
+        }
+        // In `flag_as_read` and `save_to_list` the last word is no verb.
+        if is_in(READING_VERBS, &word) && !is_in("as to into from", &before) {
+            (effect, expects_nouns) = (Effect::Reads, true);
+        }
+        // What follows is a verb, and one that we may not know.
+        if is_in("and or then", &word) {
+            (effect, expects_nouns) = (Effect::Unknown, false);
+        }
+        before = word;
     }
-    None
+    effect
 }
 
 #[cfg(test)]
@@ -110,7 +128,7 @@ mod tests {
             "contact_list_update",
         ];
         for name in changing {
-            assert!(changing_verb(name).is_some(), "{name}");
+            assert_eq!(effect(name), Effect::Writes, "{name}");
         }
         for name in [
             "get_run",
@@ -123,7 +141,48 @@ mod tests {
             "runtime_info",
             "forecast",
         ] {
-            assert_eq!(changing_verb(name), None, "{name}");
+            assert_ne!(effect(name), Effect::Writes, "{name}");
+        }
+    }
+
+    #[test]
+    fn safe_calls_what_reads_and_nothing_that_may_write() {
+        let is_called = |name: &str, hints: Value, gives: Value| {
+            let tool = json!({"name": name, "annotations": hints, "outputSchema": gives});
+            refusal(CallPolicy::Safe, &tool, Source::Generated).is_none()
+        };
+        for name in [
+            "get_commit",
+            "slack_list_channels",
+            "brave_web_search",
+            "searchAndList",
+        ] {
+            assert!(is_called(name, json!({}), json!(null)), "{name}");
+            assert!(
+                !is_called(name, json!({"readOnlyHint": false}), json!({})),
+                "{name}"
+            );
+        }
+        for name in [
+            "mark_as_read",
+            "watch_list",
+            "call_service",
+            "send_email",
+            "check_out",
+            "list_clear",
+        ] {
+            assert!(
+                !is_called(name, json!({"destructiveHint": false}), json!({})),
+                "{name}"
+            );
+            assert!(
+                is_called(name, json!({"readOnlyHint": true}), json!(null)),
+                "{name}"
+            );
+        }
+        for name in ["forecast", "label_as_read", "find_and_squash"] {
+            assert!(!is_called(name, json!({}), json!(null)), "{name}");
+            assert!(is_called(name, json!({}), json!({})), "{name}");
         }
     }
 
@@ -134,14 +193,9 @@ mod tests {
         let tool = |name: &str, hints: Value| json!({"name": name, "outputSchema": {}, "annotations": hints});
         let text_only = json!({"name": "echo"});
         for (policy, tool, source, expected) in [
-            (
-                CallPolicy::None,
-                tool("a", Value::Null),
-                Configured,
-                "Leave",
-            ),
+            (CallPolicy::None, tool("a", Value::Null), Configured, "Skip"),
             (Structured, tool("a", Value::Null), Generated, "Call"),
-            (Structured, text_only.clone(), Generated, "Leave"),
+            (Structured, text_only.clone(), Generated, "Skip"),
             (Structured, text_only.clone(), Captured, "Call"),
             (All, text_only.clone(), Generated, "Call"),
             (ReadOnly, text_only, Configured, "Call"),
@@ -177,7 +231,7 @@ mod tests {
                 "Call",
             ),
         ] {
-            let decision = format!("{:?}", decide(policy, &tool, source));
+            let decision = refusal(policy, &tool, source).map_or("Call", |_| "Skip");
             assert!(
                 decision.starts_with(expected),
                 "{policy:?} {tool} {source:?}: {decision}"

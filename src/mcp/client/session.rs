@@ -18,7 +18,7 @@ use super::ledger::Ledger;
 use super::stdio::StdioLink;
 use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, StartError, Ticket};
 use crate::mcp::{Revision, framing};
-use crate::process::Child;
+use crate::process::{Capture, Child};
 use crate::text::shell_line;
 
 /// How long a reply is still awaited after something came that may have been it.
@@ -120,6 +120,11 @@ impl Session {
     /// The HTTP status that came with the latest reply.
     pub fn last_status(&self) -> Option<u16> {
         self.last_status
+    }
+
+    /// It can still be read once the session is closed.
+    pub fn stderr(&mut self) -> Option<Capture> {
+        self.child().map(|child| child.stderr().clone())
     }
 
     pub fn stderr_mark(&mut self) -> usize {

@@ -29,10 +29,25 @@ checks! {
         basis: "A host starts the same command.",
         fix: "Check the program's name, that it is executable, and that a path is relative to `dir`.",
     }
+    SETUP = "run.setup" {
+        meaning: "The `seed` folder was copied into `{tmp}`, and each `setup` command succeeded.",
+        basis: "The server would otherwise start without the state that its tests count on.",
+        fix: "Run the command by hand in the target's `dir`, with a folder in place of `{tmp}`.",
+    }
+    SANDBOX = "run.sandbox" {
+        meaning: "The sandbox was available, and denied nothing that the server needed. Otherwise it is a skip.",
+        basis: "What mcp-smoke itself prevents is not a fault of the server.",
+        fix: "Point the server's files at `{tmp}` or list them in `writable`, and run its installed command rather than a launcher. `mcp-smoke doctor` says whether the kernel has what the sandbox needs.",
+    }
+    LEFTOVERS = "run.leftovers" {
+        meaning: "Outside the sandbox, the server created no file in its project. One that does gets a warning.",
+        basis: "Such a file carries state into the next run, and a package may ship it.",
+        fix: "Point the server's store at `{tmp}`, or list the path in `writable` if it belongs there.",
+    }
     VERIFIED = "run.verified" {
-        meaning: "Something was verified. A target on which nothing could be is a skip, never a pass.",
+        meaning: "Something was verified. A target on which nothing could be is a skip, never a pass, whatever `ignore` says. Only `--call none` is exempt.",
         basis: "Green means verified.",
-        fix: "Give a tool an `outputSchema` or configured arguments, or stop ignoring the check that failed.",
+        fix: "Use the sandbox, give a tool arguments or a test, or stop ignoring the check that failed.",
     }
     INTERNAL = "run.internal" {
         meaning: "mcp-smoke itself broke down on this target. The other targets are still tested and reported.",

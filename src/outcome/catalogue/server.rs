@@ -20,19 +20,49 @@ checks! {
         fix: "Register the tools before serving, and declare `tools` exactly when there are some.",
     }
     SHUTDOWN = "server.shutdown" {
-        meaning: "The server exits within 2 s of the end of its stdin, not counting time that it waits for a core. Outliving it is a warning; exiting before it, or being killed by a signal on the way out, is a failure.",
+        meaning: "The server exits within 2 s of the end of its stdin, not counting time that it waits for a core. Outliving it, or a status other than 0, is a warning; exiting before it, or being killed by a signal on the way out, is a failure.",
         basis: "Transports, stdio: servers SHOULD exit promptly when stdin closes.",
         fix: "Stop timers, threads and open connections when the transport closes.",
     }
     RESOURCE = "server.resource" {
-        meaning: "With `--deep`, the first listed resource can be read.",
+        meaning: "With `--deep`, each listed resource can be read, up to 50.",
         basis: "Resources: a listed URI can be passed to `resources/read`.",
         fix: "Serve the URI exactly as it is listed.",
     }
     PROMPT = "server.prompt" {
-        meaning: "With `--deep`, one listed prompt can be fetched. An error on generated arguments is a skip.",
+        meaning: "With `--deep`, each listed prompt can be fetched, up to 50. Refusing a generated argument is a skip.",
         basis: "Prompts: a listed name can be passed to `prompts/get`.",
         fix: "Fix the prompt's handler. An example in each required argument's description helps to test it.",
+    }
+    TEMPLATE = "server.template" {
+        meaning: "With `--deep`, reading a resource template with made-up values ends in no crash and no programming error. Not finding them is no finding.",
+        basis: "Resources, Resource Templates: clients fill templates with what users type.",
+        fix: "Fix the template's handler, and answer an unknown value with a not-found error.",
+    }
+    DECLARED = "server.declared" {
+        meaning: "With `--deep`, completions, resource subscriptions and log levels work where they are declared.",
+        basis: "Capabilities: clients send these requests to any server that declares them.",
+        fix: "Implement the method, or drop the capability.",
+    }
+    REPEAT = "probe.repeat" {
+        meaning: "A harmless call that worked works again. A refusal is a warning; a crash or a programming error fails.",
+        basis: "A host keeps one process for many calls.",
+        fix: "Release what each call takes, such as a connection, a lock or a stream.",
+    }
+    OVERLAP = "probe.overlap" {
+        meaning: "Harmless calls that overlap each get their own answer. A refusal or another call's answer is a warning; a crash or a programming error fails.",
+        basis: "Base protocol, Requests: clients need not wait between requests, and models ask for several tools at once.",
+        fix: "Keep a call's state in the call, not in a variable that calls share.",
+    }
+    CANCEL = "probe.cancel" {
+        meaning: "The server goes on after a running call is cancelled.",
+        basis: "Cancellation: a client may cancel any request, as when its user presses stop.",
+        fix: "Stop the work, and send at most one reply. Updating the SDK often does it.",
+    }
+    UNICODE = "probe.unicode" {
+        meaning: "Raw UTF-8 in a free-text argument causes no crash and no programming error.",
+        basis: "Transports: messages are UTF-8, and users write in every script.",
+        fix: "Read and write UTF-8 whatever the locale, and encode text that goes into a URL or a header.",
     }
     UNKNOWN_METHOD = "probe.unknown-method" {
         meaning: "An unknown method gets error -32601, or -32602 from a legacy server. Another answer is a warning; a crash or silence fails.",

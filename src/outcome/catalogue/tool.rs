@@ -1,6 +1,6 @@
 checks! {
     EXPECTED = "tool.expected" {
-        meaning: "Every tool named in `expect_tools`, or given arguments, is listed.",
+        meaning: "Every tool named in `expect_tools`, or given arguments, is listed. One that only `except` names is a warning.",
         basis: "A renamed or unregistered tool would otherwise go untested.",
         fix: "Register the tool, or correct its name in the config.",
     }
@@ -25,19 +25,24 @@ checks! {
         fix: "Correct or remove the annotation.",
     }
     NOT_CALLED = "tool.not-called" {
-        meaning: "A tool was left alone because it may change something, or because no arguments could be built. It is a skip.",
+        meaning: "A tool was left alone because it may change something, or because no arguments could be built. It is a skip, unless `except` or a policy that you named left it out.",
         basis: "A test must not delete or send on a guess.",
-        fix: "Give it arguments that you vouch for, or annotate it with `readOnlyHint: true` or `destructiveHint: false`.",
+        fix: "Use the sandbox, give it arguments that you vouch for, annotate it with `readOnlyHint: true`, or excuse it in `except`.",
     }
     CALL = "tool.call" {
-        meaning: "A call ends in a successful result. A crash or a hang fails, and so does an error, unless the arguments were generated or the call needs a capability, user input or credentials; those are skips.",
-        basis: "With arguments that you vouch for, or with none, an error is the tool's own.",
+        meaning: "A call ends in a successful result. A crash, a hang or a programming error fails. So does any other error, unless nobody vouched for the call or it needs a capability, user input or credentials; those are skips.",
+        basis: "With arguments that you vouch for, or with none and an `outputSchema`, an error is the tool's own.",
         fix: "Read the error and stderr in the evidence. For a skip, add the line of config that it shows.",
     }
     OUTPUT = "tool.output" {
         meaning: "The result has `structuredContent` that conforms to the `outputSchema`, formats included. An error from the server's own output validation fails too.",
         basis: "Tools, Output Schema: servers MUST provide structured results that conform.",
         fix: "Change the value or the schema at the path shown. An array root is returned bare in 2026-07-28, and wrapped in an object, in both, for legacy clients.",
+    }
+    IS_ERROR = "tool.is-error" {
+        meaning: "A result whose whole content reports a failure has `isError: true`. Without it, it is a warning, and the call is judged as an error.",
+        basis: "Tools, Error Handling: a tool reports its failures with `isError`, by which hosts and models tell them from data.",
+        fix: "Raise or throw, or set `isError: true`, rather than returning the error as text.",
     }
     TEXT = "tool.text" {
         meaning: "Structured content has a text block beside it. Without one it is a warning.",

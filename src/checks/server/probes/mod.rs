@@ -1,5 +1,6 @@
 //! The `--deep` probes: requests that a sound server refuses, ignores or copes with.
 
+pub mod calls;
 mod http;
 mod malformed;
 mod requests;
@@ -23,6 +24,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<Finding> 
         requests::ping(server).await;
     }
     malformed::notification(server).await;
+    calls::run(server, called).await;
     malformed::lines(server).await;
     http::run(server).await;
     revisions::run(server).await;

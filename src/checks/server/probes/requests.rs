@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::checks::server::attempt;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
+use crate::checks::server::excuse;
 use crate::config::CallPolicy;
 use crate::mcp::client::{Failure, HttpFailure, Reply, brief};
 use crate::mcp::{code, meta};
@@ -76,7 +76,7 @@ pub async fn unknown_method(server: &mut Driver<'_>) -> Option<()> {
 pub async fn bad_calls(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
     server
         .capability("tools")
-        .filter(|_| server.run.call != CallPolicy::None)?;
+        .filter(|_| server.run.call != Some(CallPolicy::None))?;
     let params = json!({"name": "mcp_smoke_no_such_tool", "arguments": {}});
     let reply = server.ask("tools/call", params).await?;
     expect_refusal(
@@ -95,7 +95,14 @@ pub async fn bad_calls(server: &mut Driver<'_>, called: &[Called]) -> Option<()>
         let spoil =
             move || schema::invalid_arguments(&tool.definition["inputSchema"], &tool.input, &good);
         if let Some(bad) = schema::off_thread(spoil).await {
-            let reply = attempt::call(server, &call.tool, &bad).await?.reply;
+            let attempt = call.again(server, &bad).await?;
+            // An error without `isError` is a refusal too, and an outage hides the answer.
+            let is_unclear = attempt.reply == Err(Failure::TimedOut)
+                && attempt.exchanges.iter().any(excuse::is_down);
+            if attempt.is_unflagged || is_unclear {
+                continue;
+            }
+            let reply = attempt.reply;
             let request = format!("a call with the invalid arguments {}", brief(&bad));
             expect_refusal(server, &BAD_ARGUMENTS, &call.tool.name, &request, &reply).await;
         }

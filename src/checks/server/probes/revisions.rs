@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use crate::checks::server::driver::Driver;
-use crate::checks::server::failure;
-use crate::mcp::client::{Failure, OpenError, Reply, Session, brief};
+use crate::checks::server::launch::Launch;
+use crate::checks::server::{failure, lifecycle};
+use crate::mcp::client::{Failure, OpenError, Reply, Session, Wanted, brief};
 use crate::mcp::{Revision, code, meta};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::server::REVISION;
@@ -25,7 +26,11 @@ pub async fn run(server: &mut Driver<'_>) {
 
 async fn future(server: &Driver<'_>) -> Finding {
     let run = server.run;
-    let mut session = match Session::start(&run.endpoint, run.timeout, server.log).await {
+    let launch = match Launch::prepare(run).await {
+        Ok(launch) => launch,
+        Err(finding) => return finding,
+    };
+    let mut session = match Session::start(&launch.endpoint, run.timeout, server.log).await {
         Ok(session) => session,
         Err(error) => return failure::of_opening(run, OpenError::Start(error)),
     };
@@ -49,24 +54,22 @@ async fn future(server: &Driver<'_>) -> Finding {
 }
 
 async fn oldest(server: &Driver<'_>) -> Finding {
-    let mut session = match server.open(OLDEST).await {
-        Ok(session) => session,
-        Err(OpenError::Failed {
-            failure: Failure::Error(error),
-            ..
-        }) => {
+    let started = lifecycle::start(server.run, server.log, Wanted::Revision(OLDEST)).await;
+    let mut process = match started {
+        Ok((process, _)) => process,
+        Err(unopened) => {
+            let Some(error) = unopened.answer else {
+                return unopened.finding.after(&format!("asked for {OLDEST}, "));
+            };
             let message = format!(
                 "initialize with {OLDEST} gets an error, not a revision that the server speaks"
             );
             return REVISION.warn(message).detail(error.to_string());
         }
-        Err(error) => {
-            return failure::of_opening(server.run, error).after(&format!("asked for {OLDEST}, "));
-        }
     };
-    let (method, revision) = (server.harmless_method(), session.revision);
-    let reply = session.request(method, json!({})).await;
-    session.close().await;
+    let (method, revision) = (server.harmless_method(), process.session.revision);
+    let reply = process.session.request(method, json!({})).await;
+    process.session.close().await;
     match reply {
         // A list that fails in every revision has been reported.
         Err(failure) if server.seen.lists.contains_key(method) => failure::of_request(

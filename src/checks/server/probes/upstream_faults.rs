@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checks::server::attempt::{self, Attempt};
+use crate::checks::server::attempt::Attempt;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
 use crate::checks::server::{ServerRun, error_text, failure};
@@ -27,7 +27,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
             // A restart may need the upstream.
             server.live().await;
             upstreams.inject_fault(Some(fault));
-            let attempt = attempt::call(server, &call.tool, &call.arguments).await;
+            let attempt = call.again(server, &call.arguments).await;
             upstreams.inject_fault(None);
             let met_it = |it: &Attempt| {
                 it.exchanges
@@ -47,7 +47,8 @@ async fn judge(run: &ServerRun<'_>, call: &Called, fault: Fault, attempt: &Attem
     let broke_schema = |text: &str| {
         error_text::output_validation_failed(text, &call.tool.definition["outputSchema"])
     };
-    match (&attempt.error, &attempt.reply) {
+    let flagged = attempt.error.as_ref().filter(|_| !attempt.is_unflagged);
+    match (flagged, &attempt.reply) {
         (Some(text), _) if broke_schema(text) || broke_schema(&attempt.stderr) => WEATHER
             .fail(format!(
                 "{after}, the result broke the tool's own outputSchema"

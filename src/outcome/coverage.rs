@@ -1,0 +1,114 @@
+//! What became of each tool that a server lists.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Status};
+
+/// Ordered so that, of two accounts of one tool, the greater stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolState {
+    #[default]
+    NotCalled,
+    Unverified,
+    Verified,
+    Failed,
+}
+
+impl ToolState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::NotCalled => "not-called",
+            Self::Unverified => "unverified",
+            Self::Verified => "verified",
+            Self::Failed => "failed",
+        }
+    }
+
+    /// The status in whose colour it is shown.
+    pub fn status(self) -> Status {
+        match self {
+            Self::NotCalled | Self::Unverified => Status::Skip,
+            Self::Verified => Status::Pass,
+            Self::Failed => Status::Fail,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolReport {
+    pub name: String,
+    pub state: ToolState,
+    pub reason: String,
+}
+
+impl ToolReport {
+    pub fn new(name: &str, state: ToolState, reason: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            state,
+            reason: reason.to_owned(),
+        }
+    }
+
+    /// Of a call that got this verdict.
+    pub fn called(name: &str, verdict: &Finding) -> Self {
+        let state = match verdict.status {
+            Status::Pass => ToolState::Verified,
+            Status::Skip | Status::Warn => ToolState::Unverified,
+            Status::Fail => ToolState::Failed,
+        };
+        Self::new(
+            name,
+            state,
+            verdict.cause().trim_start_matches("not verified: "),
+        )
+    }
+}
+
+/// One entry for each tool, in the order in which they were first named.
+#[derive(Default)]
+pub struct Coverage {
+    pub tools: Vec<ToolReport>,
+    positions: HashMap<String, usize>,
+}
+
+impl Coverage {
+    pub fn note(&mut self, tool: ToolReport) {
+        match self
+            .positions
+            .get(&tool.name)
+            .map(|&at| &mut self.tools[at])
+        {
+            Some(known) if known.state < tool.state || known.reason.is_empty() => *known = tool,
+            Some(_) => {}
+            None => {
+                self.positions.insert(tool.name.clone(), self.tools.len());
+                self.tools.push(tool);
+            }
+        }
+    }
+}
+
+/// Makes the states agree with the findings that `ignore` has left.
+pub(super) fn settle(tools: &mut [ToolReport], findings: &[Finding]) {
+    let failures = findings.iter().rev().filter(|it| it.status == Status::Fail);
+    let has_failed = failures.clone().next().is_some();
+    // A prompt or a test may share its name with a tool.
+    let of_tools =
+        failures.filter(|it| !it.id.starts_with("server.") && !it.id.starts_with("test."));
+    let by_subject: HashMap<_, _> = of_tools.map(|it| (&it.subject, it.cause())).collect();
+    for tool in tools {
+        match by_subject.get(&tool.name) {
+            Some(cause) if tool.state != ToolState::Failed => {
+                (tool.state, tool.reason) = (ToolState::Failed, (*cause).to_owned());
+            }
+            None if tool.state == ToolState::Failed && !has_failed => {
+                tool.state = ToolState::Unverified
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Files that a server created in its project while it ran unconfined.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::Runner;
+use crate::config::{Role, Server, Target};
+use crate::outcome::Finding;
+use crate::outcome::catalogue::build::LEFTOVERS;
+use crate::process::{CommandSpec, blocking};
+use crate::text::count;
+
+/// Beyond this many entries the folder is hardly a project, and is not searched further.
+const MOST_ENTRIES: usize = 5000;
+const FILES_NAMED: usize = 5;
+/// Toolchains and runtimes keep their own files here, and in hidden folders.
+const CACHES: [&str; 4] = ["node_modules", "__pycache__", "target", "venv"];
+/// File systems stamp with a clock that lags by up to a tick, less than any start takes.
+const STAMP_LAG: Duration = Duration::from_millis(10);
+
+/// A folder in which something else was at work, and when.
+pub struct Activity {
+    pub target: String,
+    pub folder: PathBuf,
+    pub time: Range<SystemTime>,
+}
+
+impl Activity {
+    /// One that has not ended.
+    pub fn from_now(target: &Target) -> Self {
+        let now = SystemTime::now();
+        let far = now + Duration::from_secs(u32::MAX.into());
+        Self {
+            target: target.name.clone(),
+            folder: target.dir.clone(),
+            time: now - STAMP_LAG..far,
+        }
+    }
+}
+
+impl Runner<'_> {
+    pub(super) async fn leftovers(
+        &self,
+        target: &Target,
+        server: &Server,
+        since: SystemTime,
+    ) -> Option<Finding> {
+        let mut expected = server.writable.clone();
+        for other in &self.config.targets {
+            if let Role::Server(server) = &other.role {
+                expected.extend(stores_of(server));
+            }
+        }
+        let mut found = created(target.dir.clone(), expected, since).await;
+        let activities = self.activities.borrow();
+        found.retain(|(path, time)| {
+            let mut others = activities.iter().filter(|it| it.target != target.name);
+            !others.any(|it| it.time.contains(time) && path.starts_with(&it.folder))
+        });
+        judge(&target.dir, &found)
+    }
+}
+
+/// With no config, the project is the current folder, unless the command names a file elsewhere.
+pub async fn of_command(
+    command: &CommandSpec,
+    server: &Server,
+    since: SystemTime,
+) -> Option<Finding> {
+    let here = dunce::canonicalize(".").ok()?;
+    let is_shared = here.parent().is_none()
+        || [std::env::home_dir(), Some(std::env::temp_dir())].contains(&Some(here.clone()));
+    let is_elsewhere =
+        |word: &String| Path::new(word).is_file() && !here.join(word).starts_with(&here);
+    let is_here = |word: &String| here.join(word).exists() && here.join(word).starts_with(&here);
+    if is_shared
+        || command.argv.iter().any(is_elsewhere)
+            && !command.argv.iter().any(is_here)
+            && !is_bare(&here)
+    {
+        return None;
+    }
+    let expected = server
+        .writable
+        .iter()
+        .cloned()
+        .chain(stores_of(server))
+        .map(|it| here.join(it));
+    judge(
+        &here,
+        &created(here.clone(), expected.collect(), since).await,
+    )
+}
+
+/// Whether nobody else is likely to be working in the folder.
+fn is_bare(folder: &Path) -> bool {
+    !folder.join(".git").exists()
+}
+
+/// The folders that we write to ourselves.
+fn stores_of(server: &Server) -> impl Iterator<Item = PathBuf> {
+    let fixtures = server.upstreams.iter().filter_map(|it| it.fixtures.clone());
+    fixtures.chain(server.snapshot.clone())
+}
+
+async fn created(
+    project: PathBuf,
+    expected: Vec<PathBuf>,
+    since: SystemTime,
+) -> Vec<(PathBuf, SystemTime)> {
+    let is_searched = move |entry: &ignore::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let is_cache = is_folder && (name.starts_with('.') || CACHES.contains(&&*name));
+        let is_an_editors =
+            name.ends_with('~') || name.ends_with(".swp") || name.starts_with(".tmp");
+        !is_cache && !is_an_editors && !expected.iter().any(|path| entry.path() == path)
+    };
+    blocking(move || {
+        let mut walk = ignore::WalkBuilder::new(project);
+        let entries = walk
+            .standard_filters(false)
+            .filter_entry(is_searched)
+            .build();
+        let files = entries.take(MOST_ENTRIES).flatten().filter_map(|entry| {
+            let time = entry
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file())?
+                .created()
+                .ok()?;
+            (time >= since).then(|| (entry.into_path(), time))
+        });
+        let mut files = Vec::from_iter(files);
+        files.sort();
+        files
+    })
+    .await
+}
+
+fn judge(project: &Path, files: &[(PathBuf, SystemTime)]) -> Option<Finding> {
+    let name = |(path, _): &(PathBuf, _)| {
+        path.strip_prefix(project)
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    };
+    let names = Vec::from_iter(files.iter().take(FILES_NAMED).map(name)).join(", ");
+    (!files.is_empty()).then(|| {
+        let files = count(files.len(), "file");
+        LEFTOVERS.warn(format!(
+            "the server left {files} in its project ({names}); point it at {{tmp}}, or list the path in `writable`"
+        ))
+    })
+}
