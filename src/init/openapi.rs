@@ -4,7 +4,7 @@ use std::path::Path;
 
 use url::Url;
 
-use super::tree::relative;
+use crate::lang::kit::manifest::relative;
 use crate::upstream::{DESCRIPTION_LIMIT, Description};
 
 /// The path from `root` of the shallowest description whose servers are on the host of `url`.
