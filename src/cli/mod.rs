@@ -20,6 +20,7 @@ mod serve;
 mod smoke;
 mod tap;
 mod trace;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Write;

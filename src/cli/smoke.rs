@@ -5,11 +5,12 @@ use std::num::NonZeroUsize;
 use super::depth::{Depth, flag};
 use super::output::{OutputArgs, unless_none_ran};
 use super::selection::Selection;
+use super::watch::{Standing, watch};
 use super::{CommandResult, invocation, say};
 use crate::config::{Config, Role, Target};
 use crate::outcome::{Report, Shard};
 use crate::runner::{self, Job, Options, Runner, Settings};
-use crate::toolchain::{Deps, Watcher};
+use crate::toolchain::Deps;
 use crate::upstream::Mode;
 
 const EXAMPLES: &str = "\
@@ -61,45 +62,24 @@ enum DepsChoice {
 }
 
 pub async fn run(args: Args) -> CommandResult {
-    let mut config = args.selection.load()?;
-    if !args.watch {
-        return args
-            .run_once(&config, &args.selection.targets(&config)?)
-            .await;
+    let run = async |config: &Config, targets: &[&Target], standing: &mut Standing| {
+        args.run_once(config, targets, standing).await
+    };
+    if args.watch {
+        let reports =
+            [&args.output.json, &args.output.junit, &args.output.html].map(Option::as_ref);
+        return watch(&args.selection, &reports, run).await;
     }
-    loop {
-        let chosen = args.selection.targets(&config)?;
-        let mut watcher = Watcher::new(&config, chosen.iter().copied()).await;
-        let mut due = chosen.clone();
-        config = loop {
-            if !due.is_empty() {
-                args.run_once(&config, &due).await?;
-            }
-            say("watching for changes; Ctrl-C stops");
-            let changes = watcher.changed().await;
-            due = chosen
-                .iter()
-                .copied()
-                .filter(|target| changes.targets.contains(&target.name))
-                .collect();
-            if changes.config_changed {
-                // A half-typed config must not end the watch.
-                match args.reload() {
-                    Ok(config) => break config,
-                    Err(error) => say(format_args!("error: {error}")),
-                }
-            }
-        };
-    }
+    let config = args.selection.load()?;
+    run(
+        &config,
+        &args.selection.targets(&config)?,
+        &mut Standing::default(),
+    )
+    .await
 }
 
 impl Args {
-    fn reload(&self) -> Result<Config, Box<dyn std::error::Error>> {
-        let config = self.selection.load()?;
-        self.selection.targets(&config)?;
-        Ok(config)
-    }
-
     fn settings(&self, keep_transcripts: bool) -> Settings {
         let is_latest = self.deps == DepsChoice::Latest;
         let is_ci =
@@ -132,7 +112,12 @@ impl Args {
         }
     }
 
-    async fn run_once(&self, config: &Config, targets: &[&Target]) -> CommandResult {
+    async fn run_once(
+        &self,
+        config: &Config,
+        targets: &[&Target],
+        standing: &mut Standing,
+    ) -> CommandResult {
         let output = self.output.open()?;
         let has_snapshot = |target: &&Target| matches!(&target.role, Role::Server(server) if server.snapshot.is_some());
         if self.depth.update_snapshots && !targets.iter().any(has_snapshot) {
@@ -150,11 +135,14 @@ impl Args {
             .enumerate()
             .filter(is_ours)
             .map(|(_, job)| job)
+            .filter(|job| standing.is_due(job))
             .collect();
         let mut report = Report::new(
-            Runner::new(config, &settings, &|event| output.event(event))
-                .run(&jobs)
-                .await,
+            standing.with(
+                Runner::new(config, &settings, &|event| output.event(event))
+                    .run(&jobs)
+                    .await,
+            ),
         );
         if let Some(shard) = self.shard {
             let mut flags = settings.rerun_flags.clone();

@@ -45,7 +45,12 @@ pub fn server(
 ) -> Result<(), &'static str> {
     let variables = code.all(variable_read());
     let mut arguments = Vec::from_iter(code.all(code.signs.subcommand));
-    arguments.retain(|name| ["mcp", "stdio"].contains(name));
+    let is_implied = arguments.len() == 1
+        && code
+            .signs
+            .runs_lone_subcommand
+            .is_some_and(|it| code.has(it));
+    arguments.retain(|name| ["mcp", "stdio"].contains(name) && !is_implied);
     if code.is_http_only() {
         let names_port = |name: &&&str| compiled!("^((MCP|HTTP|SERVER)_)*PORT$").is_match(name);
         let port = variables.iter().find(names_port);

@@ -1,16 +1,49 @@
 //! Builds as the runner sees them: a command to start, or the finding that says why there is none.
 
+use std::io::Write;
+
+use tokio::sync::MutexGuard;
+
 use super::Runner;
 use crate::config::Target;
 use crate::outcome::catalogue::build::{BUILD, ENTRY, REGISTRY, TOOLCHAIN, VARIABLES};
-use crate::outcome::{Finding, Place, Status, TargetReport};
+use crate::outcome::{Finding, Phase, Place, Status, TargetReport};
 use crate::toolchain::{BuildError, Built, Deps};
 
 impl<'a> Runner<'a> {
-    pub(super) async fn shared_build(&self, target: &Target) -> &Result<Built, Finding> {
+    /// Keeps other runs from rebuilding what these targets are tested on. Call it first.
+    pub async fn reserve(&self, targets: impl IntoIterator<Item = &Target>) {
+        let mut targets = Vec::from_iter(targets);
+        targets.retain(|it| it.missing_variables.is_empty() && self.settings.deps == Deps::Locked);
+        let note = b"waiting for another run that uses the same folders\n";
+        let on_wait = || drop(std::io::stderr().write_all(note));
+        self.builder.reserve(&targets, on_wait).await;
+    }
+
+    /// Keeps this run's other builds from the products of `targets`, while the result is held.
+    pub(super) async fn turn(
+        &self,
+        targets: &[&Target],
+        report: &mut TargetReport,
+    ) -> Option<MutexGuard<'_, ()>> {
+        if !targets.iter().any(|target| self.builder.is_crowded(target)) {
+            return None;
+        }
+        let started = self.enter(report, Phase::Build);
+        let turn = self.builder.turn(targets).await;
+        self.leave(report, Phase::Build, started);
+        turn
+    }
+
+    pub(super) async fn shared_build(&self, target: &Target) -> Result<Built, Finding> {
+        let build = || self.build(target, &self.settings.deps);
+        if self.builder.has_rivals(target) {
+            return build().await;
+        }
         self.builds[target.name.as_str()]
-            .get_or_init(|| self.build(target, &self.settings.deps))
+            .get_or_init(build)
             .await
+            .clone()
     }
 
     pub(super) async fn build(&self, target: &Target, deps: &Deps) -> Result<Built, Finding> {

@@ -96,7 +96,7 @@ impl Runner<'_> {
     /// Runs the members anew, so that it needs no other job, which may be in another shard.
     pub(super) async fn test_parity(&self, members: &[&Target], report: &mut TargetReport) {
         for member in members {
-            self.shared_build(member).await;
+            let _ = self.shared_build(member).await;
         }
         let started = self.enter(report, Phase::Test);
         let mut seen = Vec::new();

@@ -86,6 +86,7 @@ impl<'a> Runner<'a> {
         for job in jobs {
             (self.on_event)(Event::Queued { name: &job.name() });
         }
+        self.reserve(jobs.iter().flat_map(Job::members)).await;
         // A job starts its clocks only once it has a slot.
         let working = stream::iter(jobs.iter().enumerate())
             .map(|(position, job)| async move { (position, self.perform(job).await) })
@@ -146,6 +147,7 @@ impl<'a> Runner<'a> {
             .borrow_mut()
             .extend(members.iter().map(|it| Activity::from_now(it)));
         let work = async {
+            let _turn = self.turn(&members, &mut report).await;
             match job {
                 Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
                 Job::Pair { client, server } => self.test_pair(client, server, &mut report).await,
@@ -180,7 +182,7 @@ impl<'a> Runner<'a> {
         let started = self.enter(report, Phase::Build);
         let built = match sdk {
             Some(version) => self.build(target, &Deps::Sdk(version.to_owned())).await,
-            None => self.shared_build(target).await.clone(),
+            None => self.shared_build(target).await,
         };
         self.leave(report, Phase::Build, started);
         let built = match built {

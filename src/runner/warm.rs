@@ -16,7 +16,7 @@ pub struct Pool(RefCell<HashMap<String, Running>>);
 
 struct Running {
     target: Target,
-    /// Of the build and the fixtures that it was started with.
+    /// Of the build and the files that it was started with.
     fingerprint: [String; 2],
     process: Process,
     upstreams: Upstreams,
@@ -38,11 +38,12 @@ impl Pool {
 impl Runner<'_> {
     /// Builds and starts a server without testing it.
     pub async fn prewarm(&self, pool: &Pool, target: &Target) {
+        let _turn = self.builder.turn(&[target]).await;
         if let Role::Server(server) = &target.role
             && let Ok(built) = self.shared_build(target).await
             && built.command.is_some()
         {
-            self.test_warm(pool, target, server, built, None).await;
+            self.test_warm(pool, target, server, &built, None).await;
         }
     }
 
@@ -54,10 +55,9 @@ impl Runner<'_> {
         built: &Built,
         report: Option<&mut TargetReport>,
     ) {
-        let fixtures = server.upstreams.iter().filter_map(|it| it.fixtures.clone());
         let fingerprint = [
             built.fingerprint.clone(),
-            toolchain::digest_of(fixtures).await,
+            toolchain::digest_of(target, &self.config.root).await,
         ];
         // Out of the pool while in use, so that a cancelled run ends a server that is in mid-call.
         let mut running = pool.0.borrow_mut().remove(&target.name);

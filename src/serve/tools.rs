@@ -215,6 +215,7 @@ impl Tools {
         };
         let settings = self.settings(&RunArguments::default());
         let runner = Runner::new(&config, &settings, &|_| {});
+        runner.reserve(&config.targets).await;
         stream::iter(&config.targets)
             .for_each_concurrent(settings.jobs, |target| runner.prewarm(&pool, target))
             .await;

@@ -24,7 +24,12 @@ pub async fn command(
         None => made.entry()?,
     };
     reject_broken_script(&argv, &target.dir, made)?;
-    let path = [made.path.clone(), supply(&argv).await?].concat();
+    let mut path = made.path.clone();
+    // A language's own build has seen to its tools.
+    let has_tools = made.is_known && recipe.lang.is_some_and(|it| it.supplied(&argv).is_some());
+    if !has_tools {
+        path.extend(supply(&argv, &target.dir).await?);
+    }
     let mut command = kit::command(argv, &target.dir);
     let ours = made
         .env
@@ -35,10 +40,10 @@ pub async fn command(
 }
 
 /// The folders with our own copies of tools that `command` calls.
-pub async fn supply(command: &[String]) -> Result<Vec<PathBuf>, BuildError> {
+pub async fn supply(command: &[String], dir: &Path) -> Result<Vec<PathBuf>, BuildError> {
     let mut path = Vec::new();
     for lang in Lang::all().filter(|lang| lang.supplied(command).is_some()) {
-        path.extend(lang.supply().await?);
+        path.extend(lang.supply(dir).await?);
     }
     Ok(path)
 }

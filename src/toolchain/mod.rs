@@ -1,15 +1,20 @@
 //! What builds have in common in every language: the cache, turns, scratch copies and the watcher.
 
+mod build;
 mod builder;
 mod checkup;
+mod inputs;
 mod launch;
+mod mentions;
 mod plan;
 mod record;
 mod scratch;
+mod turns;
 mod watch;
 
-pub use builder::{Builder, Built, digest_of};
+pub use builder::{Builder, Built};
 pub use checkup::{Checkup, check_languages, check_targets};
+pub use inputs::digest_of;
 pub use watch::Watcher;
 
 pub use crate::lang::kit::{BuildError, Deps};

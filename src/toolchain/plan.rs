@@ -64,6 +64,11 @@ impl Recipe {
         }
     }
 
+    /// Whether the build runs the user's scripts, which may read and write anything.
+    pub fn is_scripted(&self) -> bool {
+        self.steps.is_some() || self.facts().writes_among_sources
+    }
+
     /// Where its record and products are kept, within the project's `state` folder.
     pub fn folder(&self, state: &Path) -> PathBuf {
         let key = digest(format!("{self:?}"));
@@ -93,13 +98,15 @@ impl Recipe {
     /// A digest of the toolchain and of what configures it.
     pub fn toolchain(&self, layout: &Layout) -> String {
         let needed = layout.needs.iter().map(|need| need.program.as_str());
+        let called = self.steps.iter().flatten().flat_map(|step| programs(step));
+        let needed = needed.chain(called.filter(|name| !name.contains('/')));
         let programs = BTreeSet::from_iter(needed.chain(self.facts().runtimes.iter().copied()));
         let identity = |program| tools::identity(tools::locate(program, &self.dir));
         let programs = Vec::from_iter(programs.into_iter().map(identity));
         let settings = Vec::from_iter(layout.settings.iter().cloned().map(Source::File));
         let settings = Scan::of(&settings).digest();
         let variables = [self.facts().variables, C_VARIABLES].join(" ");
-        let variables = tools::variables(&Vec::from_iter(variables.split_whitespace()));
+        let variables = tools::variables(variables.split_whitespace());
         let version = env!("CARGO_PKG_VERSION");
         digest(format!("{programs:?} {settings} {variables} {version}"))
     }

@@ -7,13 +7,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::files;
-use crate::lang::kit::sources::{File, changed_at, modified_at, stamp};
+use crate::lang::kit::sources::{File, changed_at, is_code, is_executable, modified_at, stamp};
 use crate::lang::kit::{BuildError, Layout, Made, Scan, extension, file_name, tools, word};
 
-const USUAL_OUTPUTS: [&str; 5] = ["bin", "build", "dist", "lib", "out"];
-const LEFT_BY_RUNS: [&str; 8] = [
-    "db", "db-shm", "db-wal", "jsonl", "log", "pid", "sqlite", "tmp",
-];
+const USUAL_OUTPUTS: [&str; 7] = ["bin", "build", "dist", "lib", "obj", "out", "target"];
+/// Kinds that running programs keep their data in.
+const STORES: [&str; 4] = ["db", "db-wal", "jsonl", "sqlite"];
 const FILE_NAME: &str = "record.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +30,10 @@ pub struct Record {
     pub written: BTreeSet<String>,
     /// Other files that were written during the build, by it or by the user.
     doubtful: BTreeSet<String>,
+    /// Those of `written` that cannot be the user's, and so may be moved away.
+    removable: BTreeSet<String>,
+    /// The content of each of `written` and `doubtful`.
+    contents: BTreeMap<String, String>,
     stamps: BTreeMap<String, Option<String>>,
     variables: String,
     pub made: Made,
@@ -63,35 +66,59 @@ impl Record {
     fn counts(&self, name: &str, file: &File) -> bool {
         file.is_input()
             || self.written.contains(name)
-            || !LEFT_BY_RUNS.contains(&extension(&file.path))
+            || !(file.is_log() || STORES.contains(&extension(&file.path)))
+    }
+
+    /// Whether `file` is as the build left it, or another build has made it the same again.
+    fn holds(&self, name: &str, file: &File) -> bool {
+        let is_remade =
+            || self.written.contains(name) && self.contents.get(name) == Some(&content(&file.path));
+        self.files.get(name) == Some(&file.digest) || is_remade()
+    }
+
+    /// Whether something has since changed or removed what the build wrote.
+    pub fn was_overwritten(&self) -> bool {
+        self.contents
+            .iter()
+            .any(|(name, made)| content(name.as_ref()) != *made)
     }
 
     /// The files that were edited, added or deleted since the build.
     pub fn changed(&self, now: &Scan) -> Vec<PathBuf> {
-        let edited = now.files.iter().filter(|(name, file)| {
-            self.counts(name, file) && self.files.get(*name) != Some(&file.digest)
-        });
+        let edited = now
+            .files
+            .iter()
+            .filter(|(name, file)| self.counts(name, file) && !self.holds(name, file));
         let deleted = self.files.keys().filter(|it| !now.files.contains_key(*it));
         let edited = edited.map(|(_, file)| file.path.clone());
         edited.chain(deleted.map(PathBuf::from)).collect()
     }
 
-    /// What the last build wrote to its outputs, if anything has changed since.
+    /// What the last build made, and nobody has edited since.
     pub fn old_products(&self, now: &Scan) -> Vec<PathBuf> {
-        let was_edited = !self.changed(now).is_empty();
-        let is_old = |file: &PathBuf| {
-            was_edited && self.made.outputs.iter().any(|dir| file.starts_with(dir))
-        };
-        self.written
+        let files = self
+            .removable
             .iter()
-            .map(PathBuf::from)
-            .filter(is_old)
-            .collect()
+            .filter_map(|name| now.files.get_key_value(name));
+        let old = files.filter(|(name, file)| self.holds(name, file));
+        old.map(|(_, file)| file.path.clone()).collect()
     }
 
     /// Corrects timestamps that would make a tool such as make pass over a changed file.
-    pub fn correct_timestamps(&self, now: &Scan) {
-        for path in self.finished.iter().flat_map(|_| self.changed(now)) {
+    pub fn correct_timestamps(&self, now: &Scan, old_products: &[PathBuf]) {
+        // A file that only marks a step as done must not outlive what that step made.
+        let marks = self.written.iter().map(PathBuf::from).filter(|it| {
+            !old_products.is_empty()
+                && old_products
+                    .binary_search_by_key(&word(it), |it| word(it))
+                    .is_err()
+        });
+        for path in self
+            .finished
+            .iter()
+            .flat_map(|_| self.changed(now))
+            .chain(marks)
+        {
             let name = word(&path);
             let time = match now.files.get(&name) {
                 Some(_) if self.written.contains(&name) => SystemTime::UNIX_EPOCH,
@@ -109,7 +136,7 @@ impl Record {
         let mut stamps = self.stamps.iter();
         self.reusable
             && self.toolchain == toolchain
-            && self.variables == tools::variables(&self.made.variables)
+            && self.variables == variables(&self.made)
             && stamps.all(|(path, recorded)| stamp(Path::new(path)) == *recorded)
     }
 
@@ -125,27 +152,54 @@ impl Record {
         new_outputs.retain(|dir| {
             USUAL_OUTPUTS.contains(&file_name(dir)) && !seen.before.folders.contains(dir)
         });
-        let outputs = [&layout.outputs[..], &new_outputs].concat();
-        // A new file of a kind that the sources have may be the user's, saved during the build.
-        let is_product = |name: &str, file: &File| {
-            let is_new = !seen.before.files.contains_key(name);
-            file.ignored
-                || self.written.contains(name)
+        let declared = made
+            .as_ref()
+            .map_or(&self.made.outputs, |made| &made.outputs);
+        let outputs = [&layout.outputs[..], declared, &new_outputs].concat();
+        let is_new = |name: &str| !seen.before.files.contains_key(name);
+        let is_surely_product = |name: &str, file: &File| {
+            let is_started = seen.started_files.contains(&file.path);
+            let mut below = file
+                .path
+                .ancestors()
+                .skip(1)
+                .take_while(|dir| !layout.homes.iter().any(|home| home.starts_with(dir)));
+            let in_usual = below.any(|dir| USUAL_OUTPUTS.contains(&file_name(dir)));
+            self.removable.contains(name)
                 || outputs.iter().any(|dir| file.path.starts_with(dir))
-                || (is_new && seen.started_files.contains(&file.path))
-                || (is_new && !kinds.contains(extension(&file.path)))
+                || (is_new(name)
+                    && (is_started
+                        || file.ignored
+                            && is_code(&file.path)
+                            && !extension(&file.path).is_empty()))
+                || (file.ignored && (in_usual || is_started && !is_code(&file.path)))
         };
-        let mut written = BTreeSet::new();
+        // A new file of a kind that the sources have may be the user's, saved during the build.
+        // So may an ignored one that was there before, unless that happens every time.
+        let is_product = |name: &str, file: &File| {
+            is_surely_product(name, file)
+                || self.written.contains(name)
+                || (file.ignored && (is_new(name) || self.doubtful.contains(name)))
+                || (is_new(name) && !kinds.contains(extension(&file.path)))
+        };
+        let (mut written, mut removable) = (BTreeSet::new(), BTreeSet::new());
         let mut held_still = true;
         let mut doubtful = BTreeSet::new();
         for (name, file) in &seen.after.files {
             if !is_fresh(name, file) {
-                if self.written.contains(name) && self.files.get(name) == Some(&file.digest) {
+                if self.written.contains(name) && self.holds(name, file) {
                     written.insert(name.clone());
+                    removable.extend(self.removable.get(name).cloned());
                 }
             } else if seen.scripted && is_product(name, file) {
+                if file.ignored && file.is_log() {
+                    continue;
+                }
                 written.insert(name.clone());
-            } else if file.is_input() {
+                let is_store = STORES.contains(&extension(&file.path));
+                removable
+                    .extend((is_surely_product(name, file) && !is_store).then(|| name.clone()));
+            } else if file.is_input() || seen.scripted && self.counts(name, file) {
                 let old = seen.before.files.get(name);
                 // Once may be an edit and its undoing. The same content every time is the build's.
                 held_still &= self.doubtful.contains(name)
@@ -153,11 +207,21 @@ impl Record {
                 doubtful.insert(name.clone());
             }
         }
-        let was_read = |path: &PathBuf| self.made.read.iter().any(|read| path.starts_with(read));
+        let was_read = |path: &PathBuf| {
+            self.made
+                .read
+                .iter()
+                .any(|read| path.starts_with(read.path()))
+        };
         held_still &= seen.before.files.iter().all(|(name, file)| {
             let is_gone = !seen.after.files.contains_key(name);
             !is_gone || !file.is_input() || is_product(name, file) || was_read(&file.path)
         });
+        let contents = written
+            .union(&doubtful)
+            .map(|it| (it.clone(), content(it.as_ref())));
+        self.contents = contents.collect();
+        self.removable = removable;
         self.written = written;
         self.doubtful = doubtful;
         let Some(made) = made else {
@@ -181,7 +245,20 @@ impl Record {
         self.reusable = held_still && has_products;
         self.finished = Some(SystemTime::now());
         self.stamps = made.kept.iter().map(|it| (word(it), stamp(it))).collect();
-        self.variables = tools::variables(&made.variables);
+        self.variables = variables(&made);
         self.made = made;
     }
+}
+
+fn variables(made: &Made) -> String {
+    tools::variables(made.variables.iter().map(String::as_str))
+}
+
+fn content(file: &Path) -> String {
+    let mut hasher = blake3::Hasher::new();
+    let read = std::fs::File::open(file).and_then(|file| hasher.update_reader(file).map(drop));
+    let mode = read
+        .and_then(|()| file.metadata())
+        .map(|it| is_executable(&it));
+    format!("{:?}{:.32}", mode.ok(), hasher.finalize().to_hex().as_str())
 }

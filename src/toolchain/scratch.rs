@@ -1,7 +1,7 @@
 //! A copy of a project in which dependencies can change. It keeps the whole of each path, so that
 //! relative references between folders still hold.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::config::Target;
 use crate::files::scratch_folder;
 use crate::lang::kit::sources::HASHED_SIZE_LIMIT;
-use crate::lang::kit::{BuildError, Layout, Scan, Source, extension, normalized};
+use crate::lang::kit::{BuildError, Layout, Scan, Source, extension, manifest::within};
 
 pub struct Scratch {
     pub folder: Arc<TempDir>,
@@ -54,11 +54,7 @@ impl Scratch {
     }
 
     fn place(&self, original: &Path) -> PathBuf {
-        let original = normalized(original);
-        let parts = original
-            .components()
-            .filter(|part| matches!(part, Component::Normal(_)));
-        self.tree().join(PathBuf::from_iter(parts))
+        within(&self.tree(), original)
     }
 
     pub fn relocated(&self, target: &Target) -> Target {

@@ -1,139 +1,63 @@
 //! Waits for an edit to the inputs of some targets.
+//!
+//! Subjects write files too, and nothing tells who wrote one. So any change during a run causes
+//! another, and only a file that changes in every run, and never between two, is taken for an echo.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
+use tokio::time::sleep;
 
-use super::plan::Recipe;
-use super::record::Record;
-use crate::config::{Config, Role, Target};
-use crate::lang::kit::sources::{changed_at, is_code};
-use crate::lang::kit::{Lookups, Scan, Source, state, word};
-use crate::process::blocking;
+use super::inputs::Look;
+use crate::config::{Config, Target};
+use crate::files;
+use crate::lang::kit::sources::is_code;
+use crate::lang::kit::{Source, extension, manifest, state, word};
 
 /// Long enough for an editor to finish a save, and for a run's last output to reach its file.
 const SETTLE: Duration = Duration::from_millis(150);
 /// How often we look where the system cannot tell us of changes.
 const POLL: Duration = Duration::from_secs(1);
-/// A file that changes during this many runs in a row is taken to be written by them.
-const ECHO_LIMIT: usize = 3;
+/// Long enough for an editor that saves by itself to do so again.
+const PAUSE: Duration = Duration::from_millis(1500);
+/// How many runs in a row a file can cause by changing during the one before.
+const RERUNS_FOR_USERS: usize = 8;
+const RERUNS_FOR_NEW_DATA: usize = 2;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Changes {
     pub config_changed: bool,
-    /// In the order of the config.
-    pub targets: Vec<String>,
+    pub targets: BTreeSet<String>,
+    /// Files that from now on cause a run only if they change between runs.
+    pub echoes: BTreeSet<PathBuf>,
 }
 
 /// Make it before the first run, so that it sees an edit during that run too.
 pub struct Watcher {
-    watched: Arc<Watched>,
+    /// With only the watched targets.
+    config: Config,
+    config_text: Option<Vec<u8>>,
+    /// Files that we write ourselves.
+    pub ours: Vec<PathBuf>,
     last: Look,
-    /// For each file, the number of runs in a row during which it changed.
-    echoes: BTreeMap<String, usize>,
+    /// Files that were there at the start, or were saved between runs.
+    users: BTreeSet<PathBuf>,
+    /// By [`Self::key`], the number of runs in a row during which a file changed.
+    streaks: BTreeMap<PathBuf, usize>,
+    /// By [`Self::key`], and kept from one watch to the next.
+    echoes: BTreeSet<PathBuf>,
     events: Arc<Notify>,
     system: Option<RecommendedWatcher>,
 }
 
-/// What lay between two looks.
-#[derive(Clone, Copy, PartialEq)]
-enum Period {
-    Run,
-    /// A log of the run may still be growing.
-    JustAfter,
-    Idle,
-}
-
-struct Watched {
-    config: PathBuf,
-    state: PathBuf,
-    /// Each target's name, recipe and fixtures.
-    targets: Vec<(String, Recipe, Vec<Source>)>,
-}
-
-/// The inputs at one moment.
-struct Look {
-    time: SystemTime,
-    config: Option<Vec<u8>>,
-    scans: BTreeMap<Source, Scan>,
-    /// For each target.
-    sources: Vec<Vec<Source>>,
-    products: BTreeSet<String>,
-}
-
-impl Watched {
-    fn look(&self) -> Look {
-        let lookups = Lookups::default();
-        let mut look = Look {
-            time: SystemTime::now(),
-            config: std::fs::read(&self.config).ok(),
-            scans: BTreeMap::new(),
-            sources: Vec::new(),
-            products: BTreeSet::new(),
-        };
-        for (_, recipe, fixtures) in &self.targets {
-            let (layout, record) = (
-                recipe.layout(&lookups),
-                Record::read(&recipe.folder(&self.state)),
-            );
-            let mut sources = record.made.sources(&layout);
-            sources.extend(
-                layout
-                    .settings
-                    .into_iter()
-                    .map(Source::File)
-                    .chain(fixtures.clone()),
-            );
-            for source in &sources {
-                look.scans
-                    .entry(source.clone())
-                    .or_insert_with(|| Scan::of([source]));
-            }
-            look.sources.push(sources);
-            look.products.extend(record.written);
-        }
-        look
-    }
-}
-
-impl Look {
-    /// The inputs within `source` that differ from an earlier look, and whether git ignores each.
-    fn edits<'a>(&'a self, earlier: &'a Self, source: &Source) -> Vec<(&'a String, bool)> {
-        let (now, before) = (&self.scans[source], earlier.scans.get(source));
-        let edited = now.files.iter().filter(|(name, file)| match before {
-            Some(before) => before
-                .files
-                .get(*name)
-                .is_none_or(|old| old.digest != file.digest),
-            // A build has told us of this source since.
-            None => changed_at(&file.metadata) > earlier.time,
-        });
-        let before = before.into_iter().flat_map(|before| &before.files);
-        let deleted = before.filter(|(name, _)| !now.files.contains_key(*name));
-        let is_product =
-            |name: &String| self.products.contains(name) || earlier.products.contains(name);
-        edited
-            .chain(deleted)
-            .filter(|(name, file)| file.is_input() && !is_product(name))
-            .map(|(name, file)| (name, file.ignored))
-            .collect()
-    }
-}
-
 impl Watcher {
-    pub async fn new(config: &Config, targets: impl IntoIterator<Item = &Target>) -> Self {
-        let targets = targets
-            .into_iter()
-            .map(|target| (target.name.clone(), Recipe::of(target), fixtures(target)));
-        let watched = Arc::new(Watched {
-            config: config.path.clone(),
-            state: state::project_folder(&config.root),
-            targets: targets.collect(),
-        });
+    pub async fn new(config: &Config, targets: &[&Target]) -> Self {
+        let mut config = config.clone();
+        config.targets = targets.iter().copied().cloned().collect();
         let events = Arc::new(Notify::new());
         let waiting = events.clone();
         let system = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
@@ -141,38 +65,46 @@ impl Watcher {
                 waiting.notify_one();
             }
         });
+        let last = Look::at(config.targets.clone(), config.root.clone()).await;
+        let files = last.scans.values().flat_map(|scan| scan.files.values());
         Self {
-            last: look(&watched).await,
-            watched,
-            echoes: BTreeMap::new(),
-            events,
+            config_text: std::fs::read(&config.path).ok(),
+            users: files.map(|file| file.path.clone()).collect(),
+            streaks: BTreeMap::new(),
+            echoes: serde_json::from_value(manifest::json(&echo_file(&config))).unwrap_or_default(),
             system: system.ok(),
+            config,
+            ours: Vec::new(),
+            last,
+            events,
         }
     }
 
     /// Call it once a run has ended and written its reports.
     pub async fn changed(&mut self) -> Changes {
-        let mut period = Period::Run;
-        loop {
+        let mut changes = Changes::default();
+        sleep(SETTLE).await;
+        self.look(true, &mut changes).await;
+        if self
+            .streaks
+            .values()
+            .any(|&runs| runs > RERUNS_FOR_NEW_DATA)
+        {
+            sleep(PAUSE).await;
+            self.look(false, &mut changes).await;
+        }
+        while !changes.config_changed && changes.targets.is_empty() && changes.echoes.is_empty() {
             let is_heard = self.listen();
-            let now = look(&self.watched).await;
-            let changes = self.compare(&now, period);
-            let has_new_folders = folders(&now) != folders(&self.last);
-            self.last = now;
-            if changes != Changes::default() {
-                return changes;
-            }
-            period = if period == Period::Run {
-                Period::JustAfter
-            } else {
-                Period::Idle
-            };
-            if period == Period::Idle && !has_new_folders {
+            let listened = BTreeSet::from_iter(folders(&self.last).map(Path::to_owned));
+            self.look(false, &mut changes).await;
+            let is_quiet = !changes.config_changed && changes.targets.is_empty();
+            if is_quiet && folders(&self.last).all(|folder| listened.contains(folder)) {
                 let patience = if is_heard { Duration::MAX } else { POLL };
                 let _ = tokio::time::timeout(patience, self.events.notified()).await;
+                sleep(SETTLE).await;
             }
-            tokio::time::sleep(SETTLE).await;
         }
+        changes
     }
 
     /// Watches single folders, which leaves out node_modules and its like. Says whether it could.
@@ -180,85 +112,92 @@ impl Watcher {
         let Some(system) = &mut self.system else {
             return false;
         };
-        let mut folders = folders(&self.last);
-        folders.extend(self.watched.config.parent());
+        let mut folders = BTreeSet::from_iter(folders(&self.last));
+        folders.insert(&self.config.root);
         let mut folders = folders.into_iter().filter(|folder| folder.is_dir());
         folders.all(|folder| system.watch(folder, RecursiveMode::NonRecursive).is_ok())
     }
 
-    /// Builds, subjects and reports write files too, so during a run only code and `inputs` count.
-    fn compare(&mut self, now: &Look, period: Period) -> Changes {
-        let during_run = period == Period::Run;
-        let config = word(&self.watched.config);
-        let mut echoes = BTreeMap::new();
-        let mut edited = BTreeSet::new();
-        for source in now.scans.keys() {
-            for (name, ignored) in now.edits(&self.last, source) {
-                let is_users =
-                    matches!(source, Source::Listed(_)) || (is_code(Path::new(name)) && !ignored);
-                let runs = self.echoes.get(name).map_or(1, |runs| runs + 1);
-                if during_run {
-                    echoes.insert(name.clone(), runs);
+    /// Data that first appeared during a run goes by its kind, since each run may name it anew.
+    fn key(&self, file: &Path) -> (PathBuf, usize) {
+        if self.users.contains(file) {
+            return (file.to_owned(), RERUNS_FOR_USERS);
+        }
+        let limit = if is_code(file) {
+            RERUNS_FOR_USERS
+        } else {
+            RERUNS_FOR_NEW_DATA
+        };
+        (kind(file), limit)
+    }
+
+    /// Adds what has changed since the last look.
+    async fn look(&mut self, during_run: bool, changes: &mut Changes) {
+        let now = Look::at(self.config.targets.clone(), self.config.root.clone()).await;
+        let (known_echoes, mut streaks) = (self.echoes.clone(), BTreeMap::new());
+        let mut edited = BTreeSet::<&Source>::new();
+        for (source, file) in now.edits(&self.last) {
+            let (path, name) = (&file.path, word(&file.path));
+            let is_product = now.products.contains(&name) || self.last.products.contains(&name);
+            if *path == self.config.path || self.ours.contains(path) {
+                continue;
+            } else if !during_run {
+                self.streaks.clear();
+                self.users.insert(path.clone());
+                self.echoes
+                    .retain(|echo| ![path, &kind(path)].contains(&echo));
+                changes.echoes.remove(path);
+            } else {
+                let (key, limit) = self.key(path);
+                if is_product
+                    || file.is_log()
+                    || known_echoes.contains(path)
+                    || known_echoes.contains(&key)
+                {
+                    continue;
                 }
-                let counts = match period {
-                    Period::Run => is_users && runs < ECHO_LIMIT,
-                    Period::JustAfter => is_users || runs == 1,
-                    Period::Idle => true,
-                };
-                if counts && *name != config {
-                    edited.insert(source);
+                let runs = self.streaks.get(&key).map_or(1, |runs| runs + 1);
+                if runs > limit {
+                    self.echoes.extend([key, path.clone()]);
+                    changes.echoes.insert(path.clone());
+                    continue;
                 }
+                streaks.insert(key, runs);
             }
+            edited.insert(source);
         }
         if during_run {
-            self.echoes = echoes;
+            self.streaks = streaks;
         }
-        let targets = self.watched.targets.iter().zip(&now.sources);
-        Changes {
-            config_changed: now.config != self.last.config,
-            targets: targets
-                .filter(|(_, sources)| sources.iter().any(|source| edited.contains(source)))
-                .map(|((name, ..), _)| name.clone())
-                .collect(),
+        if self.echoes != known_echoes
+            && state::create(&state::project_folder(&self.config.root)).is_ok()
+        {
+            let text = serde_json::to_vec(&self.echoes).unwrap_or_default();
+            let _ = files::replace(&echo_file(&self.config), &text);
         }
+        for (target, sources) in self.config.targets.iter().zip(&now.sources) {
+            if sources.iter().any(|source| edited.contains(source)) {
+                changes.targets.insert(target.name.clone());
+            }
+        }
+        let config_text = std::fs::read(&self.config.path).ok();
+        changes.config_changed |= config_text != self.config_text;
+        (self.config_text, self.last) = (config_text, now);
     }
 }
 
-async fn look(watched: &Arc<Watched>) -> Look {
-    let watched = watched.clone();
-    blocking(move || watched.look()).await
+fn kind(file: &Path) -> PathBuf {
+    file.with_file_name(format!("*.{}", extension(file)))
+}
+
+fn echo_file(config: &Config) -> PathBuf {
+    state::project_folder(&config.root).join("written-by-runs.json")
 }
 
 /// The scanned folders, and those in which a source could appear or be replaced.
-fn folders(look: &Look) -> BTreeSet<&Path> {
-    let scanned = look
-        .scans
-        .values()
-        .flat_map(|scan| &scan.folders)
-        .map(PathBuf::as_path);
-    let holders = look
-        .scans
-        .keys()
-        .filter_map(|source| source.path().ancestors().skip(1).find(|dir| dir.is_dir()));
-    scanned.chain(holders).collect()
-}
-
-fn fixtures(target: &Target) -> Vec<Source> {
-    let folders: Vec<_> = match &target.role {
-        Role::Server(server) => {
-            let upstreams = server.upstreams.iter().map(|upstream| &upstream.fixtures);
-            upstreams.chain([&server.snapshot]).collect()
-        }
-        Role::Client(client) => client
-            .chat
-            .iter()
-            .map(|chat| &chat.upstream.fixtures)
-            .collect(),
-    };
-    folders
-        .into_iter()
-        .flatten()
-        .cloned()
-        .map(Source::Tree)
-        .collect()
+fn folders(look: &Look) -> impl Iterator<Item = &Path> {
+    let scanned = look.scans.values().flat_map(|scan| &scan.folders);
+    let above = look.scans.keys().map(|it| it.path().ancestors().skip(1));
+    let holders = above.filter_map(|mut above| above.find(|dir| dir.is_dir()));
+    scanned.map(PathBuf::as_path).chain(holders)
 }

@@ -353,3 +353,38 @@ fn a_server_beside_the_declared_one_is_not_passed_over_in_silence() {
         "{said}"
     );
 }
+
+#[test]
+fn a_typer_or_click_subcommand_for_stdio_is_found() {
+    let typer = "app = typer.Typer()\n@app.command()\ndef stdio(): pass\n";
+    let option = "@click.option(\n  '--root',\n)\n";
+    for (code, wants_name) in [
+        (format!("{typer}@app.command()\ndef sse(): pass"), true),
+        (format!("{typer}@app.callback()\ndef main(): pass"), true),
+        (
+            format!("@cli.command(help='On stdio')\n{option}def stdio(root): pass"),
+            true,
+        ),
+        ("@cli.command(name='stdio')\ndef serve(): pass".into(), true),
+        (
+            "@click.command()\ndef stdio(): pass\ncli.add_command(stdio)".into(),
+            true,
+        ),
+        (typer.into(), false),
+        ("@click.command()\ndef stdio(): pass".into(), false),
+        ("@cli.command('serve')\ndef stdio(): pass".into(), false),
+    ] {
+        let config = config_for(&[
+            (
+                "pyproject.toml",
+                "[build-system]\n[project.scripts]\nnotes = 'cli:app'",
+            ),
+            (
+                "cli.py",
+                &format!("from mcp.server import MCPServer\n{code}"),
+            ),
+        ]);
+        let run = config["server"][0]["run"].as_str();
+        assert_eq!(run, wants_name.then_some("notes stdio"), "{code}");
+    }
+}

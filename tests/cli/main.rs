@@ -19,6 +19,7 @@ mod init;
 mod languages;
 mod layers;
 mod limits;
+mod managers;
 mod merge;
 mod mock;
 mod negotiation;
@@ -33,6 +34,8 @@ mod serve;
 mod signals;
 mod smoke;
 mod snapshots;
+mod stale;
+mod stale_edits;
 #[path = "../support/mod.rs"]
 mod support;
 mod tools;

@@ -124,6 +124,33 @@ fn a_server_stays_warm_until_it_or_its_config_is_edited() {
 }
 
 #[test]
+fn an_ignored_file_or_one_that_env_names_ends_a_warm_server_but_a_log_does_not() {
+    let project = project(
+        &[("a", NOTES_ITS_ID)],
+        "env = { PYTHONPATH = '../lib', SETTINGS = '../settings.ini' }",
+    );
+    project.write(".gitignore", "private*");
+    let files = [
+        "a/private.json",
+        "a/private.db",
+        "lib/part.py",
+        "settings.ini",
+        "a/private.log",
+    ];
+    files.iter().for_each(|name| _ = project.write(name, ""));
+    let mut serve = Serve::start(&project, &[]);
+    serve.run(json!({}));
+    for name in files {
+        project.write(name, "# edited");
+        assert_eq!(
+            serve.run(json!({})),
+            ("pass".into(), name.ends_with(".log")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn a_fault_at_start_up_is_not_forgotten() {
     let banner = r"def run(self): self.write(b'hello\n'); super().run()";
     // A build of its own runs each time, so only the first could stay warm.

@@ -2,8 +2,9 @@
 
 #![cfg(unix)]
 
+use std::fs::File;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::support::{Background, Project, wait_until};
 
@@ -31,9 +32,22 @@ impl Watching {
         project
             .write("runs/.keep", "")
             .write("smoke.toml", target("a") + &target("b"));
+        Self::of(project)
+    }
+
+    fn of(project: Project) -> Self {
+        let log = File::create(project.path("a/said.txt")).unwrap();
         let mut command = project.command(&["smoke", "--watch", "--json", "a/report.json"]);
-        let _process = Background::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
+        let _process = Background::start(command.stdout(Stdio::null()).stderr(log));
         Self { _process, project }
+    }
+
+    /// Waits until it has found that the runs themselves write `name`, and has come to rest.
+    #[track_caller]
+    fn await_echo(&self, name: &str) {
+        let note = format!("note: {name} changes during every run");
+        let is_at_rest = |said: String| said.contains(&note) && said.ends_with("stops\n");
+        wait_until(|| is_at_rest(self.project.read("a/said.txt")));
     }
 
     #[track_caller]
@@ -64,6 +78,7 @@ fn target(name: &str) -> String {
 #[test]
 fn reruns_only_what_was_edited_and_not_for_its_own_files() {
     let watching = Watching::start("");
+    watching.await_echo("b/state.txt");
     let first = watching.settle_after("runs/b-1-x");
     std::thread::sleep(QUIET);
     assert_eq!(watching.last_runs(), first);
@@ -87,19 +102,43 @@ fn an_edit_during_a_run_is_not_lost() {
 #[test]
 fn a_subject_that_writes_code_does_not_keep_it_running() {
     let watching = Watching::start("echo $$ > generated.py");
-    watching.settle_after("runs/b-1-x");
-    let start = Instant::now();
-    let mut last = watching.last_runs();
-    loop {
-        std::thread::sleep(QUIET);
-        let now = watching.last_runs();
-        if now == last {
-            break;
+    watching.await_echo("b/generated.py");
+    let last = watching.settle_after("runs/b-1-x");
+    std::thread::sleep(QUIET * 2);
+    assert_eq!(watching.last_runs(), last);
+}
+
+#[test]
+fn no_save_is_lost_when_one_comes_during_each_run() {
+    // Each run reads the file, says so, and lasts until the next save.
+    let subject = "n=$(cat $1); touch ../read-$n; while [ $(cat $1) = $n ] && [ $n != 5 ]; do sleep 0.05; done";
+    for file in ["code.py", "data.json", "private.json"] {
+        let project = Project::with(&[(".gitignore", "private*"), ("a/s.sh", subject)]);
+        let config = format!("[[server]]\nname = 'a'\ndir = 'a'\nrun = 'sh s.sh {file}'");
+        let file = format!("a/{file}");
+        project.write("smoke.toml", config).write(&file, "0");
+        let watching = Watching::of(project);
+        for number in 0..5 {
+            watching.await_file(&format!("read-{number}"));
+            watching.project.write("draft", (number + 1).to_string());
+            std::fs::rename(watching.project.path("draft"), watching.project.path(&file)).unwrap();
         }
-        last = now;
-        assert!(
-            start.elapsed() < Duration::from_secs(30),
-            "it never came to rest"
-        );
+        watching.await_file("read-5");
     }
+}
+
+#[test]
+fn the_report_keeps_the_targets_that_were_not_run_again() {
+    let config = ["a", "b"]
+        .map(|name| format!("[[server]]\nname = '{name}'\ndir = '{name}'\nrun = 'sh s.sh'\n"));
+    let project = Project::with(&[
+        ("a/s.sh", "echo one >&2"),
+        ("b/s.sh", "echo standing >&2"),
+        ("smoke.toml", &config.concat()),
+    ]);
+    let watching = Watching::of(project);
+    watching.await_file("a/report.json");
+    watching.project.write("a/s.sh", "echo edited >&2");
+    wait_until(|| watching.project.read("a/report.json").contains("edited"));
+    assert!(watching.project.read("a/report.json").contains("standing"));
 }

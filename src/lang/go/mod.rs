@@ -3,9 +3,10 @@
 mod programs;
 
 use std::collections::BTreeSet;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 
+use super::kit::sources::is_script;
 use super::kit::{
     BuildError, Deps, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program,
     Project, Signs, Source, Work, after, children, command, download, file_name, folder, holder,
@@ -69,7 +70,7 @@ impl Language for Go {
         });
         let trees = modules
             .into_iter()
-            .map(|it| Source::Workspace(it, "go.mod"));
+            .map(|it| Source::Workspace(it, "go.mod".into()));
         let work_files = work
             .iter()
             .flat_map(|file| [file.clone(), file.with_extension("work.sum")]);
@@ -115,7 +116,12 @@ impl Language for Go {
                     && Path::new(program).is_relative()
                     && !is_script(&dir.join(program)) =>
             {
-                arguments
+                let name = file_name(Path::new(program));
+                let product = made.programs.get(made.default.as_deref().unwrap_or(name));
+                let message = format!(
+                    "no main package is named `{name}`; name the package, as in run = \"go run ./cmd/server\""
+                );
+                return Ok([product.ok_or(BuildError::NoEntry { message })?, arguments].concat());
             }
             (None, _) => return Ok(run.to_vec()),
         };
@@ -132,27 +138,21 @@ fn go_run(run: &[String]) -> Option<(&[String], &[String])> {
     is_local.then(|| words.split_at(flags.len() + files.max(1)))
 }
 
-fn is_script(path: &Path) -> bool {
-    let mut start = [0; 2];
-    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"#!"
-}
-
-/// The folders in the `replace` and `use` lines of a go.mod or go.work.
+/// The modules on this machine that a go.mod or go.work names, as in `replace` and `use`.
 fn local_modules(file: &Path) -> Vec<PathBuf> {
     let text = manifest::text(file);
-    let lines = text
-        .lines()
-        .map(|line| line.split("//").next().unwrap_or_default());
-    lines
-        .filter_map(|line| shlex::split(line)?.pop())
-        .filter(|word| word.starts_with('.') || Path::new(word).is_absolute())
-        .map(|module| folder(file).join(module))
-        .collect()
+    let words = compiled!(r#"//.*|"[^"]*"|`[^`]*`|[^\s()]+"#).find_iter(&text);
+    let paths = words.map(|it| folder(file).join(it.as_str().trim_matches(['"', '`'])));
+    paths.filter(|dir| dir.join("go.mod").is_file()).collect()
 }
 
 async fn go(job: &Job<'_>, words: &[&str]) -> Result<String, BuildError> {
-    let output = download(command([&["go"], words].concat(), job.dir)).await;
+    let mut words = [&["go"], words].concat();
+    // `go run` does not ask git about the checkout either, which fails in some.
+    if ["build", "list"].contains(&words[1]) {
+        words.insert(2, "-buildvcs=false");
+    }
+    let output = download(command(words, job.dir)).await;
     output.map_err(|error| error.or_missing(&["(running go ", "toolchain not available"], HINT))
 }
 
@@ -166,7 +166,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         None => {
             let staging = job.staging()?;
             let output = format!("{}/", word(staging.path()));
-            let selection = selection(job).await?;
+            let (selection, stands_in) = selection(job).await?;
             let mut words = vec!["build", "-o", &output];
             words.extend(selection.iter().map(String::as_str));
             if selection.is_empty() {
@@ -175,6 +175,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
             go(job, &words).await?;
             made.read = embedded(job, &selection).await?;
             job.adopt(&children(staging.path()), &mut made)?;
+            made.default = made.programs.keys().next().filter(|_| stands_in).cloned();
         }
     }
     let format = "{{with .Replace}}{{.Version}}{{else}}{{.Version}}{{end}}";
@@ -187,12 +188,12 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
 }
 
 /// What to build: what `go run` would, or the program that `run` names, or the folder's own
-/// main package, or every one below it.
-async fn selection(job: &Job<'_>) -> Result<Vec<String>, BuildError> {
+/// main package, or every one below it. Says too whether that is one program which `run` may mean.
+async fn selection(job: &Job<'_>) -> Result<(Vec<String>, bool), BuildError> {
     let options = job.options;
     let program = options.first().and_then(|it| it.strip_prefix(PROGRAM));
     if program.is_none() && !options.is_empty() {
-        return Ok(options.to_vec());
+        return Ok((options.to_vec(), false));
     }
     let format = r#"{{if eq .Name "main"}}{{.ImportPath}} {{.Dir}}{{end}}"#;
     let listing = go(job, &["list", "-e", "-f", format, "./..."]).await?;
@@ -200,11 +201,42 @@ async fn selection(job: &Job<'_>) -> Result<Vec<String>, BuildError> {
     let named = mains.iter().find(|it| it.0.rsplit('/').next() == program);
     let own = mains.iter().find(|(_, dir)| Path::new(dir) == job.dir);
     let chosen = named.or(own).map_or(&mains[..], std::slice::from_ref);
-    Ok(chosen.iter().map(|main| main.0.to_owned()).collect())
+    // Once `run` has meant a package by its name, no other takes its place.
+    let mark = job.folder.join("named");
+    if named.is_some() {
+        state::write(&mark, "")?;
+    }
+    let stands_in = match (program, chosen) {
+        (Some(name), [(_, dir)]) => {
+            named.is_some() || !mark.exists() && is_built_as(job.dir, dir.as_ref(), name)
+        }
+        _ => false,
+    };
+    Ok((
+        chosen.iter().map(|main| main.0.to_owned()).collect(),
+        stands_in,
+    ))
+}
+
+/// Whether the project in `dir` gives the product of `package` this other name.
+fn is_built_as(dir: &Path, package: &Path, name: &str) -> bool {
+    let path = manifest::relative(dir, package);
+    let has_word = |text: &str, wanted| {
+        text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
+            .any(|word| word == wanted)
+    };
+    let links = |file: &PathBuf| {
+        let text = manifest::text(file);
+        text.contains("go build") && text.contains(&path) && has_word(&text, name)
+    };
+    let module = Go.package_name(dir).unwrap_or_default();
+    package == dir
+        || [dir, module.as_ref()].map(file_name).contains(&name)
+        || children(dir).iter().filter(|it| it.is_file()).any(links)
 }
 
 /// Embedded files, which git may ignore, or their folders.
-async fn embedded(job: &Job<'_>, selection: &[String]) -> Result<Vec<PathBuf>, BuildError> {
+async fn embedded(job: &Job<'_>, selection: &[String]) -> Result<Vec<Source>, BuildError> {
     let format = "{{if not (or .Standard (and .Module .Module.Version (not .Module.Replace)))}}\
         {{range .EmbedFiles}}{{$.Dir}}\t{{.}}\n{{end}}{{end}}";
     let mut words = vec!["list", "-e", "-deps", "-f", format];
@@ -212,7 +244,9 @@ async fn embedded(job: &Job<'_>, selection: &[String]) -> Result<Vec<PathBuf>, B
     let listing = go(job, &words).await?;
     let files = listing.lines().filter_map(|line| line.split_once('\t'));
     let tops = files.filter_map(|(dir, file)| Some(Path::new(dir).join(file.split('/').next()?)));
-    Ok(Vec::from_iter(BTreeSet::from_iter(tops)))
+    Ok(Vec::from_iter(BTreeSet::from_iter(
+        tops.map(Source::Listed),
+    )))
 }
 
 async fn change_dependencies(job: &Job<'_>) -> Result<(), BuildError> {

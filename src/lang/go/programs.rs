@@ -10,6 +10,7 @@ pub fn signs() -> Signs {
         sdk: compiled!("/(go-sdk|mcp-go)$"),
         not_code: compiled!(r"(?m)^[ \t]*(//|/\*|\* ).*\n?"),
         subcommand: compiled!(r#"\bUse:\s*"(\w+)""#),
+        runs_lone_subcommand: None,
         server: compiled!(r"(mcp|sdk|mcp_golang)\.NewServer\(|\.NewMCPServer\("),
         client: compiled!(
             r"(mcp|mcpsdk|mcp_golang)\.NewClient\(|\.CommandTransport\b|\.New(StdioMCP|StreamableHttp|SSEMCP)Client\("

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::attic::Attic;
 use super::error::BuildError;
 use super::manifest::{Lookups, children, extension, file_name, word};
 use super::memo::Memo;
@@ -59,8 +60,9 @@ pub struct Job<'a> {
     pub toolchain: &'a str,
     pub sources: &'a Scan,
     pub last_built: Option<SystemTime>,
-    /// What the last build wrote to its outputs, from sources that have changed since.
+    /// What the last build made, and nobody has edited since.
     pub old_products: Vec<PathBuf>,
+    pub attic: &'a Attic,
     /// The files that differ from the last build, if nothing else does.
     pub changed: Option<&'a [PathBuf]>,
 }
@@ -72,8 +74,11 @@ pub struct Made {
     /// Whether `kept` and the layout's outputs hold all that the build makes.
     pub is_known: bool,
     /// Further files and variables that the compiler read.
-    pub read: Vec<PathBuf>,
+    pub read: Vec<Source>,
     pub variables: Vec<String>,
+    /// Commands of the manifest that the build may have run, each with its folder.
+    #[serde(skip)]
+    pub commands: Vec<(PathBuf, String)>,
     /// The commands of the entry points, by name.
     pub programs: BTreeMap<String, Vec<String>>,
     /// The one among several programs that the manifest prefers.
@@ -92,8 +97,7 @@ pub struct Made {
 impl Made {
     /// The layout's sources, and those that only the build could tell us of.
     pub fn sources(&self, layout: &Layout) -> Vec<Source> {
-        let found = self.read.iter().cloned().map(Source::Listed);
-        layout.sources.iter().cloned().chain(found).collect()
+        layout.sources.iter().chain(&self.read).cloned().collect()
     }
 
     pub fn entry(&self) -> Result<Vec<String>, BuildError> {
@@ -138,6 +142,15 @@ impl Job<'_> {
     pub fn files<'a>(&'a self, extensions: &'a [&str]) -> impl Iterator<Item = &'a Path> {
         let paths = self.sources.files.values().map(|file| file.path.as_path());
         paths.filter(|path| extensions.contains(&extension(path)))
+    }
+
+    /// Moves the old products in `place` away, since tools leave what they no longer make.
+    pub fn clear_products(&self, place: &Path) {
+        let old = self
+            .old_products
+            .iter()
+            .filter(|file| file.starts_with(place));
+        old.for_each(|file| self.attic.take(file));
     }
 
     /// Runs a tool in the target's folder for its answer, if it gives one.

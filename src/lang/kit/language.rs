@@ -61,8 +61,8 @@ pub trait Language: Sync {
         None
     }
 
-    /// The folder that PATH needs in order to have that tool.
-    fn supply(&self) -> Work<'static, Option<PathBuf>> {
+    /// The folder that PATH needs in order to have that tool working in `dir`.
+    fn supply<'a>(&self, _dir: &'a Path) -> Work<'a, Option<PathBuf>> {
         Box::pin(async { Ok(None) })
     }
 
@@ -88,6 +88,8 @@ pub struct Facts {
     pub runtimes: &'static [&'static str],
     /// Variables that affect a build, between spaces; a final `*` stands for any ending.
     pub variables: &'static str,
+    /// The variable that lists folders in which its runtime looks for code.
+    pub search_path: Option<&'static str>,
     /// Whether `run` starts a product of ours, wherever it says that the file is.
     pub makes_executables: bool,
     pub writes_among_sources: bool,
@@ -108,6 +110,8 @@ pub struct Signs {
     pub reads_arguments: &'static Regex,
     /// Its first group is the name of a subcommand.
     pub subcommand: &'static Regex,
+    /// A library that runs a program's only subcommand without being given its name.
+    pub runs_lone_subcommand: Option<&'static Regex>,
 }
 
 /// Something that a project can start.

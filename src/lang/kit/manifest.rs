@@ -55,6 +55,15 @@ pub fn normalized(path: &Path) -> PathBuf {
     result
 }
 
+/// The place of `path` in a copy of the whole file system at `root`.
+pub fn within(root: &Path, path: &Path) -> PathBuf {
+    let path = normalized(path);
+    let parts = path
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_)));
+    root.join(PathBuf::from_iter(parts))
+}
+
 pub fn word(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }

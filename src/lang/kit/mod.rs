@@ -1,5 +1,6 @@
 //! The [`Language`] trait, and what its implementations work with.
 
+mod attic;
 mod error;
 mod job;
 mod language;
@@ -10,6 +11,7 @@ pub mod sources;
 pub mod state;
 pub mod tools;
 
+pub use attic::Attic;
 pub use error::BuildError;
 pub use job::{Deps, Job, Layout, Made};
 pub use language::{Facts, Language, Packages, Program, Project, Signs, Work};

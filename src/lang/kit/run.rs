@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::error::BuildError;
 use super::manifest::file_name;
+use super::sources::is_script;
 use crate::process::{self, CommandSpec, Finished, SpawnError, environment};
 use crate::text::shell_line;
 
 pub const OTHER_HINT: &str = "install it, or put its folder on PATH";
+
+const BROKEN_HINT: &str = "repair it, or install the version that this folder asks for";
 
 pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(str::to_owned).into()
@@ -77,6 +80,10 @@ pub fn first_on_path(spec: CommandSpec, folders: &[PathBuf]) -> CommandSpec {
 pub async fn attempt(spec: &CommandSpec) -> Result<Finished, BuildError> {
     let plain = spec.clone().with_env("NO_COLOR", "1");
     process::output(&plain).await.map_err(|error| match &error {
+        SpawnError::Refused(name, _) if !name.contains('/') => BuildError::MissingToolchain {
+            message: error.to_string(),
+            hint: BROKEN_HINT.to_owned(),
+        },
         SpawnError::NotFound(name) if !name.contains('/') => BuildError::MissingToolchain {
             message: format!("`{name}` was not found"),
             hint: OTHER_HINT.to_owned(),
@@ -108,8 +115,42 @@ pub async fn compile(spec: CommandSpec) -> Result<String, BuildError> {
     if finished.succeeded() {
         Ok(finished.stdout)
     } else {
-        Err(failure(&spec, &finished, &finished.stdout))
+        let broken = broken_tool(&spec, &finished).await;
+        Err(broken.unwrap_or_else(|| failure(&spec, &finished, &finished.stdout)))
     }
+}
+
+/// A version manager's shim is on PATH even where the tool behind it is not installed.
+async fn broken_tool(spec: &CommandSpec, finished: &Finished) -> Option<BuildError> {
+    let cannot_run = |finished: &Finished| matches!(finished.status.code(), Some(126 | 127));
+    if !cannot_run(finished) {
+        return None;
+    }
+    let named = finished
+        .stderr
+        .split(|c: char| c.is_whitespace() || ":`'\"".contains(c));
+    let called = programs(&spec.argv);
+    let suspects = named
+        .filter(|name| called.contains(name))
+        .chain([&*spec.argv[0]]);
+    for name in suspects.filter(|name| !name.contains('/')) {
+        if !which::which_in(name, spec.var("PATH"), &spec.dir).is_ok_and(|it| is_script(&it)) {
+            continue;
+        }
+        let question = CommandSpec {
+            argv: words([name, "--version"]),
+            ..spec.clone()
+        };
+        let answer = attempt(&question).await.ok()?;
+        if cannot_run(&answer) {
+            let complaint = answer.stderr.lines().next().unwrap_or("it printed nothing");
+            return Some(BuildError::MissingToolchain {
+                message: format!("`{name}` does not work: {complaint}"),
+                hint: BROKEN_HINT.to_owned(),
+            });
+        }
+    }
+    None
 }
 
 /// Runs a step that may use a registry, and returns its stdout.

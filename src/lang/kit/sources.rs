@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use ignore::WalkBuilder;
+use serde::{Deserialize, Serialize};
 
 use super::manifest::{children, extension, file_name, is_tool_folder, word};
 
@@ -17,12 +19,12 @@ const CODE_EXTENSIONS: [&str; 28] = [
     "toml", "c", "h", "cc", "cpp", "cs", "java", "kt", "rb", "php", "sh", "swift", "zig", "proto",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Source {
     /// A folder with all below it, or a file.
     Tree(PathBuf),
     /// A workspace's own files: its folder, without those below that hold this manifest.
-    Workspace(PathBuf, &'static str),
+    Workspace(PathBuf, String),
     /// Something that the user lists in `inputs`, which counts even where git ignores it.
     Listed(PathBuf),
     /// A path that counts only while it is a file.
@@ -50,6 +52,11 @@ impl File {
     /// Ignored code may be generated or private, but it is still compiled.
     pub fn is_input(&self) -> bool {
         !self.ignored || is_code(&self.path)
+    }
+
+    /// Whether it is of a kind that programs write, and do not read.
+    pub fn is_log(&self) -> bool {
+        ["log", "pid", "tmp", "db-shm"].contains(&extension(&self.path))
     }
 }
 
@@ -94,7 +101,7 @@ impl Scan {
         };
         let worth_reading = metadata.len() <= HASHED_SIZE_LIMIT && (!ignored || is_code(&path));
         let digest = match worth_reading.then(|| fs::read(&path)) {
-            Some(Ok(content)) => digest(content),
+            Some(Ok(content)) => digest(content) + if is_executable(&metadata) { "x" } else { "" },
             _ => stamp_of(&metadata),
         };
         let file = File {
@@ -110,7 +117,10 @@ impl Scan {
     }
 
     pub fn digest(&self) -> String {
-        let inputs = self.files.iter().filter(|(_, file)| file.is_input());
+        let inputs = self
+            .files
+            .iter()
+            .filter(|(_, file)| !(file.ignored && file.is_log()));
         let lines = inputs.map(|(name, file)| format!("{name} {}\n", file.digest));
         digest(lines.collect::<String>())
     }
@@ -118,7 +128,7 @@ impl Scan {
 
 fn walk(source: &Source, obey_git: bool) -> impl Iterator<Item = PathBuf> {
     let boundary = match source {
-        Source::Workspace(_, manifest) => Some(*manifest),
+        Source::Workspace(_, manifest) => Some(manifest.clone()),
         _ => None,
     };
     WalkBuilder::new(source.path())
@@ -130,7 +140,11 @@ fn walk(source: &Source, obey_git: bool) -> impl Iterator<Item = PathBuf> {
         .filter_entry(move |entry| {
             let path = entry.path();
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            let is_member = || boundary.is_some_and(|manifest| path.join(manifest).exists());
+            let is_member = || {
+                boundary
+                    .as_ref()
+                    .is_some_and(|manifest| path.join(manifest).exists())
+            };
             !(is_folder && (is_tool_folder(path) || is_member()))
         })
         .build()
@@ -145,6 +159,22 @@ fn is_editor_file(name: &str) -> bool {
 pub fn is_code(path: &Path) -> bool {
     let names = "package.json package-lock.json tsconfig.json requirements.txt Makefile .env";
     CODE_EXTENSIONS.contains(&extension(path)) || names.split(' ').any(|it| path.ends_with(it))
+}
+
+pub fn is_script(path: &Path) -> bool {
+    let mut start = [0; 2];
+    path.is_file()
+        && fs::File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+        && start == *b"#!"
+}
+
+pub fn is_executable(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0;
+    #[cfg(not(unix))]
+    metadata.is_dir()
 }
 
 pub fn digest(content: impl AsRef<[u8]>) -> String {

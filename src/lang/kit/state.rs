@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::error::BuildError;
 
-const LOCK_POLL: Duration = Duration::from_millis(40);
+pub const LOCK_POLL: Duration = Duration::from_millis(40);
 
 /// The folder for a project's build records and products.
 pub fn project_folder(root: &Path) -> PathBuf {
@@ -41,11 +41,15 @@ pub fn cache_folder() -> PathBuf {
     user_folder("MCP_SMOKE_CACHE_DIR", &usual.to_string_lossy())
 }
 
-/// Waits for a lock that holds between processes, until the file is dropped.
-pub async fn lock(path: &Path) -> Result<File, BuildError> {
+pub fn lock_file(path: &Path) -> Result<File, BuildError> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(BuildError::io(folder))?;
-    let file = File::create(path).map_err(BuildError::io(path))?;
+    File::create(path).map_err(BuildError::io(path))
+}
+
+/// Waits for a lock that holds between processes, until the file is dropped.
+pub async fn lock(path: &Path) -> Result<File, BuildError> {
+    let file = lock_file(path)?;
     // Polled, since a thread that blocks on the lock could not be cancelled.
     loop {
         match file.try_lock() {

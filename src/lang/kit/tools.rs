@@ -1,6 +1,6 @@
 //! The programs that a build needs: whether they are there, new enough, and still the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::{BuildError, first_complaint};
@@ -21,6 +21,8 @@ pub struct Need {
     pub spare: Option<PathBuf>,
     /// The argument at which it prints its version, if we know of one.
     pub question: Option<&'static str>,
+    /// Variables that are set to `false` so that asking changes nothing.
+    pub switched_off: &'static [&'static str],
 }
 
 impl Need {
@@ -32,6 +34,7 @@ impl Need {
             fallback: None,
             spare: None,
             question: Some("--version"),
+            switched_off: &[],
         }
     }
 
@@ -73,7 +76,11 @@ pub async fn examine(need: &Need, dir: &Path) -> Result<String, String> {
     let Some(question) = need.question else {
         return Ok(String::new());
     };
-    let answer = process::output(&command([&word(&program), question], dir)).await;
+    let mut spec = command([&word(&program), question], dir);
+    for name in need.switched_off {
+        spec = spec.with_env(*name, "false");
+    }
+    let answer = process::output(&spec).await;
     let answer = answer.map_err(|error| error.to_string())?;
     let text = format!("{}\n{}", answer.stdout, answer.stderr);
     if !answer.succeeded() {
@@ -103,14 +110,11 @@ pub fn identity(program: Option<PathBuf>) -> String {
 }
 
 /// A digest of the variables with these names, in which a final `*` stands for any ending.
-pub fn variables(names: &[impl AsRef<str>]) -> String {
-    let is_wanted = |name: &str| {
-        let mut wanted = names.iter().map(AsRef::as_ref);
-        wanted.any(|wanted| match wanted.strip_suffix('*') {
-            Some(prefix) => name.starts_with(prefix),
-            None => name == wanted,
-        })
-    };
+pub fn variables<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names = BTreeSet::from_iter(names);
+    let prefixes = Vec::from_iter(names.iter().filter_map(|name| name.strip_suffix('*')));
+    let is_wanted =
+        |name: &str| names.contains(name) || prefixes.iter().any(|it| name.starts_with(it));
     let set: BTreeMap<_, _> = environment()
         .filter(|(name, _)| is_wanted(name) && !is_from_our_cargo(name))
         .collect();

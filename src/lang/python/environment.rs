@@ -1,22 +1,30 @@
 //! A virtual environment, and the uv commands that fill it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::project::{
-    MANIFESTS, PYPROJECT, Pyproject, REQUIREMENTS, is_package, name_in, package_name,
-};
+use super::options::Options;
+use super::project::{MANIFESTS, Pyproject};
 use super::uv::{self, PYTHON_HINT, python_need};
 use crate::lang::kit::{
-    BuildError, Deps, Job, children, command, compile, download, file_name, first_on_path,
+    BuildError, Job, children, command, compile, digest, download, file_name, first_on_path,
     manifest, state, word,
 };
 use crate::pattern::compiled;
+use crate::process::CommandSpec;
 
 pub const SDK: &str = "mcp";
 pub const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+
+/// Where setuptools works, within each package that it builds.
+pub const SETUPTOOLS_FOLDER: &str = ".mcp-smoke/setuptools";
+pub const NO_PYTHON: [&str; 3] = [
+    "No interpreter found",
+    "No download found",
+    "python-build-standalone",
+];
 
 /// Given a file that lists scripts, prints the place and text of each one's syntax error.
 const FIND_SYNTAX_ERRORS: &str = r#"
@@ -34,7 +42,7 @@ print(json.dumps(broken))
 "#;
 
 pub struct Environment<'a> {
-    job: &'a Job<'a>,
+    pub job: &'a Job<'a>,
     pub project: Pyproject,
     pub venv: PathBuf,
     pub private_uv: Option<PathBuf>,
@@ -48,7 +56,7 @@ impl<'a> Environment<'a> {
             venv = job.folder.join("venv");
         }
         if job.steps.is_none() || job.is_scratch() {
-            private_uv = uv::provide().await?;
+            private_uv = uv::provide(&project.dir).await?;
         }
         Ok(Self {
             job,
@@ -63,38 +71,44 @@ impl<'a> Environment<'a> {
         names.map(|name| (name.to_owned(), word(&self.venv))).into()
     }
 
-    pub async fn uv(&self, words: &[&str]) -> Result<String, BuildError> {
-        let mut spec = command([&["uv"], words].concat(), &self.project.dir);
+    pub fn command(&self, words: &[&str]) -> Result<CommandSpec, BuildError> {
+        let mut spec = command(words.iter().copied(), &self.project.dir);
         for (name, value) in self.variables() {
             spec = spec.with_env(name, value);
         }
         let unset = ["UV_SYSTEM_PYTHON", "UV_FROZEN", "UV_LOCKED"];
         spec.env.extend(unset.map(|name| (name.to_owned(), None)));
-        // setuptools copies a source into its `build` folder only if it looks newer.
+        // setuptools would install whatever an earlier build left in `build`.
         let settings = self.job.folder.join("setuptools.cfg");
-        state::write(&settings, "[build]\nforce = 1\n")?;
+        let own = digest(word(self.job.folder));
+        state::write(
+            &settings,
+            format!("[build]\nbuild_base = {SETUPTOOLS_FOLDER}/{own}\n"),
+        )?;
         let spec = spec.with_env("DIST_EXTRA_CONFIG", word(&settings));
-        let spec = first_on_path(spec, self.private_uv.as_slice());
-        let no_python = [
-            "No interpreter found",
-            "No download found",
-            "python-build-standalone",
-        ];
-        download(spec)
-            .await
-            .map_err(|error| error.or_missing(&no_python, PYTHON_HINT))
+        Ok(first_on_path(spec, self.private_uv.as_slice()))
     }
 
-    /// Makes the environment, unless there is one from the same interpreter and requirement.
-    pub async fn create(&self) -> Result<(), BuildError> {
+    pub async fn uv(&self, words: &[&str]) -> Result<String, BuildError> {
+        let output = download(self.command(&[&["uv"], words].concat())?).await;
+        output.map_err(|error| error.or_missing(&NO_PYTHON, PYTHON_HINT))
+    }
+
+    /// Makes the environment, unless there is one from the same interpreter and for the same `purpose`.
+    pub async fn create(&self, purpose: &str) -> Result<(), BuildError> {
         let wanted = &self.project.toml["project"]["requires-python"];
-        let origin = format!("{} {wanted}", self.job.toolchain);
+        let origin = digest(format!("{} {wanted} {purpose}", self.job.toolchain));
         let marker = self.venv.join("mcp-smoke-origin");
         if manifest::text(&marker) == origin && self.python().exists() {
             return Ok(());
         }
         let _ = std::fs::remove_dir_all(&self.venv);
-        self.uv(&["venv", &word(&self.venv)]).await?;
+        let venv = word(&self.venv);
+        let mut words = vec!["venv", &venv];
+        for version in Options(self.job.options).values("--python") {
+            words.extend(["--python", version]);
+        }
+        self.uv(&words).await?;
         let settings = manifest::text(&self.venv.join("pyvenv.cfg"));
         let version = settings
             .lines()
@@ -109,48 +123,6 @@ impl<'a> Environment<'a> {
         self.venv
             .join(BIN)
             .join(format!("python{}", std::env::consts::EXE_SUFFIX))
-    }
-
-    pub async fn install(&self, further: &[&str]) -> Result<(), BuildError> {
-        let (dir, root) = (&self.project.dir, &self.project.root);
-        let pyproject = &self.project.toml;
-        let options = self.job.options.iter().map(String::as_str);
-        let is_latest = *self.job.deps == Deps::Latest;
-        let mut words = vec!["pip", "install"];
-        if root.join("uv.lock").is_file() && !is_latest {
-            let sync = [&["sync"], &Vec::from_iter(options.clone())[..], further].concat();
-            match self.uv(&[&sync[..], &["--locked"]].concat()).await {
-                // `uv run` would update the lock file. We install the same, without writing it.
-                Err(BuildError::Failed { output, .. })
-                    if output.contains("needs to be updated") =>
-                {
-                    self.uv(&[&sync[..], &["--frozen"]].concat()).await?
-                }
-                other => return other.map(drop),
-            };
-        } else {
-            words.push(if is_latest { "--upgrade" } else { "--exact" });
-        }
-        let is_declared = pyproject["project"].is_object();
-        if is_declared {
-            words.extend(["-r", PYPROJECT]);
-            words.extend(options.filter(|option| !option.starts_with("--package")));
-        }
-        if is_package(pyproject, dir) {
-            words.extend(["-e", "."]);
-        }
-        if pyproject["dependency-groups"]["dev"].is_array() && !is_latest {
-            words.push("--group=dev");
-        }
-        // Beside declared dependencies, requirements.txt serves as a lock file.
-        let is_lock = !manifest::strings(&pyproject["project"]["dependencies"]).is_empty();
-        if dir.join(REQUIREMENTS).is_file() && !(is_lock && is_latest) {
-            words.extend(["-r", REQUIREMENTS]);
-        }
-        if !words.contains(&"-r") && !words.contains(&"-e") {
-            return Ok(());
-        }
-        self.uv(&[&words, further].concat()).await.map(drop)
     }
 
     pub fn site_packages(&self) -> PathBuf {
@@ -169,32 +141,6 @@ impl<'a> Environment<'a> {
             Some((name.to_owned(), version.to_owned(), folder.clone()))
         };
         Vec::from_iter(children(&self.site_packages()).iter().filter_map(package))
-    }
-
-    /// The packages that were installed from this machine's folders and files.
-    fn local_packages(&self) -> BTreeSet<String> {
-        let local = self.installed().into_iter().filter(|(_, _, folder)| {
-            let origin = manifest::json(&folder.join("direct_url.json"));
-            origin["url"]
-                .as_str()
-                .is_some_and(|url| url.starts_with("file:"))
-        });
-        local.map(|(name, ..)| package_name(&name)).collect()
-    }
-
-    /// uv rebuilds a local package only when its manifest changes, and would keep a stale copy.
-    pub async fn install_afresh(&self) -> Result<(), BuildError> {
-        let mut names = self.local_packages();
-        names.extend(name_in(&self.project.dir));
-        loop {
-            let flags = names.iter().flat_map(|name| ["--reinstall-package", name]);
-            self.install(&Vec::from_iter(flags)).await?;
-            let installed = self.local_packages();
-            if installed.is_subset(&names) {
-                return Ok(());
-            }
-            names.extend(installed);
-        }
     }
 
     pub async fn change_sdk(&self, version: &str) -> Result<(), BuildError> {

@@ -1,6 +1,8 @@
 //! Python, installed by uv into an environment of ours, so that the user's own is left alone.
 
 mod environment;
+mod install;
+mod options;
 mod programs;
 mod project;
 mod uv;
@@ -14,8 +16,7 @@ use uv::{PYTHON, python_need};
 use super::kit::sources::changed_at;
 use super::kit::{
     BuildError, Deps, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program,
-    Project, Scan, Signs, Source, Work, after, children, file_name, manifest, split_flags, state,
-    tools, word,
+    Project, Scan, Signs, Source, Work, children, file_name, manifest, state, tools, word,
 };
 
 pub struct Python;
@@ -27,13 +28,15 @@ impl Language for Python {
             names: &["python", "py"],
             manifests: &MANIFESTS,
             extensions: &["py"],
-            starters: &["python", "py", "uv", "uvx", "fastmcp", "uvicorn"],
+            starters: &["python", "py", "uv", "uvx", "fastmcp", "uvicorn", "poetry"],
             folder: Some(".venv"),
-            installers: &["uv", "pip"],
+            installers: &["uv", "pip", "poetry"],
+            search_path: Some("PYTHONPATH"),
             runtimes: &[PYTHON, "python"],
             defaults_to_stdio: true,
             variables: "PYENV_VERSION UV_PYTHON UV_INDEX* UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL \
-                UV_FIND_LINKS UV_EXCLUDE_NEWER UV_RESOLUTION UV_CONSTRAINT UV_OVERRIDE",
+                UV_FIND_LINKS UV_EXCLUDE_NEWER UV_RESOLUTION UV_CONSTRAINT UV_OVERRIDE \
+                UV_LOCKED UV_FROZEN",
             ..Facts::default()
         }
     }
@@ -60,7 +63,12 @@ impl Language for Python {
 
     fn survey(&self, dir: &Path, lookups: &Lookups) -> Layout {
         let project = Pyproject::around(dir, lookups);
-        let shared = [PYPROJECT, "uv.lock"].map(|name| Source::File(project.root.join(name)));
+        // The lock file holds for all the members at once.
+        let members = project.members.values().chain([&project.root]);
+        let shared = members
+            .map(|dir| dir.join(PYPROJECT))
+            .chain([project.root.join("uv.lock")]);
+        let shared = Vec::from_iter(shared.map(Source::File));
         let mut settings = manifest::upwards(dir, ".python-version uv.toml");
         settings.push(state::user_folder("PYENV_ROOT", ".pyenv").join("version"));
         let has_uv = tools::locate("uv", dir).is_some() || uv::installed().is_some();
@@ -79,28 +87,11 @@ impl Language for Python {
     }
 
     fn options(&self, run: &[String]) -> Vec<String> {
-        let valued = "--extra --group --package --with --python --directory --project";
-        let flags = split_flags(after(run, "uv", "run").unwrap_or_default(), valued).0;
-        let mut words = flags.iter().flat_map(|flag| flag.splitn(2, '='));
-        let mut options = Vec::new();
-        while let Some(flag) = words.next() {
-            match flag {
-                "--all-extras" => options.push(flag.to_owned()),
-                "--extra" | "--group" | "--package" => {
-                    options.extend(words.next().map(|value| format!("{flag}={value}")))
-                }
-                _ => {}
-            }
-        }
-        options
+        options::of_run(run)
     }
 
     fn fetch<'a>(&self, job: &'a Job) -> Work<'a, ()> {
-        Box::pin(async {
-            let environment = Environment::new(job).await?;
-            environment.create().await?;
-            environment.install(&[]).await
-        })
+        Box::pin(async { install::fetch(&Environment::new(job).await?).await })
     }
 
     fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
@@ -108,8 +99,9 @@ impl Language for Python {
     }
 
     fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
-        let mut run = run.to_vec();
-        // The environment that such a path means is the one that we installed.
+        let is_wrapped = made.is_known && run.len() > 2 && run[..2] == ["poetry", "run"];
+        let mut run = run[if is_wrapped { 2 } else { 0 }..].to_vec();
+        // The environment that `poetry run` or such a path means is the one that we installed.
         if let Some(program) = run.first_mut().filter(|_| made.is_known)
             && [".venv/", "venv/"]
                 .iter()
@@ -124,8 +116,8 @@ impl Language for Python {
         uv::is_called_by(command).then(uv::need)
     }
 
-    fn supply(&self) -> Work<'static, Option<PathBuf>> {
-        Box::pin(uv::provide())
+    fn supply<'a>(&self, dir: &'a Path) -> Work<'a, Option<PathBuf>> {
+        Box::pin(uv::provide(dir))
     }
 
     /// Python trusts a `.pyc` whose source has the same size and the same second.
@@ -156,8 +148,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         }
         job.run_steps(steps, std::slice::from_ref(&bin)).await?;
     } else {
-        environment.create().await?;
-        environment.install_afresh().await?;
+        install::install(&environment).await?;
         made.broken = environment.syntax_errors().await?;
         made.is_known = true;
     }

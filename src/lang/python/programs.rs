@@ -10,7 +10,16 @@ pub fn signs() -> Signs {
     Signs {
         sdk: compiled!("^(fast)?mcp$"),
         not_code: compiled!(r"(?m)^[ \t]*#.*\n?"),
-        subcommand: compiled!(r#"\.(?:command|add_parser)\(["'](\w+)["']"#),
+        subcommand: compiled!(
+            r#"(?x)
+            # Not yet a subcommand; and what makes a Typer app want the name of its only one.
+            @click\.command(?:\(\s*\)|\s) | \.callback\( | \.add_typer\(
+            | (?: \.(?:command|add_parser)\(\s* (?:name\s*=\s*)? ["'] | \.add_command\(
+                # Typer and Click name a command after its function.
+                | @\w+\.command (?:\((?:\s*(?:short_)?help\s*=(?s:.)*?)?\))? \s+ (?:@(?s:.)*?)? \bdef\s+
+            ) ([\w-]+)"#
+        ),
+        runs_lone_subcommand: Some(compiled!(r"\bTyper\(")),
         server: compiled!(r"(?m)^\s*(from|import)\s+(fast)?mcp\.server\b|\bFastMCP[(.]"),
         client: compiled!(
             r"(?m)^\s*(from|import)\s+(fast)?mcp\.client\b|^\s*from\s+(fast)?mcp\s+import\s+(\([^)]*|.*)\bClient(Session)?\b|\bmcp\.Client(Session)?\("

@@ -16,6 +16,7 @@ pub struct Pyproject {
     /// Of its workspace, or else `dir`.
     pub root: PathBuf,
     pub toml: Value,
+    pub members: Members,
     /// Its own folder, and the folders and files on this machine that it installs from.
     pub local: Vec<PathBuf>,
 }
@@ -37,8 +38,20 @@ impl Pyproject {
             toml: manifest::toml(&dir.join(PYPROJECT)),
             dir: dir.to_path_buf(),
             root,
+            members,
             local,
         }
+    }
+
+    pub fn uses_poetry(&self) -> bool {
+        // A package with no lock file says all that pip needs to know.
+        let poetry = &self.toml["tool"]["poetry"];
+        let is_beyond_pip = poetry["group"].is_object()
+            || poetry["source"].is_array()
+            || poetry["dependencies"].is_object() && !is_package(&self.toml, &self.dir);
+        let has_other_list = self.dir.join(REQUIREMENTS).is_file();
+        !self.root.join("uv.lock").is_file()
+            && (self.dir.join("poetry.lock").is_file() || is_beyond_pip && !has_other_list)
     }
 }
 
@@ -119,7 +132,9 @@ fn local_dependencies(dir: &Path, root: &Path, members: &Members) -> Vec<PathBuf
         let tool = &pyproject["tool"];
         let sources =
             entries(&tool["uv"]["sources"]).filter(|(name, _)| names.contains(&package_name(name)));
-        let specs = sources.chain(entries(&tool["poetry"]["dependencies"]));
+        let groups = entries(&tool["poetry"]["group"]).map(|(_, group)| group);
+        let groups = groups.chain([&tool["poetry"]]);
+        let specs = sources.chain(groups.flat_map(|group| entries(&group["dependencies"])));
         let specs = specs.flat_map(|(_, spec)| items(spec).chain([spec]));
         found.extend(specs.filter_map(|spec| Some(base.join(spec["path"].as_str()?))));
     }

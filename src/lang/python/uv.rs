@@ -36,9 +36,13 @@ pub fn installed() -> Option<PathBuf> {
     which::which_in("uv", Some(folder().join("bin")), ".").ok()
 }
 
-/// The folder that PATH needs in order to have uv, if it has none.
-pub async fn provide() -> Result<Option<PathBuf>, BuildError> {
-    if tools::locate("uv", Path::new(".")).is_some() {
+/// The folder that PATH needs in order to have uv, if it has none that works in `dir`.
+pub async fn provide(dir: &Path) -> Result<Option<PathBuf>, BuildError> {
+    let on_path = Need {
+        spare: None,
+        ..need()
+    };
+    if tools::examine(&on_path, dir).await.is_ok() {
         return Ok(None);
     }
     if installed().is_none() {

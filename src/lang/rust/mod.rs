@@ -233,6 +233,7 @@ async fn keep(
     let read = read.iter().map(|path| normalized(&job.dir.join(path)));
     made.read = read
         .filter(|path| !path.starts_with(normalized(target_folder)) && !job.dir.starts_with(path))
+        .map(Source::Listed)
         .collect();
     made.kept.extend(executables);
     job.adopt(&manifest::children(staging.path()), made)

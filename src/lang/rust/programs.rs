@@ -14,6 +14,7 @@ pub fn signs() -> Signs {
         // Tests come last, and often hold the other side of the protocol.
         not_code: compiled!(r"(?m)^[ \t]*(//|/\*|\* ).*\n?|^#\[cfg\(test\)\]\nmod tests \{(?s:.*)"),
         subcommand: compiled!(r#"\.subcommand\(\s*(?:clap::)?Command::new\("(\w+)""#),
+        runs_lone_subcommand: None,
         server: compiled!(r"\bServerHandler\s+for\b|#\[(rmcp::)?tool_(router|handler)\b"),
         client: compiled!(
             r"\b(TokioChildProcess|StreamableHttpClientTransport)::|\bClientHandler\s+for\b"

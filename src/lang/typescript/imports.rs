@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::lang::kit::{Job, Source, folder, manifest, normalized, word};
+use super::manager::MANIFEST;
+use super::package::Package;
+use crate::lang::kit::{Job, Scan, Source, extension, folder, manifest, normalized, word};
 use crate::pattern::compiled;
 
 pub const EXTENSIONS: [&str; 8] = ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx"];
@@ -13,6 +15,34 @@ pub fn specifiers(code: &str) -> impl Iterator<Item = &str> {
     import
         .captures_iter(code)
         .map(|found| found.extract::<1>().1[0])
+}
+
+/// The package that a bare specifier names.
+pub fn package_of(specifier: &str) -> &str {
+    let end = specifier
+        .match_indices('/')
+        .nth(specifier.starts_with('@').into());
+    &specifier[..end.map_or(specifier.len(), |(at, _)| at)]
+}
+
+/// The members of its workspace that `package` imports. Most managers link them all, declared or not.
+pub fn members_imported(package: &Package) -> Vec<PathBuf> {
+    if package.members.is_empty() {
+        return Vec::new();
+    }
+    let scan = Scan::of([&Source::Workspace(package.dir.clone(), MANIFEST.into())]);
+    let mut found = Vec::new();
+    for file in scan
+        .files
+        .values()
+        .filter(|it| EXTENSIONS.contains(&extension(&it.path)))
+    {
+        let text = manifest::text(&file.path);
+        found.extend(
+            specifiers(&text).filter_map(|it| package.members.get(package_of(it)).cloned()),
+        );
+    }
+    found
 }
 
 /// Files beyond the known sources that relative imports lead to.

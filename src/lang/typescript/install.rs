@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::manager::{LOCK_FILES, MANIFEST, Manager};
 use super::package::{DEPENDENCY_KINDS, Package, SDKS};
 use crate::json::entries;
@@ -51,7 +53,8 @@ pub async fn install(job: &Job<'_>, package: &Package) -> Result<bool, BuildErro
         (Manager::Npm, false, false) => vec!["install", "--no-package-lock"],
         (Manager::Yarn, false, true) if is_modern_yarn => vec!["install", "--immutable"],
         (Manager::Yarn, ..) if is_modern_yarn => vec!["install", "--no-immutable"],
-        (Manager::Yarn, true, _) => vec!["install"],
+        (Manager::Yarn | Manager::Bun, true, _) => vec!["install"],
+        (Manager::Bun, false, false) => vec!["install", "--no-save"],
         (Manager::Pnpm, true, _) => vec!["install", "--no-frozen-lockfile"],
         (_, false, true) => vec!["install", "--frozen-lockfile"],
         (_, false, false) => vec!["install", "--no-lockfile"],
@@ -65,24 +68,41 @@ pub async fn install(job: &Job<'_>, package: &Package) -> Result<bool, BuildErro
             "--ignore-scripts",
         ][..],
         Manager::Pnpm => &["--prod=false", "--config.confirmModulesPurge=false"],
+        Manager::Bun => &[],
         Manager::Yarn if is_modern_yarn => &[],
         Manager::Yarn => &["--production=false", "--non-interactive"],
     });
     if !copied.is_empty() && manager != Manager::Npm && !is_modern_yarn {
         words.push("--force");
     }
-    download(command([vec![manager.program()], words].concat(), root)).await?;
+    words.insert(0, manager.program());
+    download(command(words.clone(), root)).await?;
     if manager == Manager::Npm {
-        run_install_scripts(root, folders().map(AsRef::as_ref).collect()).await?;
+        run_install_scripts(root, folders().map(AsRef::as_ref).collect(), words).await?;
     }
     state::write(&marker, condition())?;
     job.done.get(step, || ());
     Ok(true)
 }
 
-/// The scripts that `--ignore-scripts` left out, but for `prepare`.
-async fn run_install_scripts(root: &Path, own: Vec<&Path>) -> Result<(), BuildError> {
+/// The scripts that `install` left out, but for the workspace's own `prepare`.
+async fn run_install_scripts(
+    root: &Path,
+    own: Vec<&Path>,
+    mut install: Vec<&str>,
+) -> Result<(), BuildError> {
     let installed = manifest::json(&root.join("node_modules/.package-lock.json"));
+    let is_from_git = |package: &Value| {
+        package["resolved"]
+            .as_str()
+            .is_some_and(|it| it.starts_with("git"))
+    };
+    if entries(&installed["packages"]).any(|(_, package)| is_from_git(package)) {
+        // npm builds these only as it fetches them, and only if it runs all scripts.
+        let _ = std::fs::remove_dir_all(root.join("node_modules"));
+        install.retain(|word| *word != "--ignore-scripts");
+        return download(command(install, root)).await.map(drop);
+    }
     let scripted =
         entries(&installed["packages"]).filter(|(_, package)| package["hasInstallScript"] == true);
     let names: Vec<_> = scripted

@@ -10,7 +10,7 @@ mod tsconfig;
 use std::path::{Path, PathBuf};
 
 use imports::EXTENSIONS;
-use manager::{HINT, MANIFEST, Manager};
+use manager::{HINT, MANIFEST, Manager, PNPM_AS_IT_IS};
 use package::{Package, SDKS, npm_bins};
 use tsconfig::Tsconfig;
 
@@ -19,6 +19,7 @@ use super::kit::{
     Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest, normalized,
     word,
 };
+use crate::pattern::compiled;
 
 const MINIMUM: &str = "20";
 
@@ -34,7 +35,8 @@ impl Language for TypeScript {
             starters: &[
                 "node", "npm", "npx", "pnpm", "yarn", "tsx", "bun", "js", "mjs", "cjs", "ts",
             ],
-            installers: &["npm", "pnpm", "yarn"],
+            installers: &["npm", "pnpm", "yarn", "bun"],
+            search_path: Some("NODE_PATH"),
             runtimes: &["node"],
             writes_among_sources: true,
             variables: "NODE_ENV NODE_OPTIONS",
@@ -63,7 +65,7 @@ impl Language for TypeScript {
     }
 
     fn survey(&self, dir: &Path, lookups: &Lookups) -> Layout {
-        let settings = ".npmrc .yarnrc .yarnrc.yml .nvmrc .node-version";
+        let settings = ".npmrc .yarnrc .yarnrc.yml .nvmrc .node-version bunfig.toml";
         let mut layout = Layout {
             settings: manifest::upwards(dir, settings),
             needs: vec![Need::new("node", Some(MINIMUM), HINT)],
@@ -77,13 +79,16 @@ impl Language for TypeScript {
             trees.push(package.dir.clone());
             layout.sources.extend(trees.into_iter().map(Source::Tree));
             layout.outputs.extend(tsconfig.outputs);
-            let shared = Source::Workspace(package.root.clone(), MANIFEST);
+            let shared = Source::Workspace(package.root.clone(), MANIFEST.into());
             layout
                 .sources
                 .extend((package.root != package.dir).then_some(shared));
             let manager = package.manager().need();
             if !layout.needs.contains(&manager) {
                 layout.needs.push(manager);
+            }
+            if package.manager() == Manager::Bun {
+                layout.needs[0].fallback = Some("Bun runs the code");
             }
             layout.homes.insert(package.root);
         }
@@ -122,7 +127,9 @@ impl Language for TypeScript {
 }
 
 async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
-    let packages = Package::with_local_dependencies(job.dir, job.lookups);
+    let declared = Package::with_local_dependencies(job.dir, job.lookups);
+    let is_declared = |package: &Package| declared.iter().any(|it| it.dir == package.dir);
+    let packages = Package::with_those_used(job.dir, job.lookups, imports::members_imported);
     let own = packages.last().expect("it ends with the package itself");
     if job.is_scratch() {
         install::change_dependencies(job, &packages)?;
@@ -132,6 +139,17 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         path: own.bin_folders(),
         ..Made::default()
     };
+    for package in &packages {
+        let used = package.scripts_used(job.steps.unwrap_or_default());
+        made.commands.extend(
+            used.into_iter()
+                .map(|text| (package.dir.clone(), text.to_owned())),
+        );
+        if !is_declared(package) {
+            made.read.push(Source::Tree(package.dir.clone()));
+            made.outputs.extend(Tsconfig::of(&package.dir).outputs);
+        }
+    }
     if let Some(steps) = job.steps {
         if job.is_scratch() {
             install::install(job, own).await?;
@@ -154,8 +172,12 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
             let step = format!("build {:?} {}", package.dir, inputs_of(job, package));
             let is_current = only_own_changed && !installed && package.dir != own.dir;
             if !is_current && job.done.known(&step).is_none() {
-                compile_package(job, package).await?;
-                job.done.get(step, || ());
+                match compile_package(job, package).await {
+                    Ok(()) => job.done.get(step, || ()),
+                    Err(error) if is_declared(package) => return Err(error),
+                    // Perhaps only a test imports it. Otherwise the start fails.
+                    Err(_) => {}
+                }
             }
         }
         made.is_known = true;
@@ -165,12 +187,17 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     }
     let node = job.ask(["node", "-p", "process.execPath"]).await;
     made.kept.extend(node.map(PathBuf::from));
-    made.read = imports::from_outside(job);
+    made.read
+        .extend(imports::from_outside(job).into_iter().map(Source::File));
     made.sdk = installed_sdk(&packages);
     // Yarn 1 prints the script's name on stdout. Later ones do not, and refuse this variable.
     let is_modern = || manifest::text(&own.root.join("yarn.lock")).contains("__metadata:");
     if own.manager() == Manager::Yarn && !is_modern() {
         made.env.insert("YARN_SILENT".to_owned(), "1".to_owned());
+    }
+    if own.manager() == Manager::Pnpm {
+        made.env
+            .extend(PNPM_AS_IT_IS.map(|name| (name.into(), "false".into())));
     }
     name_entry_points(own, &mut made);
     Ok(made)
@@ -189,38 +216,66 @@ fn inputs_of(job: &Job, package: &Package) -> String {
     digest(String::from_iter(lines))
 }
 
-/// tsc goes by timestamps when it has its notes, and never removes what it no longer emits.
+/// tsc goes by timestamps when it has its notes.
 fn forget_last_compile(job: &Job, package: &Package) {
     let own = job
         .files(&["tsbuildinfo"])
         .filter(|file| file.starts_with(&package.dir));
     let mut notes = Tsconfig::of(&package.dir).notes;
     notes.extend(own.map(Path::to_path_buf));
-    let emitted = job.old_products.iter().filter(|file| {
-        file.starts_with(&package.dir) && ["js", "mjs", "cjs"].contains(&extension(file))
-    });
-    for file in emitted.chain(&notes) {
+    for file in notes {
         let _ = std::fs::remove_file(file);
     }
 }
 
-async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildError> {
-    let script = ["build", "prepare"]
-        .into_iter()
-        .find(|name| package.script(name).is_some());
-    let spec = match script {
-        Some(name) => package.run(name),
-        None => {
-            let folders = package.bin_folders();
-            let has_tsc = folders.iter().any(|folder| folder.join("tsc").exists());
-            if !has_tsc || Tsconfig::of(&package.dir).outputs.is_empty() {
-                return Ok(());
-            }
-            first_on_path(command(["tsc"], &package.dir), &folders)
+/// Moves away what earlier builds made, ours or the user's, which a fresh clone would not have.
+fn clear_products(job: &Job, package: &Package) {
+    let is_own =
+        |file: &Path| manifest::holder(file, MANIFEST).is_some_and(|dir| dir == package.dir);
+    let mut outputs = Tsconfig::of(&package.dir).outputs;
+    outputs.iter().for_each(|dir| job.clear_products(dir));
+    job.old_products
+        .iter()
+        .filter(|file| is_own(file))
+        .for_each(|file| job.attic.take(file));
+    outputs.extend(["dist", "build", "out"].map(|name| package.dir.join(name)));
+    for dir in outputs {
+        let files = job
+            .sources
+            .files
+            .values()
+            .filter(|it| it.path.starts_with(&dir));
+        if files.clone().all(|file| file.ignored) {
+            let scripts = files.filter(|it| ["js", "mjs", "cjs"].contains(&extension(&it.path)));
+            scripts.for_each(|file| job.attic.take(&file.path));
         }
+    }
+}
+
+async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildError> {
+    let [prepare, build] = ["prepare", "build"].map(|name| package.script(name).map(str::trim));
+    let only_builds = |text| {
+        Some(text) == build || compiled!(r"^\w+ (run )?build$").is_match(text) && build.is_some()
     };
-    forget_last_compile(job, package);
-    compile(spec).await.map(drop)
+    let mut specs = Vec::from_iter(
+        prepare
+            .filter(|it| !only_builds(it))
+            .map(|_| package.run("prepare")),
+    );
+    specs.extend(build.map(|_| package.run("build")));
+    let folders = package.bin_folders();
+    let has_tsc = folders.iter().any(|folder| folder.join("tsc").exists());
+    if specs.is_empty() && has_tsc && !Tsconfig::of(&package.dir).outputs.is_empty() {
+        specs.push(first_on_path(command(["tsc"], &package.dir), &folders));
+    }
+    if !specs.is_empty() {
+        forget_last_compile(job, package);
+        clear_products(job, package);
+    }
+    for spec in specs {
+        compile(spec).await?;
+    }
+    Ok(())
 }
 
 fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
@@ -245,6 +300,16 @@ fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
 fn name_entry_points(own: &Package, made: &mut Made) {
     let has_loader = own.root.join(".pnp.cjs").is_file();
     let node = |file: &Path| {
+        let asks_for_node = || {
+            manifest::text(file)
+                .lines()
+                .next()
+                .is_some_and(|it| it.starts_with("#!") && it.ends_with("node"))
+        };
+        if own.manager() == Manager::Bun && !asks_for_node() {
+            return vec!["bun".to_owned(), word(file)];
+        }
+
         let words = ["yarn".to_owned(), "node".to_owned(), word(file)];
         words[usize::from(!has_loader)..].to_vec()
     };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::manager::{MANIFEST, Manager};
+use super::manager::{MANIFEST, Manager, PNPM_AS_IT_IS};
 use crate::json::entries;
 use crate::lang::kit::command;
 use crate::lang::kit::manifest::{self, Lookups, Members, normalized, strings};
@@ -43,6 +43,15 @@ impl Package {
 
     /// In the order in which they are built, which ends with the package that holds `dir`.
     pub fn with_local_dependencies(dir: &Path, lookups: &Lookups) -> Vec<Self> {
+        Self::with_those_used(dir, lookups, |_| Vec::new())
+    }
+
+    /// The same, with the `further` folders that each package uses.
+    pub fn with_those_used(
+        dir: &Path,
+        lookups: &Lookups,
+        further: fn(&Self) -> Vec<PathBuf>,
+    ) -> Vec<Self> {
         let own = manifest::holder(dir, MANIFEST).unwrap_or_else(|| dir.to_path_buf());
         let folders = manifest::reachable([&own], |dir| {
             let package = Self::read(dir, lookups);
@@ -50,6 +59,7 @@ impl Package {
                 .dependencies()
                 .filter_map(|(name, _)| package.members.get(name).cloned());
             members
+                .chain(further(&package))
                 .chain(package.paths().filter(|path| path.join(MANIFEST).is_file()))
                 .collect()
         });
@@ -86,8 +96,39 @@ impl Package {
         self.manifest["scripts"][name].as_str()
     }
 
+    /// The scripts that installing and building run, by themselves or by way of `steps`.
+    pub fn scripts_used(&self, steps: &[Vec<String>]) -> Vec<&str> {
+        let mut calls = steps.concat().join(" ") + " install prepare build";
+        let mut left = Vec::from_iter(entries(&self.manifest["scripts"]).map(|(name, _)| name));
+        let mut used = Vec::new();
+        // `build` stands for `prebuild` and `build:server` too.
+        let is_called = |name: &str, calls: &str| {
+            let name = name.split(':').next().unwrap_or(name);
+            let bare = name.strip_prefix("pre").or(name.strip_prefix("post"));
+            calls
+                .split(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
+                .any(|word| word == name || Some(word) == bare)
+        };
+        while let Some(next) = left.iter().position(|name| is_called(name, &calls)) {
+            let text = self.script(left.swap_remove(next)).unwrap_or_default();
+            calls = format!("{calls} {text}");
+            used.push(text);
+        }
+        used
+    }
+
     pub fn run(&self, script: &str) -> CommandSpec {
-        command([self.manager().program(), "run", script], &self.dir)
+        let spec = command([self.manager().program(), "run", script], &self.dir);
+        let [verifying, locking] = PNPM_AS_IT_IS;
+        let spec = spec.with_env(verifying, "false");
+        // A script that installs needs the lock file.
+        match self
+            .script(script)
+            .is_some_and(|text| text.contains("install"))
+        {
+            true => spec,
+            false => spec.with_env(locking, "false"),
+        }
     }
 
     pub fn bin_folders(&self) -> Vec<PathBuf> {

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::imports::{EXTENSIONS, specifiers};
+use super::imports::{EXTENSIONS, package_of, specifiers};
+use super::manager::Manager;
 use super::package::{npm_bins, npm_name};
 use crate::lang::kit::manifest::{self, stem};
 use crate::lang::kit::{Packages, Program, Project, Signs, extension, folder, normalized, words};
@@ -13,6 +14,7 @@ pub fn signs() -> Signs {
         sdk: compiled!("^(fastmcp|@modelcontextprotocol/(sdk|server|client))$"),
         not_code: compiled!(r"(?m)^[ \t]*(//|/\*|\* ).*\n?"),
         subcommand: compiled!(r#"\.command\(["'](\w+)["']"#),
+        runs_lone_subcommand: None,
         server: compiled!(
             r#"(from|require\(|import\()\s*["'](@modelcontextprotocol/(sdk/)?server[/"']|(fastmcp|mcp-framework)["'])"#
         ),
@@ -81,13 +83,11 @@ pub fn scripts(project: &Project) -> Vec<Program> {
 pub fn imports(file: &Path, code: &str, project: &Project, all: &Packages) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for name in specifiers(code) {
-        let segments = if name.starts_with('@') { 2 } else { 1 };
-        let package: Vec<_> = name.split('/').take(segments).collect();
         if name.starts_with('.') {
             found.extend(source_of(&folder(file).join(name), project));
         } else if let Some(aliased) = name.strip_prefix("@/").or(name.strip_prefix("~/")) {
             found.extend(source_of(&project.dir.join("src").join(aliased), project));
-        } else if let Some(other) = all.get(&package.join("/")) {
+        } else if let Some(other) = all.get(package_of(name)) {
             found.extend(other.files.iter().cloned());
         }
     }
@@ -135,6 +135,8 @@ fn script(source: &Path, project: &Project) -> Option<Program> {
         words(["node", &project.relative(&normalized(&built))])
     } else if manifest::text(&project.dir.join("package.json")).contains("\"tsx\"") {
         words(["tsx", &path])
+    } else if Manager::of(&project.dir) == Manager::Bun {
+        words(["bun", &path])
     } else {
         return None;
     };

@@ -1,0 +1,46 @@
+//! Old products, moved out of a build's way so that only what it makes is tested.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::manifest::{folder, within};
+
+/// Puts everything back when it is dropped, unless the build has succeeded.
+#[derive(Default)]
+pub struct Attic {
+    folder: PathBuf,
+    taken: Mutex<Vec<PathBuf>>,
+}
+
+impl Attic {
+    pub fn new(folder: PathBuf) -> Self {
+        let taken = Mutex::default();
+        Self { folder, taken }
+    }
+
+    pub fn take(&self, file: &Path) {
+        if move_file(file, &within(&self.folder, file)).is_ok() {
+            let mut taken = self.taken.lock().expect("no holder panics");
+            taken.push(file.to_owned());
+        }
+    }
+
+    pub fn keep(&self) {
+        self.taken.lock().expect("no holder panics").clear();
+    }
+}
+
+impl Drop for Attic {
+    fn drop(&mut self) {
+        let taken = self.taken.get_mut().into_iter().flatten();
+        for file in taken.filter(|file| !file.exists()) {
+            let _ = move_file(&within(&self.folder, file), file);
+        }
+    }
+}
+
+fn move_file(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(folder(to))?;
+    fs::rename(from, to).or_else(|_| fs::copy(from, to).and_then(|_| fs::remove_file(from)))
+}
