@@ -75,6 +75,10 @@ impl Child {
             });
         let confined = spec.sandbox.as_ref().map(|it| it.apply(&mut command, &dir));
         let _scratch = confined.transpose().map_err(SpawnError::Sandbox)?;
+        if spec.guards_root_folder {
+            super::sandbox::guard_root_folder(&mut command)
+                .map_err(|error| SpawnError::Refused(name.clone(), error))?;
+        }
         for (name, value) in &spec.env {
             match value {
                 Some(value) => command.env(name, value),

@@ -33,6 +33,8 @@ pub struct CommandSpec {
     pub env: BTreeMap<String, Option<String>>,
     /// Confines it. `env` then changes the few variables that a host passes, not all of ours.
     pub sandbox: Option<Sandbox>,
+    /// Whether even root is kept from creating files in `/`.
+    pub guards_root_folder: bool,
 }
 
 impl CommandSpec {

@@ -200,6 +200,10 @@ impl Router {
             matching: Matching::default(),
         });
         match self.sealed {
+            // Node's undici dials again at once, and for ever, if a tunnel just closes.
+            true if method == Method::CONNECT => {
+                Ok(Reply::error(StatusCode::BAD_GATEWAY, &message).into_response())
+            }
             // A server would take any status for its API's answer.
             true => Err(io::ErrorKind::ConnectionRefused.into()),
             false => Ok(Reply::error(StatusCode::FORBIDDEN, &message).into_response()),

@@ -2,11 +2,13 @@
 
 mod action;
 mod builds;
+mod calls;
 mod chat;
 mod client_protocol;
 mod clients;
 mod config;
 mod confinement;
+mod coverage;
 mod deps;
 mod destinations;
 mod doctor;

@@ -5,6 +5,7 @@ from scripted import LegacyServer
 
 class Library(LegacyServer):
     arguments = ()
+    templates = ()
 
     def __init__(self):
         self.capabilities = {"tools": {}, "resources": {}, "prompts": {}}
@@ -19,7 +20,9 @@ class Library(LegacyServer):
         if method == "resources/list":
             return {"resources": [{"uri": "note://a", "name": "a"}]}
         if method == "resources/read":
-            return self.read()
+            return self.read() if params["uri"] == "note://a" else self.fill(params["uri"])
+        if method == "resources/templates/list" and self.templates:
+            return {"resourceTemplates": self.templates}
         if method == "prompts/list":
             return {"prompts": [{"name": "greet", "arguments": self.arguments}]}
         if method == "prompts/get":

@@ -18,6 +18,7 @@ pub fn source(base: &str, body: &str) -> String {
     let module = match base {
         "Http" => "scripted_http",
         "Library" => "scripted_library",
+        "Threaded" => "scripted_threads",
         _ => "scripted",
     };
     let body: String = body

@@ -10,7 +10,7 @@ use super::definition::Tool;
 use super::driver::Driver;
 use super::launch::Process;
 use super::policy;
-use super::{ServerRun, error_text, excuse, failure, output, unflagged};
+use super::{ServerRun, error_text, excuse, failure, output, unflagged, waiting};
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
 use crate::text::excerpt;
@@ -80,9 +80,9 @@ pub struct Attempt {
 /// Where the evidence for a request begins.
 #[derive(Clone, Copy)]
 pub struct Marks {
-    stderr: usize,
-    traffic: usize,
-    time: Instant,
+    pub stderr: usize,
+    pub traffic: usize,
+    pub time: Instant,
 }
 
 /// Readies a process for `request`. Call it before anything depends on the process's `{tmp}`.
@@ -137,7 +137,7 @@ pub async fn make(server: &mut Driver<'_>, request: &Request<'_>) -> Option<Atte
         let process = prepare(server, request.tool, request.is_vouched).await?;
         let marks = mark(run, process);
         let (ticket, _) = request.send(&mut process.session);
-        let reply = process.session.reply(ticket).await;
+        let reply = waiting::reply(server, ticket, marks, request.is_vouched).await?;
         let follows_a_lag = std::mem::take(&mut server.stderr_may_lag);
         let attempt = observe(server, request, reply, marks).await?;
         // Such a line may belong to the call before, and must not excuse this one.

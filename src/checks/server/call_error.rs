@@ -190,11 +190,13 @@ pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<St
 }
 
 pub fn traffic(exchanges: &[Exchange]) -> String {
-    let lines = exchanges
-        .iter()
-        .take(20)
-        .map(|it| format!("upstream {} {it}", it.upstream));
-    Vec::from_iter(lines).join("\n")
+    let line = |it: &Exchange| match it.upstream.as_str() {
+        "" => it.to_string(),
+        name => format!("upstream {name} {it}"),
+    };
+    let mut lines = Vec::from_iter(exchanges.iter().take(20).map(line));
+    lines.dedup();
+    lines.join("\n")
 }
 
 #[cfg(test)]

@@ -4,14 +4,14 @@ use std::borrow::Borrow;
 
 use serde_json::Value;
 
-use super::launch::Process;
+use super::launch::{Conditions, Process};
 use super::{ServerRun, failure, lifecycle, wire};
 use crate::json::items;
 use crate::mcp::client::{Failure, Log, Reply, Session, Wanted};
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision};
-use crate::outcome::Finding;
 use crate::outcome::catalogue::Check;
+use crate::outcome::{Finding, Status};
 
 pub struct Driver<'a> {
     pub run: &'a ServerRun<'a>,
@@ -20,6 +20,10 @@ pub struct Driver<'a> {
     pub findings: &'a mut Vec<Finding>,
     pub seen: Observation,
     pub process: Option<Process>,
+    /// Of the next start.
+    pub conditions: Conditions,
+    /// Whether the server has proved to retry refused requests at length.
+    pub retries_at_length: bool,
     /// Whether the last call's stderr was not waited for, so that some of it may yet come.
     pub stderr_may_lag: bool,
     /// Set once a restart has failed, so that it is not tried for every tool.
@@ -45,6 +49,8 @@ impl<'a> Driver<'a> {
                 notifications: Vec::new(),
             },
             process: Some(process),
+            conditions: Conditions::default(),
+            retries_at_length: false,
             stderr_may_lag: false,
             is_lost: false,
         }
@@ -92,7 +98,14 @@ impl<'a> Driver<'a> {
             && !self.is_lost
         {
             self.close().await;
-            match lifecycle::start(self.run, self.log, Wanted::Revision(self.seen.revision)).await {
+            match lifecycle::start(
+                self.run,
+                self.log,
+                Wanted::Revision(self.seen.revision),
+                self.conditions,
+            )
+            .await
+            {
                 Ok((process, _)) => self.process = Some(process),
                 Err(unopened) => {
                     self.is_lost = true;
@@ -121,14 +134,16 @@ impl<'a> Driver<'a> {
     pub fn note_anomalies(&mut self, subject: &str) -> bool {
         let found = wire::judge(self.log.take_anomalies(), &self.run.endpoint, subject);
         let were_any = !found.is_empty();
-        for finding in found {
-            // One fault is one finding, however many requests show it.
-            let mut known = self.findings.iter().filter(|it| it.id == finding.id);
-            if !known.any(|it| it.message == finding.message) {
-                self.findings.push(finding);
-            }
-        }
+        found.into_iter().for_each(|finding| self.add_once(finding));
         were_any
+    }
+
+    /// One fault is one finding, however many requests show it.
+    pub fn add_once(&mut self, finding: Finding) {
+        let mut known = self.findings.iter().filter(|it| it.id == finding.id);
+        if !known.any(|it| fault_of(it) == fault_of(&finding)) {
+            self.findings.push(finding);
+        }
     }
 
     pub async fn stderr_since(&mut self, mark: usize) -> String {
@@ -169,7 +184,8 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn close(&mut self) {
-        if let Some(mut process) = self.detach() {
+        // One that is still retrying is not held to a prompt exit.
+        if let Some(mut process) = self.detach().filter(|it| !it.has_abandoned_calls) {
             let stderr = process.session.stderr().map(|it| (it.mark(), it));
             let shutdown = process.session.close().await;
             let said = stderr.map(|(mark, it)| it.since(mark)).unwrap_or_default();
@@ -177,4 +193,14 @@ impl<'a> Driver<'a> {
             self.add(lifecycle::judge_shutdown(shutdown, &said));
         }
     }
+}
+
+/// What a finding says, whichever revision showed it.
+pub fn fault_of(finding: &Finding) -> String {
+    let revisions = Revision::ALL
+        .iter()
+        .filter(|_| finding.status > Status::Pass);
+    revisions.fold(finding.cause().to_owned(), |text, revision| {
+        text.replace(revision.as_str(), "")
+    })
 }

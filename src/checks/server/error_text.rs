@@ -77,7 +77,13 @@ pub fn fatal_outage(text: &str) -> Option<&str> {
     let is_chained = later.iter().any(|line| line.contains("above exception"));
     let is_exception =
         |line: &&str| compiled!(r"^(?:[\w.]+(?:Error|Exception)\b|panic:)").is_match(line);
-    (is_chained || !later.iter().any(is_exception)).then_some(lines[at])
+    // The last such line may be a bare code, after one that names the host.
+    let nearby = lines[at.saturating_sub(5)..=at]
+        .iter()
+        .filter_map(|line| outage(line));
+    nearby
+        .max_by_key(|line| line.len())
+        .filter(|_| is_chained || !later.iter().any(is_exception))
 }
 
 /// What Python, JavaScript, Go and Rust say of code that is wrong whatever its input.

@@ -111,6 +111,15 @@ fn replaced(value: &Value, from: &str, to: &str) -> Value {
     }
 }
 
+/// How a start differs from the usual one.
+#[derive(Clone, Copy, Default)]
+pub struct Conditions {
+    /// For a server that blocks between its retries of a request that the sandbox refuses.
+    pub skips_sleeps: bool,
+    pub from_root_folder: bool,
+    pub with_bare_environment: bool,
+}
+
 /// All that a process needs in order to start.
 pub struct Launch {
     pub endpoint: Endpoint,
@@ -120,7 +129,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub async fn prepare(run: &ServerRun<'_>) -> Result<Self, Finding> {
+    pub async fn prepare(run: &ServerRun<'_>, conditions: Conditions) -> Result<Self, Finding> {
         let mut endpoint = run.endpoint.clone();
         let command = match &mut endpoint {
             Endpoint::Stdio(command) => Some(command),
@@ -141,6 +150,7 @@ impl Launch {
                 command.sandbox = Some(Sandbox {
                     writable,
                     ports: run.upstreams.ports(),
+                    skips_sleeps: conditions.skips_sleeps,
                 });
                 // A launcher would otherwise wait long for a registry that it cannot reach.
                 for name in ["npm_config_offline", "UV_OFFLINE"] {
@@ -150,6 +160,7 @@ impl Launch {
                         .or_insert(Some("true".into()));
                 }
             }
+            super::probes::host_starts::apply(conditions, command);
             *command = run.upstreams.apply(tmp.command(command.clone()));
         }
         run.upstreams.allow_live(true);
@@ -168,6 +179,7 @@ impl Launch {
             traffic_mark: self.traffic_mark,
             met_outage: false,
             is_cut_off: false,
+            has_abandoned_calls: false,
         }
     }
 }
@@ -183,4 +195,6 @@ pub struct Process {
     pub met_outage: bool,
     /// Whether it had a call that must not reach a live upstream, now or later.
     pub is_cut_off: bool,
+    /// Whether it may still be at work on calls that nobody waits for.
+    pub has_abandoned_calls: bool,
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::driver::Driver;
-use super::launch::{Launch, Process};
+use super::launch::{Conditions, Launch, Process};
 use super::{ServerRun, excuse, failure, wire};
 use crate::checks::printed;
 use crate::mcp::client::{self, Failure, Log, OpenError, ProbeTrouble, Shutdown, Wanted};
@@ -31,8 +31,9 @@ pub async fn start(
     run: &ServerRun<'_>,
     log: &Log,
     wanted: Wanted,
+    conditions: Conditions,
 ) -> Result<(Process, Option<ProbeTrouble>), Box<Unopened>> {
-    let launch = Launch::prepare(run).await;
+    let launch = Launch::prepare(run, conditions).await;
     let launch = launch.map_err(|finding| Unopened {
         finding,
         answer: None,
@@ -65,7 +66,7 @@ pub async fn open(
     run.upstreams.rewind();
     // This runs once the first message is written, while the server is still starting.
     tokio::spawn(schema::off_thread(schema::warm_up));
-    let started = start(run, log, wanted).await;
+    let started = start(run, log, wanted, Conditions::default()).await;
     let mut findings = wire::judge(log.take_anomalies(), &run.endpoint, "");
     match started {
         Ok((process, trouble)) => {

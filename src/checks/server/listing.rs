@@ -92,7 +92,7 @@ async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
             Ok(Some(cursor)) => params = json!({"cursor": cursor}),
             Ok(None) => break,
             Err(finding) => {
-                server.add([finding.about(method)]);
+                server.add_once(finding.about(method));
                 return None;
             }
         }

@@ -17,6 +17,7 @@ mod output;
 mod policy;
 mod probes;
 mod unflagged;
+mod waiting;
 mod wire;
 
 use std::collections::HashSet;
@@ -85,7 +86,7 @@ impl ServerResult {
 
     /// Adds a pass over the server. A later one adds only what is new, and names its revision.
     fn add(&mut self, findings: Vec<Finding>, seen: Option<Observation>) {
-        let key = |it: &Finding| (it.id.clone(), it.subject.clone(), it.message.clone());
+        let key = |it: &Finding| (it.id.clone(), it.subject.clone(), driver::fault_of(it));
         let known: HashSet<_> = self.findings.iter().map(key).collect();
         let label = seen
             .as_ref()
@@ -106,6 +107,10 @@ impl ServerResult {
         let listed = tools.as_deref().unwrap_or_default();
         let callable = calling::callable(server, listed, &mut self.coverage).await;
         let called = calling::call_tools(server, callable, &mut self.coverage).await;
+        if std::mem::take(&mut server.conditions.skips_sleeps) {
+            // What follows should meet the server as it is.
+            server.process.take();
+        }
         listing::the_rest(server, tools).await;
         if !server.run.deep {
             let found = lifecycle::confirm_alive(server).await;
@@ -138,6 +143,7 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
         (called, if_modern_only) = result.test_session(&mut server).await;
         if run.deep {
             probes::upstream_faults::run(&mut server, &called).await;
+            probes::host_starts::run(&mut server, &called).await;
         }
         server.close().await;
         if run.era == EraChoice::Auto && server.is_modern() && run.deep {

@@ -25,9 +25,11 @@ const REMARK: &str = r"(?ix) ^[^\w\n]{0,8} (?:
 )";
 /// Verdicts on the input, which are the answer itself where judging input is the tool's job.
 const REFUSAL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
-      (?:invalid|unsupported|unknown|missing\ required|access\ denied|permission\ denied|unauthori[sz]ed|please\ (?:provide|specify|set))\b
-    | [^\n]{1,200}\b(?:does\ not\ exist|not\ found|no\ such\ file|is\ required|must\ be\ (?:provided|specified|set)|not\ (?:installed|configured|initialized))\b
+      (?:invalid|unsupported|unknown|missing\ required|access\ denied|permission\ denied|unauthori[sz]ed)\b
+    | (?:please|(?:you\ )?must)\ (?:provide|specify|set|supply)\b
+    | [^\n]{1,200}\b(?:is\ required|must\ be\ (?:provided|specified|set)|not\ (?:installed|configured|initialized)|(?-i:Invalid\ Date))\b
 )";
+const ABSENCE: &str = r"(?i)^[^\n]{1,200}\b(?:does not exist|not found|no such file)\b";
 
 /// The text of the error that `result` reports without `isError`. Data that quotes one is none.
 pub fn error(
@@ -52,6 +54,7 @@ pub fn error(
         supplied: arguments.to_string(),
         quotes_errors: is_about("log logs error errors exception exceptions diagnostics stderr"),
         judges_input: is_about("validate verify check lint is exists has"),
+        judges_presence: is_about("check is exists has"),
     };
     let was_cut_off = !exchanges.is_empty() && exchanges.iter().all(excuse::is_down);
     let says_so = || {
@@ -103,6 +106,7 @@ struct Reader {
     supplied: String,
     quotes_errors: bool,
     judges_input: bool,
+    judges_presence: bool,
 }
 
 impl Reader {
@@ -127,6 +131,10 @@ impl Reader {
         is_announced
             || is_short && compiled!(REMARK).is_match(first)
             || is_short && is_one_line && !self.judges_input && compiled!(REFUSAL).is_match(first)
+            || is_short
+                && is_one_line
+                && !self.judges_presence
+                && compiled!(ABSENCE).is_match(first)
     }
 
     fn value_fails(&self, value: &Value) -> bool {
@@ -157,13 +165,15 @@ impl Reader {
             );
             about.is_match(key) || is_blank(member) || self.supplied.contains(&member.to_string())
         };
-        let only_says = |key| {
-            value.as_object().is_some_and(|it| it.len() == 1)
-                && value[key].as_str().is_some_and(|it| self.text_fails(it))
-        };
+        let is_empty_otherwise =
+            entries(value).all(|(key, it)| key == "message" || is_blank(it) || it == false);
+        let only_complains = is_empty_otherwise
+            && value["message"]
+                .as_str()
+                .is_some_and(|it| self.text_fails(it));
         is_denied && has_words
             || (has_error || is_denied) && entries(value).all(describes_it)
-            || only_says("message")
+            || only_complains
     }
 }
 
@@ -199,6 +209,8 @@ mod tests {
             "Search failed: timeout",
             "Document a.docx does not exist",
             "Invalid station id",
+            "Must provide either a city or a station",
+            r#"{"valid": false, "message": "Document a does not exist", "report": {}}"#,
             r#"{"error": "no station"}"#,
             r#"{"error": {"code": 4}, "city": "Oslo", "rows": []}"#,
             r#"{"success": false, "message": "no", "tried": 3}"#,

@@ -229,6 +229,11 @@ impl Session {
         }
     }
 
+    /// Whether something came that may have been a reply, so that no wait lasts long.
+    pub fn suspects_spoiled_reply(&self) -> bool {
+        self.spoiled_at.is_some()
+    }
+
     /// Stops waiting, and says whether the silence has a better explanation than a hang.
     pub fn give_up(&mut self) -> Failure {
         self.gave_up = true;

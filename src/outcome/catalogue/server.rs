@@ -44,6 +44,11 @@ checks! {
         basis: "Capabilities: clients send these requests to any server that declares them.",
         fix: "Implement the method, or drop the capability.",
     }
+    HOST_START = "probe.host-start" {
+        meaning: "A stdio server also works from the folder `/`, with only the six variables that SDK clients pass, and as one of two copies. Failing only there is a warning.",
+        basis: "Desktop hosts start servers so, and each window or app starts its own copy.",
+        fix: "Find files from the script's own path, write under the home or temporary folder, name each variable in `env`, and go on without a port or a lock that is taken.",
+    }
     REPEAT = "probe.repeat" {
         meaning: "A harmless call that worked works again. A refusal is a warning; a crash or a programming error fails.",
         basis: "A host keeps one process for many calls.",

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 /// What the SDKs' clients pass to a server, but for `HOME`.
-const OF_HOSTS: &[&str] = &["LOGNAME", "PATH", "SHELL", "TERM", "USER"];
+pub const OF_HOSTS: &[&str] = &["LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 
 /// These choose a toolchain, or say where it is.
 const OF_TOOLCHAINS: &[&str] = &[

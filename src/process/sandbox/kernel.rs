@@ -41,6 +41,42 @@ pub fn confine(command: &mut Command, writable: &[PathBuf], ports: &[u16]) -> io
     Ok(())
 }
 
+pub fn skip_sleeps(command: &mut Command) -> io::Result<()> {
+    let filter = syscalls::without_sleeps().map_err(io::Error::other)?;
+    let enter = move || seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error());
+    // SAFETY: as in `confine`.
+    unsafe { command.pre_exec(enter) };
+    Ok(())
+}
+
+pub fn guard_root_folder(command: &mut Command) -> io::Result<()> {
+    let changes = AccessFs::from_write(NEEDED);
+    let entries = std::fs::read_dir("/")?.flatten().map(|entry| entry.path());
+    let ruleset = Ruleset::default()
+        .handle_access(changes)
+        .and_then(Ruleset::create)
+        .and_then(|it| {
+            it.add_rules(path_beneath_rules(
+                entries.filter(|it| it.is_dir()),
+                changes,
+            ))
+        });
+    let ruleset: Option<OwnedFd> = ruleset.map_err(io::Error::other)?.into();
+    let ruleset = ruleset.ok_or(io::ErrorKind::Unsupported)?;
+    // SAFETY: as in `confine`. The calls take an open descriptor and no pointer.
+    unsafe {
+        command.pre_exec(move || {
+            checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0).into())?;
+            checked(libc::syscall(
+                libc::SYS_landlock_restrict_self,
+                ruleset.as_raw_fd(),
+                0,
+            ))
+        })
+    };
+    Ok(())
+}
+
 impl Rules {
     fn new(writable: &[PathBuf], ports: &[u16]) -> io::Result<Self> {
         let too_old = || io::Error::other("it needs Linux 6.12 or later, with Landlock enabled");

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io};
 
+pub use environment::OF_HOSTS;
 pub(super) use environment::inherited;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -28,6 +29,8 @@ pub struct Sandbox {
     pub writable: Vec<PathBuf>,
     /// The TCP ports that it may connect to.
     pub ports: Vec<u16>,
+    /// Whether its blocking sleeps end at once.
+    pub skips_sleeps: bool,
 }
 
 /// Why this machine cannot enforce the whole sandbox, if it cannot.
@@ -38,6 +41,9 @@ pub fn availability() -> Result<(), String> {
     }
     TRIED.clone()
 }
+
+/// Keeps a child that runs in `/` from creating files there, as only root could.
+pub(super) use kernel::guard_root_folder;
 
 impl Sandbox {
     /// Confines `command`, which runs in `dir`, and replaces its variables.
@@ -57,6 +63,9 @@ impl Sandbox {
             writable.push(folder);
         }
         kernel::confine(command, &writable, &self.ports)?;
+        if self.skips_sleeps {
+            kernel::skip_sleeps(command)?;
+        }
         Ok(scratch)
     }
 }
@@ -90,6 +99,12 @@ mod kernel {
     pub fn try_out() -> Result<(), String> {
         Err("it needs Linux".into())
     }
+
+    pub fn skip_sleeps(_: &mut Command) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub use skip_sleeps as guard_root_folder;
 
     pub fn confine(_: &mut Command, _: &[PathBuf], _: &[u16]) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())

@@ -57,6 +57,20 @@ pub fn filter() -> Result<BpfProgram, BackendError> {
     Ok([&deny_x32(denied)[..], &BpfProgram::try_from(filter)?].concat())
 }
 
+/// Each sleep reports success without having been made.
+pub fn without_sleeps() -> Result<BpfProgram, BackendError> {
+    let calls =
+        [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].map(|call| (call as _, Vec::new()));
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(
+        calls.into(),
+        SeccompAction::Allow,
+        SeccompAction::Errno(0),
+        architecture,
+    )?
+    .try_into()
+}
+
 fn rule(tests: &[Test]) -> Result<SeccompRule, BackendError> {
     let conditions = tests.iter().cloned().map(|(argument, comparison, value)| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)

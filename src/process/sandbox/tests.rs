@@ -135,6 +135,7 @@ async fn attempt(statements: &[&str], is_confined: bool) -> Vec<String> {
         .with_env("ABSTRACT", name)
         .with_env("OTHER", other.id().to_string());
     command.sandbox = is_confined.then(|| Sandbox {
+        skips_sleeps: false,
         writable: vec!["open".into(), path("open.log")],
         ports: vec![port(open.local_addr())],
     });

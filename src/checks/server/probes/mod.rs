@@ -1,6 +1,7 @@
 //! The `--deep` probes: requests that a sound server refuses, ignores or copes with.
 
 pub mod calls;
+pub mod host_starts;
 mod http;
 mod malformed;
 mod requests;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::checks::server::driver::Driver;
-use crate::checks::server::launch::Launch;
+use crate::checks::server::launch::{Conditions, Launch};
 use crate::checks::server::{failure, lifecycle};
 use crate::mcp::client::{Failure, OpenError, Reply, Session, Wanted, brief};
 use crate::mcp::{Revision, code, meta};
@@ -26,7 +26,7 @@ pub async fn run(server: &mut Driver<'_>) {
 
 async fn future(server: &Driver<'_>) -> Finding {
     let run = server.run;
-    let launch = match Launch::prepare(run).await {
+    let launch = match Launch::prepare(run, Conditions::default()).await {
         Ok(launch) => launch,
         Err(finding) => return finding,
     };
@@ -54,7 +54,13 @@ async fn future(server: &Driver<'_>) -> Finding {
 }
 
 async fn oldest(server: &Driver<'_>) -> Finding {
-    let started = lifecycle::start(server.run, server.log, Wanted::Revision(OLDEST)).await;
+    let started = lifecycle::start(
+        server.run,
+        server.log,
+        Wanted::Revision(OLDEST),
+        Conditions::default(),
+    )
+    .await;
     let mut process = match started {
         Ok((process, _)) => process,
         Err(unopened) => {

@@ -1,0 +1,237 @@
+//! Starts as a desktop host makes them: from `/`, with few variables, and twice at once.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::checks::server::call_error::Asked;
+use crate::checks::server::calling::Called;
+use crate::checks::server::driver::Driver;
+use crate::checks::server::launch::Conditions;
+use crate::checks::server::policy::{self, Source};
+use crate::checks::server::{lifecycle, listing};
+use crate::mcp::client::{Endpoint, Wanted};
+use crate::mcp::lists::TOOLS;
+use crate::outcome::catalogue::server::HOST_START;
+use crate::outcome::{Finding, Status};
+use crate::process::sandbox::{self, OF_HOSTS};
+use crate::process::{self, CommandSpec};
+
+const MOST_CALLS: usize = 5;
+/// These find the project by the working folder, which a host's config would name for them.
+const PROJECT_RUNNERS: &str =
+    "sh bash make npm npx pnpm yarn bun deno uv poetry pdm hatch go cargo";
+
+pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
+    let Endpoint::Stdio(command) = &server.run.endpoint else {
+        return None;
+    };
+    let program = Path::new(
+        command
+            .argv
+            .iter()
+            .find(|it| *it != "env" && !it.contains('='))?,
+    )
+    .file_name()?;
+    let can_move = !PROJECT_RUNNERS.split(' ').any(|it| program == it)
+        && (!is_root() || sandbox::availability().is_ok());
+    let folder = Conditions {
+        from_root_folder: can_move,
+        ..Conditions::default()
+    };
+    // The sandbox passes on as few.
+    let bare = Conditions {
+        with_bare_environment: !server.run.is_sandboxed,
+        ..Conditions::default()
+    };
+    let both = Conditions {
+        from_root_folder: can_move,
+        ..bare
+    };
+    server.close().await;
+    let mut findings = Vec::new();
+    if let Some(together) = trouble(server, both, called).await {
+        // What fails in the usual start too says nothing of hosts.
+        if trouble(server, Conditions::default(), called)
+            .await
+            .is_some()
+        {
+            return None;
+        }
+        let from_root = "started from the working folder /, which it cannot write to";
+        let with_few = "started with only HOME, LOGNAME, PATH, SHELL, TERM, USER and its `env`";
+        let mut causes = Vec::new();
+        for (conditions, how) in [(folder, from_root), (bare, with_few)] {
+            causes.extend(
+                trouble(server, conditions, called)
+                    .await
+                    .map(|it| (how.to_owned(), it)),
+            );
+        }
+        if causes.is_empty() {
+            causes.push((format!("{from_root}, and {with_few}"), together));
+        }
+        causes.retain(|(how, it)| how == with_few || !is_about_the_command(command, it));
+        findings.extend(causes.into_iter().map(|(how, it)| warning(&how, it)));
+    }
+    server.live().await?;
+    if let Some(second) = trouble(server, Conditions::default(), called).await {
+        server.close().await;
+        if trouble(server, Conditions::default(), called)
+            .await
+            .is_none()
+        {
+            findings.push(warning("as the second of two copies at once", second));
+        }
+    }
+    if findings.is_empty() {
+        findings.push(HOST_START.pass("works when started as a desktop host starts it"));
+    }
+    server.add(findings);
+    Some(())
+}
+
+fn warning(how: &str, trouble: Finding) -> Finding {
+    HOST_START
+        .warn(format!("{how}, as hosts do it: {}", trouble.cause()))
+        .detail(trouble.detail)
+}
+
+/// The first thing that fails in a further process, which lists and repeats a few harmless calls.
+async fn trouble(
+    server: &Driver<'_>,
+    conditions: Conditions,
+    called: &[Called],
+) -> Option<Finding> {
+    let (run, mut findings) = (server.run, Vec::new());
+    let is_own = |it: &Finding| it.status > Status::Pass && !it.id.starts_with("upstream.");
+    run.upstreams.rewind();
+    let process = match lifecycle::start(
+        run,
+        server.log,
+        Wanted::Revision(server.seen.revision),
+        conditions,
+    )
+    .await
+    {
+        Ok((process, _)) => process,
+        Err(unopened) => {
+            server.log.take_anomalies();
+            return Some(unopened.finding).filter(is_own);
+        }
+    };
+    let mut copy = Driver::new(run, server.log, &mut findings, process);
+    let (listed, usual) = (
+        listing::tools(&mut copy).await,
+        server.listed(TOOLS.method).len(),
+    );
+    let mut found = match listed {
+        Some(listed) if listed.len() < usual => {
+            Some(HOST_START.warn(format!("it lists {} of its {usual} tools", listed.len())))
+        }
+        Some(_) => None,
+        None => copy.findings.iter().find(|it| is_own(it)).cloned(),
+    };
+    let repeatable = called
+        .iter()
+        .filter(|it| it.result.is_some() && policy::is_harmless(&it.tool.definition));
+    for call in repeatable.take(MOST_CALLS) {
+        if found.is_none()
+            && let Some(attempt) = call.again(&mut copy, &call.arguments).await
+        {
+            let (arguments, output_schema) = (&call.arguments, &json!(null));
+            let asked = Asked {
+                check: &HOST_START,
+                arguments,
+                output_schema,
+                source: Source::Generated,
+                if_refused: None,
+            };
+            let verdict = attempt.success(run, asked).err().filter(is_own);
+            found = verdict.map(|it| it.after(&format!("{}: ", call.tool.name)));
+        }
+    }
+    found
+}
+
+/// Whether the failure quotes a word of the command: a relative path that we missed, or a plain
+/// word that we took for one.
+fn is_about_the_command(command: &CommandSpec, trouble: &Finding) -> bool {
+    let words = command
+        .argv
+        .iter()
+        .skip(1)
+        .chain(command.env.values().flatten());
+    let mut doubtful = words.filter(|it| {
+        it.len() > 2
+            && !it.starts_with('/')
+            && (!it.contains(['/', '.']) || anchored(it, &command.dir).is_none())
+    });
+    doubtful.any(|it| {
+        ["'", "\"", "/"]
+            .iter()
+            .any(|mark| trouble.message.contains(&format!("{mark}{it}")))
+    })
+}
+
+fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(unix))]
+    false
+}
+
+pub fn apply(conditions: Conditions, command: &mut CommandSpec) {
+    if conditions.with_bare_environment {
+        for (name, _) in process::environment()
+            .filter(|(name, _)| name != "HOME" && !OF_HOSTS.contains(&&**name))
+        {
+            command.env.entry(name).or_insert(None);
+        }
+    }
+    if !conditions.from_root_folder {
+        return;
+    }
+    let dir = std::path::absolute(Path::new(".").join(&command.dir)).unwrap_or_default();
+    let module = command
+        .argv
+        .iter()
+        .position(|word| word == "-m")
+        .map(|at| at + 1);
+    if module.is_some() {
+        let rest = command
+            .var("PYTHONPATH")
+            .map(|it| format!(":{it}"))
+            .unwrap_or_default();
+        command.env.insert(
+            "PYTHONPATH".into(),
+            Some(format!("{}{rest}", dir.display())),
+        );
+    }
+    // A module's name is no path, nor is that of a program on the PATH.
+    let words = command.argv.iter_mut().enumerate();
+    let words = words.filter(|(at, word)| Some(*at) != module && (*at > 0 || word.contains('/')));
+    for text in words
+        .map(|(_, word)| word)
+        .chain(command.env.values_mut().flatten())
+    {
+        if let Some(whole) = anchored(text, &dir) {
+            *text = whole;
+        }
+    }
+    command.guards_root_folder = is_root() && command.sandbox.is_none();
+    for path in command.sandbox.iter_mut().flat_map(|it| &mut it.writable) {
+        *path = dir.join(&path);
+    }
+    command.dir = "/".into();
+}
+
+/// `text`, or what follows its `=`, as an absolute path, if it is a relative one in `dir`.
+fn anchored(text: &str, dir: &Path) -> Option<String> {
+    let (name, value) = text.split_at(text.find('=').map_or(0, |at| at + 1));
+    let path = dir.join(value);
+    let is_new =
+        value.contains('/') && !value.starts_with('{') && path.parent().is_some_and(Path::is_dir);
+    let is_path = Path::new(value).is_relative() && !value.is_empty() && (path.exists() || is_new);
+    is_path.then(|| format!("{name}{}", path.display()))
+}
