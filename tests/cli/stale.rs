@@ -201,6 +201,20 @@ fn a_step_that_is_marked_as_done_makes_its_product_again() {
     assert_runs(&project, "1", BUILT);
 }
 
+#[test]
+fn a_binary_that_cargo_no_longer_makes_is_not_started() {
+    let files = [
+        ("app/Cargo.toml", &*crate_manifest("old", "")),
+        ("app/src/main.rs", &rust_main("1")),
+    ];
+    let project = project("run = 'target/debug/old'", &files);
+    assert_runs(&project, "1", BUILT);
+    project.write("app/Cargo.toml", crate_manifest("new", ""));
+    project
+        .smoke(&[])
+        .assert_finds("^fail build.entry .*does not make target/debug/old");
+}
+
 /// Installs setuptools from the registry.
 #[test]
 fn a_module_that_is_deleted_from_a_python_package_is_not_installed() {

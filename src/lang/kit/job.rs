@@ -81,6 +81,8 @@ pub struct Made {
     pub commands: Vec<(PathBuf, String)>,
     /// The commands of the entry points, by name.
     pub programs: BTreeMap<String, Vec<String>>,
+    /// Where the tool leaves programs, if any there that is not in `programs` is an old one.
+    pub leftovers: Option<PathBuf>,
     /// The one among several programs that the manifest prefers.
     pub default: Option<String>,
     /// Folders for the front of the subject's PATH, and its other variables.

@@ -122,13 +122,28 @@ impl Language for Rust {
         Box::pin(build(job).map_err(move |error| error.or_missing(&too_old, HINT)))
     }
 
-    fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
+    fn command(&self, run: &[String], dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {
         match after(run, "cargo", "run").map(|words| split_flags(words, VALUED_FLAGS).1) {
             Some(rest) if made.is_known => {
                 let arguments = rest.strip_prefix(&["--".to_owned()]).unwrap_or(rest);
                 Ok([&made.entry()?, arguments].concat())
             }
-            _ => Ok(made.substituted(run)),
+            _ => {
+                let words = made.substituted(run);
+                let program = normalized(&dir.join(&words[0]));
+                if made
+                    .leftovers
+                    .as_ref()
+                    .is_some_and(|it| program.starts_with(it))
+                {
+                    let message = format!(
+                        "`cargo build` does not make {}; use `cargo run` in `run`",
+                        run[0]
+                    );
+                    return Err(BuildError::NoEntry { message });
+                }
+                Ok(words)
+            }
         }
     }
 }
@@ -187,6 +202,10 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         let executables = cargo_build(job, &given).await?;
         keep(job, executables, Path::new(target_folder), &mut made).await?;
     }
+    made.leftovers = job
+        .steps
+        .is_none()
+        .then(|| normalized(target_folder.as_ref()));
     let own = manifest::toml(&job.dir.join(MANIFEST));
     made.default = own["package"]["default-run"].as_str().map(str::to_owned);
     made.sdk = locked_sdk(&lock_file, &own["package"]["name"]);
