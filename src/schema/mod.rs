@@ -20,7 +20,7 @@ use std::sync::Once;
 
 use budget::{Budget, Keeps};
 use document::Document;
-pub use generate::{Hints, arguments, invalid_arguments};
+pub use generate::{Hints, Knowledge, arguments, arguments_with, invalid_arguments, names, prose};
 pub use inspect::{header_problems, host_problems, root_types};
 pub use json::json_type;
 use jsonschema::Validator;

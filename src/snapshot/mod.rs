@@ -10,7 +10,7 @@ mod recorder;
 mod tests;
 
 pub use folder::Folder;
-pub use model::{Origin, Sample, Snapshot};
+pub use model::{Origin, SCRATCH, Sample, Snapshot};
 pub use recorder::Recorder;
 
 pub const TOOLS: &str = crate::mcp::lists::TOOLS.method;

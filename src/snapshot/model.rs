@@ -14,7 +14,7 @@ use crate::mcp::{Revision, meta};
 use crate::secrets::{MASK, Redactor};
 
 pub const MOST_CALLS_OF_A_TOOL: usize = 20;
-const SCRATCH: &str = "<scratch>";
+pub const SCRATCH: &str = "<scratch>";
 const RESERVED_META: &str = "io.modelcontextprotocol/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

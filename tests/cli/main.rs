@@ -1,6 +1,7 @@
 //! Runs the real binary. One test program, so that it is linked once.
 
 mod action;
+mod arguments;
 mod builds;
 mod calls;
 mod chat;

@@ -43,10 +43,10 @@ cases! {
     " => 2, [];
     impossible_arguments: Server [] "def forecast_input(self): return obj(n={'type': 'integer', 'minimum': 2, 'maximum': 1})"
         => 1, ["skip tool.not-called get_forecast: .*no arguments could be built"];
-    paths_lie_in_an_empty_folder: Server [] "
+    paths_lie_in_a_folder_with_only_the_sample: Server [] "
         def forecast_input(self): return obj(path={'type': 'string'})
         def forecast(self, a):
-            assert 'mcp-smoke-' in a['path'] and not os.listdir(a['path'] if os.path.isdir(a['path']) else os.path.dirname(a['path']))
+            assert 'mcp-smoke-' in a['path'] and os.listdir(os.path.dirname(a['path'])) == [os.path.basename(a['path'])]
             return super().forecast(a)
     " => 2, [];
 

@@ -99,9 +99,7 @@ pub async fn call_tools(
             .or_default()
             .push((source, Some(arguments)));
     }
-    if run.is_sandboxed {
-        arguments::call_order(&mut tools);
-    }
+    arguments::call_order(&mut tools, run.is_sandboxed);
     if run.is_sandboxed && run.upstreams.has_live() {
         // Going back to calls that may reach it would take a restart.
         tools.sort_by_key(|it| {
@@ -172,7 +170,7 @@ async fn call_if_allowed(
     let Some(process) = attempt::prepare(server, Some(&tool.definition), is_vouched).await else {
         return is_lost();
     };
-    let arguments = match arguments {
+    let mut arguments = match arguments {
         Some(arguments) => arguments.clone(),
         None => process.tmp.portable(
             &process
@@ -182,10 +180,33 @@ async fn call_if_allowed(
                 .or_else(|why| left_out(why, true))?,
         ),
     };
-    let Some(attempt) = attempt::call(server, tool, &arguments, is_vouched).await else {
+    let Some(mut attempt) = attempt::call(server, tool, &arguments, is_vouched).await else {
         return is_lost();
     };
-    let (verdict, remarks) = judge(run, tool, source, &arguments, &attempt).await;
+    let (mut verdict, mut remarks) = judge(run, tool, source, &arguments, &attempt).await;
+    // A refusal of generated arguments may say what to send instead.
+    if verdict.message.contains(TO_VERIFY)
+        && attempt.is_clean
+        && let (Source::Generated, Some(error), Some(process)) =
+            (source, &attempt.error, &mut server.process)
+        && let Some(other) = process
+            .arguments
+            .amend(tool, &process.tmp.filled(&arguments), error)
+            .await
+        && let other = process.tmp.portable(&other)
+        && let Some(second) = attempt::call(server, tool, &other, is_vouched).await
+    {
+        (arguments, attempt) = (other, second);
+        let judged = judge(run, tool, source, &arguments, &attempt).await;
+        verdict = judged.0;
+        remarks.extend(
+            judged
+                .1
+                .into_iter()
+                .filter(|it| !remarks.contains(it))
+                .collect::<Vec<_>>(),
+        );
+    }
     let account = account(tool, &verdict, &attempt);
     server.add(
         remarks
@@ -198,12 +219,15 @@ async fn call_if_allowed(
         .ok()
         .filter(|_| account.state == ToolState::Verified);
     if let (Some(result), Some(process)) = (&result, &mut server.process) {
-        process
-            .arguments
-            .learn(tool, &process.tmp.filled(&arguments), result);
+        let sent = process.tmp.filled(&arguments);
+        process.arguments.learn(tool, &sent, result);
         server.seen.calls.extend(run.observe.then(|| Call {
             tool: tool.name.clone(),
-            arguments: arguments.clone(),
+            // A snapshot must not repeat a call that needs this process's files or ids.
+            arguments: match source {
+                Source::Generated => process.arguments.lasting(&sent, crate::snapshot::SCRATCH),
+                _ => arguments.clone(),
+            },
             result: result.clone(),
         }));
     }

@@ -45,6 +45,10 @@ pub fn is_harmless(tool: &Value) -> bool {
     is_read_only(tool) || !has_hint_against(tool) && effect(name_of(tool)) == Effect::Reads
 }
 
+pub fn says_write(words: &str) -> bool {
+    effect(words) == Effect::Writes
+}
+
 /// Why `policy` leaves the tool out, if it does.
 pub fn refusal(policy: CallPolicy, tool: &Value, source: Source) -> Option<&'static str> {
     let has_output_schema = !tool["outputSchema"].is_null() || source == Source::Captured;

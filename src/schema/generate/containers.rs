@@ -23,7 +23,8 @@ impl Search<'_> {
             .all("required")
             .flat_map(members)
             .filter_map(Value::as_str);
-        let required = with_dependents(shape, required.map(str::to_owned).collect());
+        let also = self.also.iter().filter(|_| goal.slot.is_root()).cloned();
+        let required = with_dependents(shape, required.map(str::to_owned).chain(also).collect());
         let (least, _) = shape.counts("minProperties", "maxProperties");
         if least.max(required.len()) > MAX_MEMBERS {
             self.blame(
@@ -194,7 +195,8 @@ impl Search<'_> {
                     .under("contains")
                     .filter(|_| index + contained >= length),
             );
-            if pooled_for.as_ref() != Some(&schemas) {
+            // The second of a pair may mean something else, as in `[longitude, latitude]`.
+            if index == 1 || pooled_for.as_ref() != Some(&schemas) {
                 let wanted = if unique {
                     choices + length - 1
                 } else {

@@ -2,8 +2,9 @@
 
 mod containers;
 mod invalid;
-mod names;
+pub mod names;
 mod numbers;
+pub mod prose;
 mod safety;
 mod shape;
 mod strings;
@@ -19,6 +20,7 @@ use shape::Shape;
 
 use super::budget::{self, Budget, Keeps};
 use super::document::{Document, Id, ROOT};
+use super::inspect::declared_types;
 use super::{Schema, json, lower};
 
 /// The values that may be tried for one tool, in [`json::size`].
@@ -33,22 +35,62 @@ pub struct Hints<'a> {
     pub scratch: &'a Path,
 }
 
+/// What the caller knows beyond the schema. The defaults know nothing.
+pub trait Knowledge: Sync {
+    /// Values to try ahead of the schema's own, where no list or object is expected.
+    fn suggest(&self, _: &Slot) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// The optional properties to send too.
+    fn wanted(&self) -> &[String] {
+        &[]
+    }
+
+    /// Whether a value that only a description names may be sent.
+    fn admits(&self, _: &str) -> bool {
+        true
+    }
+
+    /// Whether the tool cannot write outside scratch folders, whatever path it gets.
+    fn is_confined(&self) -> bool {
+        false
+    }
+}
+
+impl Knowledge for () {}
+
 /// Valid arguments, the same on every run, or why there are none.
 pub fn arguments(input_schema: &Value, compiled: &Schema, hints: &Hints) -> Result<Value, String> {
+    arguments_with(input_schema, compiled, hints, &())
+}
+
+pub fn arguments_with(
+    input_schema: &Value,
+    compiled: &Schema,
+    hints: &Hints,
+    knowledge: &dyn Knowledge,
+) -> Result<Value, String> {
     let violations = |value: &Value| {
         compiled
             .violations(value)
             .map_err(|error| error.to_string())
     };
-    if violations(&json!({}))?.is_empty() {
-        return Ok(json!({}));
-    }
-    let document = Document::read(input_schema).map_err(|error| error.to_string())?;
-    let search = || Search::new(&document, hints)?.root();
-    let built = budget::on_roomy_stack(search).map_err(|error| error.to_string())??;
-    match violations(&built)?.first() {
-        Some(violation) => Err(violation.to_string()),
-        None => Ok(built),
+    let build = |also: &[String]| {
+        if also.is_empty() && violations(&json!({}))?.is_empty() {
+            return Ok(json!({}));
+        }
+        let document = Document::read(input_schema).map_err(|error| error.to_string())?;
+        let search = || Search::new(&document, hints, knowledge, also)?.root();
+        let built = budget::on_roomy_stack(search).map_err(|error| error.to_string())??;
+        match violations(&built)?.first() {
+            Some(violation) => Err(violation.to_string()),
+            None => Ok(built),
+        }
+    };
+    match build(knowledge.wanted()) {
+        Err(_) if !knowledge.wanted().is_empty() => build(&[]),
+        built => built,
     }
 }
 
@@ -58,6 +100,9 @@ type Found = Result<Vec<Value>, String>;
 struct Search<'a> {
     document: &'a Document<'a>,
     hints: &'a Hints<'a>,
+    knowledge: &'a dyn Knowledge,
+    /// Optional properties of the root that count as required.
+    also: &'a [String],
     parts: Validator,
     budget: Budget,
     effort: usize,
@@ -68,10 +113,17 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(document: &'a Document<'a>, hints: &'a Hints<'a>) -> Result<Self, String> {
+    fn new(
+        document: &'a Document<'a>,
+        hints: &'a Hints<'a>,
+        knowledge: &'a dyn Knowledge,
+        also: &'a [String],
+    ) -> Result<Self, String> {
         Ok(Search {
             document,
             hints,
+            knowledge,
+            also,
             parts: lower::parts(document).map_err(|error| error.to_string())?,
             budget: Budget::new(0, Keeps::Nothing),
             effort: EFFORT,
@@ -90,6 +142,12 @@ impl<'a> Search<'a> {
         let mut found = Vec::new();
         self.obstacle = None;
         let shapes = Shape::alternatives(self.document, schemas);
+        let is_number = |name: &str| matches!(name, "number" | "integer");
+        let mut declared = shapes
+            .iter()
+            .flat_map(Shape::schemas)
+            .flat_map(declared_types);
+        let numeric = declared.any(is_number);
         // Each shape gets its likeliest type before any gets another.
         let likeliest = shapes.iter().map(|shape| (shape, true));
         let others = shapes
@@ -102,9 +160,11 @@ impl<'a> Search<'a> {
                 continue;
             }
             self.open.push(shape.ids.clone());
+            let mut described = slot.described(shape, self.hints);
+            described.numeric = numeric;
             let goal = Goal {
                 schemas,
-                slot: &slot.described(shape),
+                slot: &described,
                 wanted,
             };
             let mut types = if slot.is_root() {
@@ -113,7 +173,10 @@ impl<'a> Search<'a> {
                 shape.types()
             };
             if likeliest {
-                self.offer(authored(shape, slot), &goal, &mut found)?;
+                if !matches!(types.first(), Some(&("object" | "array"))) {
+                    self.offer(self.knowledge.suggest(&described), &goal, &mut found)?;
+                }
+                self.offer(authored(shape, &described, &types), &goal, &mut found)?;
                 types.truncate(1);
             } else {
                 types.remove(0);
@@ -146,7 +209,13 @@ impl<'a> Search<'a> {
             match kind {
                 "object" => self.objects(shape, goal, found)?,
                 "array" => self.arrays(shape, goal, found)?,
-                "string" => match strings::candidates(shape, goal.slot, self.hints, goal.wanted) {
+                "string" => match strings::candidates(
+                    shape,
+                    goal.slot,
+                    self.hints,
+                    self.knowledge,
+                    goal.wanted,
+                ) {
                     Ok(texts) => self.offer(texts.map(Value::from), goal, found)?,
                     Err(why) => self.blame(goal.slot, &why),
                 },
@@ -169,9 +238,9 @@ impl<'a> Search<'a> {
         goal: &Goal,
         found: &mut Vec<Value>,
     ) -> Result<(), String> {
-        let hints = self.hints;
+        let (hints, confined) = (self.hints, self.knowledge.is_confined());
         self.keep(candidates, goal, found, |value| {
-            safety::objection(value, goal.slot, hints)
+            safety::objection(value, goal.slot, hints, confined)
         })
     }
 
@@ -228,15 +297,20 @@ struct Goal<'a> {
 }
 
 /// The values that the schema itself names.
-fn authored(shape: &Shape, slot: &Slot) -> impl Iterator<Item = Value> {
+fn authored(shape: &Shape, slot: &Slot, types: &[&str]) -> Vec<Value> {
     // A null says nothing to a tool, and the root's examples would hold optional properties.
     let suggested = (shape.all("default"))
         .chain(shape.all("examples").flat_map(json::members))
         .chain(shape.all("example"))
         .filter(|value| !value.is_null() && !slot.is_root());
+    let mut described = prose::structures(&slot.description);
+    described.extend(slot.outlines());
+    described.retain(|value| !slot.is_root() && types.first() == Some(&json::json_type(value)));
     shape
         .all("const")
         .chain(suggested)
         .chain(shape.options())
         .cloned()
+        .chain(described)
+        .collect()
 }

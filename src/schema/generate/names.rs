@@ -1,26 +1,29 @@
 //! What a property's name and description say about the value that it expects.
 
-use super::Hints;
+use serde_json::{Value, json};
+
 use super::shape::Shape;
+use super::{Hints, prose};
 use crate::schema::json::key_step;
 use crate::text::{self, excerpt};
 
 const MAX_DESCRIPTION: usize = 1_000;
-const MAX_EXAMPLES: usize = 4;
-const FOLDER_WORDS: &str = "dir directory directorie folder cwd workdir dirname dirpath";
+const FOLDER_WORDS: &str = "dir directory folder cwd workdir dirname dirpath";
 const FILE_WORDS: &str = "file filename filepath outfile";
 const PATH_WORDS: &str = "path pathname";
 /// Paths only where the tool speaks of files.
 const PLACE_WORDS: &str = "source src destination dest dst target output out root location \
-                           from to workspace repo repository";
+                           from to";
+/// Mostly names at a service, and paths only where their own description says so.
+const HOSTED_WORDS: &str = "workspace repo repository";
 const BROWSING_WORDS: &str = "list search find tree info stat";
 /// Names of a choice, whose options a description tends to quote.
-const CHOICE_WORDS: &str = "type kind mode format unit method action operation order";
+const CHOICE_WORDS: &str =
+    "type kind mode format unit method action operation order sort level status style direction";
 const OTHER_PATHS: &str = "json url api key field property http endpoint request";
-const EXAMPLE_CUES: [&str; 6] = ["e.g", "eg.", "example", "such as", "like ", "one of"];
 
 /// The words of names, and the values to try for them.
-const TEXTS: [(&str, &[&str]); 29] = [
+const TEXTS: &[(&str, &[&str])] = &[
     ("timezone tz zone", &["America/New_York", "UTC"]),
     (
         "url uri link href endpoint website webhook",
@@ -50,6 +53,16 @@ const TEXTS: [(&str, &[&str]); 29] = [
     ("sql", &["SELECT 1"]),
     ("expression formula", &["1 + 1"]),
     ("glob", &["*"]),
+    ("cron crontab", &[CRON]),
+    ("jwt", &[JWT]),
+    ("cidr subnet", &["192.0.2.0/24"]),
+    ("sheet worksheet", &["Sheet1"]),
+    ("cell", &["A1"]),
+    ("ticker", &["AAPL"]),
+    ("html", &["<p>test</p>"]),
+    ("xml", &["<note>test</note>"]),
+    ("year", &["2025"]),
+    ("number amount count quantity", &["10"]),
     ("branch", &["main"]),
     ("revision rev ref commit", &["HEAD"]),
     ("version", &["1.0.0"]),
@@ -57,7 +70,18 @@ const TEXTS: [(&str, &[&str]); 29] = [
     ("query search keyword term", &["test"]),
     ("id page", &["1"]),
 ];
-const NUMBERS: [(&str, f64); 8] = [
+/// Two words of a description that together say more than a name.
+const DESCRIBED: &[(&str, &str, &str)] = &[
+    ("iso rfc", "time datetime timestamp", "2025-01-15T12:00:00Z"),
+    ("sql", "query statement", "SELECT 1"),
+    ("cron", "expression schedule", CRON),
+    ("jwt", "token", JWT),
+    ("glob", "pattern", "*"),
+];
+const CRON: &str = "0 12 * * *";
+/// Synthetic: the subject is `test`, and nobody signed it.
+const JWT: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJ0ZXN0In0.dGVzdA";
+const NUMBERS: &[(&str, f64)] = &[
     ("latitude lat", 38.5816),
     ("longitude lon lng long", -121.4944),
     ("offset skip index delay", 0.0),
@@ -78,24 +102,45 @@ pub enum PathKind {
 #[derive(Clone, Default)]
 pub struct Slot {
     pub path: String,
-    words: Vec<String>,
-    description: String,
+    pub name: String,
+    pub words: Vec<String>,
+    /// The words of the property that holds this one.
+    pub holder: Vec<String>,
+    pub description: String,
+    /// Its place in a list.
+    index: Option<usize>,
+    /// Whether a number would do as well as a string.
+    pub(super) numeric: bool,
     format: String,
     closed: bool,
 }
 
 /// The singular words of a name or a sentence.
-fn words(text: &str) -> Vec<String> {
+pub fn words(text: &str) -> Vec<String> {
+    const PLURALS: [(&str, &str); 9] = [
+        ("ies", "y"),
+        ("sses", "ss"),
+        ("ches", "ch"),
+        ("shes", "sh"),
+        ("xes", "x"),
+        ("ss", "ss"),
+        ("us", "us"),
+        ("s", ""),
+        ("", ""),
+    ];
+    let singular = |word: &String| {
+        (PLURALS.iter()).find_map(|(many, one)| Some(format!("{}{one}", word.strip_suffix(many)?)))
+    };
     let words = text::words(&excerpt(text, MAX_DESCRIPTION));
-    let singular = |word: &String| word.strip_suffix('s').unwrap_or(word).to_owned();
-    words.iter().map(singular).collect()
+    words.iter().filter_map(singular).collect()
 }
 
-fn among(list: &str, word: &str) -> bool {
+/// Whether `word` is in a list that spaces separate.
+pub fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-fn mentions(words: &[String], list: &str) -> bool {
+pub fn mentions(words: &[String], list: &str) -> bool {
     words.iter().any(|word| among(list, word))
 }
 
@@ -129,7 +174,9 @@ impl Slot {
     pub fn property(&self, name: &str) -> Self {
         Slot {
             path: self.path.clone() + &key_step(name),
+            name: name.to_owned(),
             words: words(name),
+            holder: self.words.clone(),
             ..Slot::default()
         }
     }
@@ -138,15 +185,18 @@ impl Slot {
     pub fn item(&self, index: usize) -> Self {
         Slot {
             path: format!("{}[{index}]", self.path),
+            index: Some(index),
             ..self.clone()
         }
     }
 
-    pub fn described(&self, shape: &Shape) -> Self {
-        let description = shape
-            .texts("description")
-            .next()
-            .unwrap_or(&self.description);
+    pub(super) fn described(&self, shape: &Shape, hints: &Hints) -> Self {
+        let inherited = Some(self.description.as_str()).filter(|it| !it.is_empty());
+        let in_docstring = || prose::entry(hints.description, &self.name);
+        let description = (shape.texts("description").next())
+            .or(inherited)
+            .or_else(|| (!self.name.is_empty()).then(in_docstring)?)
+            .unwrap_or_default();
         Slot {
             description: excerpt(description, MAX_DESCRIPTION),
             format: shape.texts("format").next().unwrap_or_default().to_owned(),
@@ -190,6 +240,7 @@ impl Slot {
             || self.format.ends_with("path");
         let opening = &described[..described.len().min(3)];
         let implied = (among(PLACE_WORDS, head) && (of_files(&described) || of_files(&tool)))
+            || (among(HOSTED_WORDS, head) && mentions(&described, "path directory folder"))
             || (mentions(opening, PATH_WORDS) && !mentions(&described, OTHER_PATHS));
         if !named && (self.closed || !implied) {
             return None;
@@ -218,68 +269,75 @@ impl Slot {
         words.into_iter().find_map(entry).map(|(_, value)| *value)
     }
 
-    pub fn usual_texts(&self) -> Vec<String> {
+    /// Whether it closes a range, which must not be empty.
+    fn is_end(&self) -> bool {
+        mentions(&self.words, "end until before checkout to")
+    }
+
+    /// Our one date, or the day after it at the end of a range.
+    pub(super) fn dated(&self, text: &str) -> String {
+        text.replace("-01-15", if self.is_end() { "-01-16" } else { "-01-15" })
+    }
+
+    pub(super) fn usual_texts(&self, hints: &Hints) -> Vec<String> {
         let described = words(&self.description);
-        let spelled = [
-            ("yyyy", "hh", "2025-01-15T12:00:00Z"),
-            ("yyyy", "dd", "2025-01-15"),
-            ("iso", "time datetime timestamp", "2025-01-15T12:00:00Z"),
-            ("hh", "s", "12:00:00"),
-            ("hh", "mm", "12:00"),
-            ("sql", "query", "SELECT 1"),
-        ];
-        let spelled = (spelled.into_iter())
-            .find(|(one, other, _)| mentions(&described, one) && mentions(&described, other));
-        let named = self.look_up(&TEXTS).unwrap_or_default().iter().copied();
-        spelled
-            .map(|(_, _, text)| text)
+        let opens_with_count = described
+            .windows(2)
+            .take(3)
+            .any(|it| it == ["number", "of"]);
+        // A bare `query` or `pattern` is in the language that its tool speaks of.
+        let speaks = |(language, noun, _): &&(&str, &str, &str)| match mentions(&self.words, noun) {
+            true => mentions(&described, language) || mentions(&words(hints.description), language),
+            false => mentions(&described, language) && mentions(&described, noun),
+        };
+        let spelled = DESCRIBED.iter().filter(speaks).map(|(_, _, text)| *text);
+        let named = self.look_up(TEXTS).unwrap_or_default().iter().copied();
+        let counted = (opens_with_count || self.numeric).then_some("10");
+        prose::moment(&self.description, if self.is_end() { "16" } else { "15" })
             .into_iter()
-            .chain(named)
-            .map(str::to_owned)
+            .chain(prose::matching(&self.description))
+            .chain(spelled.chain(named).chain(counted).map(|it| self.dated(it)))
             .collect()
     }
 
-    pub fn usual_number(&self) -> f64 {
-        self.look_up(&NUMBERS).unwrap_or(1.0)
+    pub(super) fn usual_number(&self) -> f64 {
+        // `[longitude, latitude]` says what each position holds.
+        let axes = words(&self.description).into_iter().filter_map(|word| {
+            let axis = NUMBERS[..2].iter().find(|(list, _)| among(list, &word));
+            axis.filter(|_| word != "long").map(|(_, degrees)| *degrees)
+        });
+        let placed = self.index.and_then(|index| axes.take(2).nth(index));
+        // A table needs room for the row and the column that later calls name.
+        let sized = among("rows cols columns", &self.name).then_some(3.0);
+        let usual = placed.or(sized).or(self.look_up(NUMBERS)).unwrap_or(1.0);
+        usual + f64::from(mentions(&self.words, "end"))
     }
 
-    /// The examples in a description like `Two-letter code (e.g. CA, NY)` or `such as 'a b'`.
-    pub fn quoted_examples(&self) -> Vec<String> {
-        let lower = self.description.to_ascii_lowercase();
-        let ends = EXAMPLE_CUES
-            .iter()
-            .filter_map(|cue| Some(lower.find(cue)? + cue.len()));
-        let is_choice = self
-            .words
-            .last()
-            .is_some_and(|word| among(CHOICE_WORDS, word));
-        let quotes = [" '", "('", " \"", "(\"", " `", "(`"]
-            .iter()
-            .filter(|_| is_choice);
-        let quotes = quotes.filter_map(|opening| Some(lower.find(opening)? + 1));
-        let Some(start) = ends.chain(quotes).min() else {
+    /// A closed ring of positions, bare and as a polygon, since a single position is neither.
+    pub(super) fn outlines(&self) -> Vec<Value> {
+        if !self.description.to_ascii_lowercase().contains("polygon") {
             return Vec::new();
-        };
-        let rest = self.description[start..].trim_start_matches(['s', '.', ',', ':']);
-        let rest = rest.trim_start_matches([' ', ':', '[']);
-        let examples: Vec<_> = match rest.chars().next().filter(|c| "'\"`".contains(*c)) {
-            Some(mark) => rest.split(mark).skip(1).step_by(2).collect(),
-            None => {
-                let clause = rest.split([')', ']', ';', '\n']).next().unwrap_or_default();
-                let clause = clause
-                    .split(". ")
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end_matches('.');
-                // Without quotes, several words are more likely prose than a value.
-                let listed = clause
-                    .split(',')
-                    .flat_map(|part| part.split(" or "))
-                    .map(str::trim);
-                listed.take_while(|part| !part.contains(' ')).collect()
-            }
-        };
-        let examples = examples.into_iter().filter(|example| !example.is_empty());
-        examples.take(MAX_EXAMPLES).map(str::to_owned).collect()
+        }
+        let ring = json!([
+            [-121.5, 38.5],
+            [-121.4, 38.5],
+            [-121.4, 38.6],
+            [-121.5, 38.5]
+        ]);
+        vec![json!([ring]), ring]
+    }
+
+    /// The values that the description offers, and then those that it merely lists.
+    pub(super) fn offered(&self) -> (Vec<String>, Vec<String>) {
+        if self.description.is_empty() {
+            return Default::default();
+        }
+        let is_choice = (self.words.last()).is_some_and(|word| among(CHOICE_WORDS, word));
+        let mut examples = prose::examples(&self.description);
+        let mut options = prose::options(&self.description, is_choice);
+        if is_choice {
+            examples.append(&mut options);
+        }
+        (examples, options)
     }
 }

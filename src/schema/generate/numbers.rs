@@ -19,10 +19,8 @@ pub fn candidates(shape: &Shape, slot: &Slot, wanted: usize) -> impl Iterator<It
         .flat_map(move |n| [start + n as f64, start - n as f64 - 1.0])
         .map(move |n| without_noise(n * step));
     let between = (2..wanted + STEPS).map(move |n| low + (high - low) / n as f64);
-    let quoted = slot
-        .quoted_examples()
-        .into_iter()
-        .filter_map(|text| text.parse().ok());
+    let quoted =
+        (slot.offered().0.into_iter()).filter_map(|text| text.split(' ').next()?.parse().ok());
     // Far from zero, a step of one is lost to rounding.
     let far = [low * 2.0, high * 2.0];
     (quoted

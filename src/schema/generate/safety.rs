@@ -13,16 +13,21 @@ const REAL_PATH: &str = "its schema allows no path in a scratch folder, and the 
 const NETWORK_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
 
 /// Why `value` must not be sent, if it must not.
-pub fn objection(value: &Value, slot: &Slot, hints: &Hints) -> Option<&'static str> {
+pub fn objection(
+    value: &Value,
+    slot: &Slot,
+    hints: &Hints,
+    confined: bool,
+) -> Option<&'static str> {
+    let within = |part, slot: &Slot| objection(part, slot, hints, confined);
+    let may_write = !hints.read_only && !confined;
     match value {
-        Value::Array(items) => items.iter().find_map(|item| objection(item, slot, hints)),
+        Value::Array(items) => items.iter().find_map(|item| within(item, slot)),
         Value::Object(map) => map
             .iter()
-            .find_map(|(name, field)| objection(field, &slot.property(name), hints)),
+            .find_map(|(name, field)| within(field, &slot.property(name))),
         Value::String(text) if reaches_a_host(text, slot) => Some(REAL_HOST),
-        Value::String(text) if !hints.read_only && leaves_scratch(text, slot, hints) => {
-            Some(REAL_PATH)
-        }
+        Value::String(text) if may_write && leaves_scratch(text, slot, hints) => Some(REAL_PATH),
         _ => None,
     }
 }

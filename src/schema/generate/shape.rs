@@ -46,7 +46,7 @@ pub struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    /// The first few ways to satisfy all of `schemas`, with those that only allow null last.
+    /// The first few ways to satisfy all of `schemas`, a boolean first and null last.
     pub fn alternatives(document: &'a Document<'a>, schemas: &[Id]) -> Vec<Self> {
         let empty = Shape {
             document,
@@ -55,7 +55,10 @@ impl<'a> Shape<'a> {
         };
         let (mut shapes, mut tries) = (Vec::new(), MAX_PARTS);
         empty.with(schemas).decide(&mut shapes, &mut tries);
-        shapes.sort_by_cached_key(|shape| shape.types() == ["null"]);
+        shapes.sort_by_cached_key(|shape| {
+            let types = shape.types();
+            (types == ["null"], types != ["boolean"])
+        });
         shapes
     }
 
@@ -158,6 +161,10 @@ impl<'a> Shape<'a> {
         let mut types = TYPES.to_vec();
         types.retain(|(name, _)| self.schemas().all(|schema| allows(schema, name)));
         types.sort_by_key(|(_, signs)| signs.iter().all(|sign| self.all(sign).next().is_none()));
+        // Beside a boolean, a string is mostly one of a few words that the schema does not list.
+        if types.len() < TYPES.len() {
+            types.sort_by_key(|(name, _)| *name != "boolean");
+        }
         types.into_iter().map(|(name, _)| name).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::names::{PathKind, Slot};
 use super::shape::Shape;
-use super::{Hints, witness};
+use super::{Hints, Knowledge, witness};
 
 const MAX_LENGTH: usize = 100_000;
 const FORMATS: [(&str, &str); 14] = [
@@ -29,6 +29,7 @@ pub fn candidates(
     shape: &Shape,
     slot: &Slot,
     hints: &Hints,
+    knowledge: &dyn Knowledge,
     wanted: usize,
 ) -> Result<impl Iterator<Item = String>, String> {
     let (least, most) = shape.counts("minLength", "maxLength");
@@ -40,16 +41,19 @@ pub fn candidates(
         let known = FORMATS
             .iter()
             .find(|(names, _)| names.split(' ').any(|name| name == format));
-        known.map(|(_, example)| (*example).to_owned())
+        known.map(|(_, example)| slot.dated(example))
     });
-    let mut usual = slot.quoted_examples();
+    let (mut usual, mut listed) = slot.offered();
+    usual.retain(|text| knowledge.admits(text));
+    listed.retain(|text| knowledge.admits(text));
     if let Some(kind) = slot.path_kind(hints) {
         // A described path exists on its author's machine only.
         usual = paths(kind, hints);
     }
     usual.extend(
         formatted
-            .chain(slot.usual_texts())
+            .chain(slot.usual_texts(hints))
+            .chain(listed)
             .chain(["test".to_owned()]),
     );
     let resized: Vec<_> = usual.iter().map(|text| resize(text, least, most)).collect();

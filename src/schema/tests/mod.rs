@@ -2,6 +2,7 @@
 
 mod compiling;
 mod conformance;
+mod describing;
 mod generating;
 mod inspecting;
 mod limits;

@@ -1,0 +1,272 @@
+//! The arguments that nobody gave, and the order in which tools get them.
+
+mod files;
+mod memory;
+mod options;
+mod purpose;
+mod samples;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use files::Files;
+use memory::Memory;
+use options::Options;
+pub use purpose::call_order;
+use purpose::{Purpose, Role};
+use serde_json::Value;
+
+use super::definition::Tool;
+use super::policy;
+use crate::config::TMP;
+use crate::json::entries;
+use crate::schema::names::{PathKind, Slot, mentions, words};
+use crate::schema::{self, Hints, Knowledge};
+
+/// Arguments to show for a tool that is not called. Nothing is made on the disk.
+pub async fn suggest(tool: &Arc<Tool>) -> Result<Value, String> {
+    let (builder, tool) = (Builder::new(TMP.as_ref(), false), tool.clone());
+    let choose = move || builder.choose(&tool, &Options::described(&tool.definition));
+    Ok(schema::off_thread(choose).await?.0)
+}
+
+/// Builds the arguments for the calls to one server process.
+#[derive(Default)]
+pub struct Builder {
+    tmp: PathBuf,
+    sandboxed: bool,
+    memory: Memory,
+    files: Files,
+    /// Each property of the latest call, with a value that it was offered from a result.
+    links: Vec<(String, Value)>,
+}
+
+impl Builder {
+    pub fn new(tmp: &Path, sandboxed: bool) -> Self {
+        Self {
+            tmp: tmp.to_owned(),
+            sandboxed,
+            ..Self::default()
+        }
+    }
+
+    pub async fn build(&mut self, tool: &Arc<Tool>) -> Result<Value, String> {
+        let options = match self.is_free_with(tool) {
+            true => Options::described(&tool.definition),
+            false => Options::default(),
+        };
+        self.build_with(tool, options).await
+    }
+
+    /// Other arguments, if `error` says what was wrong with those `sent` and a second call is safe.
+    pub async fn amend(&mut self, tool: &Arc<Tool>, sent: &Value, error: &str) -> Option<Value> {
+        let plain = Options::described(&tool.definition);
+        let mut options = plain.clone();
+        options.heed(&tool.definition["inputSchema"], sent, error);
+        options.other_place = policy::is_read_only(&tool.definition) && options == plain;
+        if options == plain || !self.is_free_with(tool) {
+            return None;
+        }
+        self.build_with(tool, options)
+            .await
+            .ok()
+            .filter(|it| it != sent)
+    }
+
+    /// Notes the ids and names in a call that succeeded.
+    pub fn learn(&mut self, tool: &Tool, arguments: &Value, result: &Value) {
+        self.memory
+            .learn(&Purpose::of(&tool.definition), arguments, result);
+    }
+
+    /// `arguments` with `mark` for the values from results, which another process would not know.
+    pub fn lasting(&self, arguments: &Value, mark: &str) -> Value {
+        fn marked(name: &str, value: &Value, links: &[(String, Value)], mark: &str) -> Value {
+            match value {
+                Value::Array(list) => list
+                    .iter()
+                    .map(|it| marked(name, it, links, mark))
+                    .collect(),
+                Value::Object(fields) => fields
+                    .iter()
+                    .map(|(key, it)| (key, marked(key, it, links, mark)))
+                    .collect(),
+                _ if links
+                    .iter()
+                    .any(|(key, linked)| key == name && linked == value) =>
+                {
+                    mark.into()
+                }
+                _ => value.clone(),
+            }
+        }
+        marked("", arguments, &self.links, mark)
+    }
+
+    /// Whether the tool can do no harm with real ids and further options.
+    fn is_free_with(&self, tool: &Tool) -> bool {
+        self.sandboxed || policy::is_harmless(&tool.definition)
+    }
+
+    async fn build_with(&mut self, tool: &Arc<Tool>, options: Options) -> Result<Value, String> {
+        let (mut builder, tool) = (std::mem::take(self), tool.clone());
+        let work = move || (builder.generate(&tool, &options), builder);
+        let built;
+        (built, *self) = schema::off_thread(work).await;
+        built
+    }
+
+    fn generate(&mut self, tool: &Tool, options: &Options) -> Result<Value, String> {
+        let (built, Offers { new, links }) = self.choose(tool, options)?;
+        self.links = links;
+        self.files.provide("", &built, &self.tmp, &new);
+        Ok(built)
+    }
+
+    fn choose(&self, tool: &Tool, options: &Options) -> Result<(Value, Offers), String> {
+        let hints = Hints {
+            tool_name: &tool.name,
+            description: tool.definition["description"].as_str().unwrap_or_default(),
+            read_only: policy::is_read_only(&tool.definition),
+            scratch: &self.tmp,
+        };
+        let input = &tool.definition["inputSchema"];
+        let call = Call {
+            builder: self,
+            hints: &hints,
+            options,
+            purpose: Purpose::of(&tool.definition),
+            is_free: self.is_free_with(tool),
+            has_grid: entries(&input["properties"]).any(|(_, it)| it["items"]["type"] == "array"),
+            offers: Mutex::default(),
+        };
+        let built = schema::arguments_with(input, &tool.input, &hints, &call)
+            .map_err(|reason| format!("no arguments could be built ({reason})"))?;
+        Ok((built, call.offers.into_inner().unwrap_or_default()))
+    }
+}
+
+/// What is known for one call.
+struct Call<'a> {
+    builder: &'a Builder,
+    hints: &'a Hints<'a>,
+    options: &'a Options,
+    purpose: Purpose,
+    is_free: bool,
+    /// Whether the tool takes a list of rows.
+    has_grid: bool,
+    offers: Mutex<Offers>,
+}
+
+#[derive(Default)]
+struct Offers {
+    /// The paths that are for the tool to make.
+    new: Vec<PathBuf>,
+    links: Vec<(String, Value)>,
+}
+
+impl Call<'_> {
+    fn paths(&self, slot: &Slot, kind: PathKind) -> Vec<Value> {
+        let Builder {
+            sandboxed, files, ..
+        } = self.builder;
+        // Where no tool has filled ours, the server's own folder says more.
+        let browses = self.hints.read_only && kind == PathKind::Folder && !sandboxed;
+        if browses != self.options.other_place {
+            return Vec::new();
+        }
+        let place = files.place(slot, kind, &self.purpose, self.hints);
+        let said = words(&slot.description);
+        let wants_name = mentions(&said, "relative") && !mentions(&said, "absolute")
+            || mentions(&said, "name") && !mentions(&said, "path");
+        let name = place
+            .path
+            .file_name()
+            .filter(|_| *sandboxed && wants_name && kind == PathKind::File);
+        let spellings = [
+            name.map(|it| it.to_string_lossy().into()),
+            Some(place.path.display().to_string()),
+            url::Url::from_file_path(&place.path).ok().map(String::from),
+        ];
+        if let (true, Ok(mut offers)) = (place.is_new, self.offers.lock()) {
+            offers.new.push(place.path);
+        }
+        spellings.into_iter().flatten().map(Value::from).collect()
+    }
+
+    /// Whether a path that a result showed suits a parameter of this kind.
+    fn is_usable(&self, path: &Value, kind: PathKind) -> bool {
+        let text = path.as_str().unwrap_or_default();
+        let exists = |path: PathBuf| path.exists() && path.is_dir() == (kind == PathKind::Folder);
+        let is_ours = |path: &PathBuf| path.file_stem().is_some_and(|it| it == "test");
+        self.purpose.role == Role::Read
+            && match files::inside(text, self.hints.scratch) {
+                Some(path) => !is_ours(&path) && exists(path),
+                None => Path::new(text).is_relative(),
+            }
+    }
+
+    /// A statement for a tool whose name says that it writes to an SQL database.
+    fn statement(&self, slot: &Slot) -> Option<Value> {
+        let speaks_sql = || {
+            let said = [&slot.name, &slot.description, self.hints.description]
+                .map(words)
+                .concat();
+            mentions(&said, "sql sqlite")
+        };
+        let statement = match self.purpose.role {
+            Role::Found if self.purpose.object == "table" => {
+                "CREATE TABLE test (id INTEGER, name TEXT)"
+            }
+            Role::Add => "INSERT INTO test (id, name) VALUES (1, 'test')",
+            _ => return None,
+        };
+        let is_one = self.builder.sandboxed && mentions(&slot.words, "sql query statement");
+        (is_one && speaks_sql()).then(|| statement.into())
+    }
+}
+
+impl Knowledge for Call<'_> {
+    fn suggest(&self, slot: &Slot) -> Vec<Value> {
+        let asked = self.options.values.get(&slot.name).into_iter().flatten();
+        let asked = asked
+            .filter(|text| self.admits(text))
+            .map(|text| text.as_str().into());
+        let mut known = match self.is_free {
+            true => self.builder.memory.recall(&self.purpose, slot),
+            false => Vec::new(),
+        };
+        if let Ok(mut offers) = self.offers.lock() {
+            let told = known.iter().filter(|it| self.builder.memory.was_told(it));
+            offers
+                .links
+                .extend(told.map(|it| (slot.name.clone(), it.clone())));
+        }
+        if let Some(kind) = slot.path_kind(self.hints) {
+            known.retain(|path| mentions(&slot.words, "path") && self.is_usable(path, kind));
+            known.extend(self.paths(slot, kind));
+            return known;
+        }
+        // The rows will hold one cell, and must fill their range.
+        let cell = (self.has_grid && mentions(&slot.words, "range")).then(|| "A1:A1".into());
+        asked
+            .chain(known)
+            .chain(self.statement(slot))
+            .chain(cell)
+            .collect()
+    }
+
+    fn wanted(&self) -> &[String] {
+        &self.options.wanted
+    }
+
+    fn admits(&self, text: &str) -> bool {
+        self.builder.sandboxed || !policy::says_write(text)
+    }
+
+    fn is_confined(&self) -> bool {
+        self.builder.sandboxed
+    }
+}

@@ -1,0 +1,107 @@
+//! The optional properties that a tool needs after all, and the values that its errors ask for.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::json::{entries, items};
+use crate::schema::names::{mentions, words};
+use crate::schema::prose;
+
+const MAX_WANTED: usize = 4;
+
+/// How a call differs from the plainest one.
+#[derive(Clone, Default, PartialEq)]
+pub struct Options {
+    pub wanted: Vec<String>,
+    /// Values to try first, by property.
+    pub values: HashMap<String, Vec<String>>,
+    /// Whether to swap the scratch folder for the server's own, or the other way round.
+    pub other_place: bool,
+}
+
+/// Where the words of `name` follow each other in `said`.
+fn position(said: &[String], name: &str) -> Option<usize> {
+    let name = words(name);
+    said.windows(name.len().max(1))
+        .position(|window| window == name)
+}
+
+fn optional(input: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    // One with a default is never missing.
+    entries(&input["properties"]).filter(|(name, schema)| {
+        schema["default"].is_null() && !items(&input["required"]).any(|it| it == name.as_str())
+    })
+}
+
+impl Options {
+    /// With the first of the properties of which the descriptions demand one.
+    pub fn described(tool: &Value) -> Self {
+        let input = &tool["inputSchema"];
+        let text = |it: &Value| {
+            it["description"]
+                .as_str()
+                .unwrap_or_default()
+                .to_lowercase()
+        };
+        let stands_in = |(_, schema): &(&String, &Value)| {
+            let said = text(schema);
+            said.contains("required unless")
+                || (said.contains("required if") || said.contains("required when"))
+                    && mentions(&words(&said), "no not omitted absent missing")
+        };
+        let texts = [tool]
+            .into_iter()
+            .chain(optional(input).map(|(_, it)| it))
+            .map(text);
+        let mut choices = texts.filter_map(|text| {
+            let cue = ["either ", "least one of", "exactly one of"]
+                .iter()
+                .find_map(|it| text.find(it))?;
+            let said = words(text[cue..].split(['.', '\n']).next()?);
+            let mut named = optional(input).filter(|(name, _)| {
+                position(&said, name)
+                    .or(position(&said, &name.to_lowercase()))
+                    .is_some()
+            });
+            named.next().filter(|_| named.next().is_some())
+        });
+        let first = optional(input).find(stands_in).or_else(|| choices.next());
+        Self {
+            wanted: Vec::from_iter(first.map(|(name, _)| name.clone())),
+            ..Self::default()
+        }
+    }
+
+    /// Takes what an error says about the arguments that were `sent`.
+    pub fn heed(&mut self, input: &Value, sent: &Value, error: &str) {
+        let said = words(error);
+        if mentions(
+            &said,
+            "required require missing provide provided specify specified need needed",
+        ) {
+            let mut named: Vec<_> = optional(input)
+                .filter(|(name, _)| sent.get(name).is_none())
+                .filter_map(|(name, _)| Some((position(&said, name)?, name.clone())))
+                .collect();
+            named.sort();
+            let is_choice = mentions(&said, "or either one");
+            named.truncate(if is_choice { 1 } else { MAX_WANTED });
+            self.wanted.extend(named.into_iter().map(|(_, name)| name));
+        }
+        let texts = || entries(sent).filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let named = texts()
+            .filter_map(|(name, _)| Some((position(&said, name)?, name)))
+            .min();
+        let mut offered = prose::examples(error);
+        offered.retain(|value| texts().all(|(_, text)| text != value));
+        // An error that names no property may quote the value, which several can share.
+        let is_blamed =
+            |name, text| named.map_or_else(|| error.contains(text), |(_, it)| it == name);
+        for (name, _) in
+            texts().filter(|(name, text)| !offered.is_empty() && is_blamed(*name, *text))
+        {
+            self.values.insert(name.clone(), offered.clone());
+        }
+    }
+}

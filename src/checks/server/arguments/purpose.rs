@@ -1,0 +1,144 @@
+//! What a tool's name says that it does, and the order of calls that follows from it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::super::definition::{Tool, name_of};
+use super::super::policy::is_harmless;
+use crate::json::{entries, items};
+use crate::schema::names::{among, mentions, words};
+
+/// These start something. The other creating verbs put something into what exists.
+const FOUNDING: &str = "create new init initialize make mkdir";
+const ADDING: &str =
+    "add append insert write save store put register upload import remember start open";
+const DELETING: &str = "delete remove rm rmdir del drop destroy erase forget unlink";
+const SWEEPING: &str = "clear reset purge wipe flush truncate close stop shutdown";
+/// Changes after which other calls may no longer find or open the thing.
+const HIDING: &str = "move rename archive protect lock encrypt disable cancel complete trash";
+const RESTORING: &str = "unarchive unprotect unlock decrypt enable restore reopen";
+const NO_NOUNS: &str = "get list read search find fetch show describe update edit set all a by to from in of for and or tool";
+/// The longest chain of things that belong to each other, as in project, task, comment.
+const GENERATIONS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Found,
+    Add,
+    Read,
+    Change,
+    Hide,
+    Restore,
+    Delete,
+    Sweep,
+}
+
+pub struct Purpose {
+    pub role: Role,
+    /// The words of the name that are no verbs.
+    pub nouns: Vec<String>,
+    /// What the verb acts on: `comment` in `add_comment_to_issue`.
+    pub object: String,
+}
+
+impl Purpose {
+    pub fn of(tool: &Value) -> Self {
+        let verbs = [
+            (DELETING, Role::Delete),
+            (FOUNDING, Role::Found),
+            (ADDING, Role::Add),
+            (SWEEPING, Role::Sweep),
+            (HIDING, Role::Hide),
+            (RESTORING, Role::Restore),
+        ];
+        let name = words(name_of(tool));
+        let placed = |(list, role): &(&str, Role)| {
+            Some((name.iter().position(|word| among(list, word))?, *role))
+        };
+        let (at, role) = match is_harmless(tool) {
+            true => (0, Role::Read),
+            false => verbs.iter().find_map(placed).unwrap_or((0, Role::Change)),
+        };
+        let is_noun = |word: &&String| {
+            !among(NO_NOUNS, word) && !verbs.iter().any(|(list, _)| among(list, word))
+        };
+        // In `create_project_task` the last noun before a preposition is the thing itself.
+        let phrase = name[at..]
+            .iter()
+            .skip_while(|word| !is_noun(word))
+            .take_while(is_noun);
+        let object = phrase.last().or(name[..at].iter().rfind(is_noun));
+        // `write_to_sheet` makes no sheet.
+        let is_target = name
+            .get(at + 1)
+            .is_some_and(|word| among("to into in", word));
+        Self {
+            role,
+            object: object.filter(|_| !is_target).cloned().unwrap_or_default(),
+            nouns: name.iter().filter(is_noun).cloned().collect(),
+        }
+    }
+
+    pub fn creates(&self) -> bool {
+        self.role <= Role::Add
+    }
+}
+
+/// The words of the required properties, at any depth.
+fn needs(schema: &Value) -> Vec<String> {
+    let own = items(&schema["required"])
+        .filter_map(Value::as_str)
+        .flat_map(words);
+    let parts = entries(schema).map(|(_, part)| part).chain(items(schema));
+    own.chain(parts.flat_map(needs)).collect()
+}
+
+/// Creators with parents first, then readers, changers, and deleters with children first. Tools
+/// that are alike keep the server's order. Outside the sandbox only readers change places, since
+/// the user's own calls may depend on that order.
+pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
+    let describe = |it: &Arc<Tool>| {
+        (
+            Purpose::of(&it.definition),
+            needs(&it.definition["inputSchema"]),
+        )
+    };
+    let tools: Vec<_> = listed.iter().map(describe).collect();
+    let mut generations: HashMap<&str, usize> = HashMap::new();
+    let generation = |(purpose, needs): &(Purpose, Vec<String>), known: &HashMap<&str, usize>| {
+        let parents = needs.iter().filter(|word| **word != purpose.object);
+        parents
+            .filter_map(|word| Some(known.get(word.as_str())? + 1))
+            .max()
+            .unwrap_or(0)
+    };
+    for _ in 0..GENERATIONS {
+        let creators = tools.iter().filter(|(purpose, _)| purpose.creates());
+        generations = creators
+            .map(|tool| (tool.0.object.as_str(), generation(tool, &generations)))
+            .collect();
+    }
+    let may_move = |at: &usize| is_sandboxed || tools[*at].0.role == Role::Read;
+    let mut order: Vec<_> = (0..tools.len()).filter(may_move).collect();
+    order.sort_by_cached_key(|&at| {
+        let (purpose, needs) = &tools[at];
+        let own = generations
+            .get(purpose.object.as_str())
+            .copied()
+            .unwrap_or(0);
+        let rank = match purpose.role {
+            Role::Found | Role::Add => generation(&tools[at], &generations),
+            // Lists and searches show the ids that the other readers ask for.
+            Role::Read => usize::from(mentions(needs, super::memory::IDENTIFIERS)),
+            Role::Delete => usize::MAX - own,
+            _ => 0,
+        };
+        (purpose.role.max(Role::Add), rank, purpose.role)
+    });
+    let sorted: Vec<_> = order.into_iter().map(|at| listed[at].clone()).collect();
+    for (at, tool) in (0..tools.len()).filter(may_move).zip(sorted) {
+        listed[at] = tool;
+    }
+}

@@ -1,0 +1,464 @@
+use std::fs;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+use crate::checks::server::definition;
+use crate::files::scratch_folder;
+
+/// A tool that requires each of `properties`, but for those whose name ends in `?`.
+fn listed(name: &str, description: &str, properties: Value) -> Value {
+    let required: Vec<_> = entries(&properties)
+        .map(|(key, _)| key)
+        .filter(|key| !key.ends_with('?'))
+        .collect();
+    let properties: Value = entries(&properties)
+        .map(|(key, it)| match it {
+            Value::String(said) => (
+                key.trim_end_matches('?'),
+                json!({"type": "string", "description": said}),
+            ),
+            schema => (key.trim_end_matches('?'), schema.clone()),
+        })
+        .collect();
+    let input = json!({"type": "object", "properties": properties, "required": required});
+    json!({"name": name, "description": description, "inputSchema": input})
+}
+
+fn compiled(listed: Value) -> Arc<Tool> {
+    Arc::new(definition::compile(listed, None).0.unwrap())
+}
+
+fn tool(name: &str, properties: Value) -> Arc<Tool> {
+    compiled(listed(name, "", properties))
+}
+
+fn read_only(name: &str, properties: Value) -> Arc<Tool> {
+    let mut tool = listed(name, "", properties);
+    tool["annotations"] = json!({"readOnlyHint": true});
+    compiled(tool)
+}
+
+fn text(text: &str) -> Value {
+    json!({"content": [{"type": "text", "text": text}]})
+}
+
+fn sandboxed() -> (TempDir, Builder) {
+    let tmp = scratch_folder().unwrap();
+    let builder = Builder::new(tmp.path(), true);
+    (tmp, builder)
+}
+
+fn unconfined() -> (TempDir, Builder) {
+    let tmp = scratch_folder().unwrap();
+    let builder = Builder::new(tmp.path(), false);
+    (tmp, builder)
+}
+
+fn path(value: &Value) -> &Path {
+    Path::new(value.as_str().unwrap())
+}
+
+#[test]
+fn parents_are_made_first_and_deleted_last() {
+    let expected = [
+        ("create_project", json!({"name": ""})),
+        ("create_task", json!({"projectId": ""})),
+        ("add_comment", json!({"task_id": ""})),
+        ("list_tasks", json!({})),
+        ("get_task", json!({"id": ""})),
+        ("update_task", json!({"id": ""})),
+        ("archive_task", json!({"id": ""})),
+        ("unarchive_task", json!({"id": ""})),
+        ("comment_delete", json!({"id": ""})),
+        ("delete_task", json!({"id": ""})),
+        ("delete_project", json!({"id": ""})),
+        ("clear_all", json!({})),
+    ];
+    let ordered = |is_sandboxed| {
+        let mut tools: Vec<_> = expected
+            .iter()
+            .rev()
+            .map(|(name, it)| tool(name, it.clone()))
+            .collect();
+        call_order(&mut tools, is_sandboxed);
+        Vec::from_iter(tools.iter().map(|tool| tool.name.clone()))
+    };
+    let mut names = expected.each_ref().map(|(name, _)| *name);
+    assert_eq!(ordered(true), names);
+    names.swap(3, 4);
+    names.reverse();
+    assert_eq!(ordered(false), names);
+}
+
+#[tokio::test]
+async fn an_id_is_found_in_every_kind_of_result() {
+    for result in [
+        json!({"structuredContent": {"owner": {"id": "u9"}, "id": "x42"}}),
+        json!({"structuredContent": {"result": {"note": {"uuid": "x42"}}}}),
+        text(r#"{"data": {"noteId": "x42"}}"#),
+        text("Done:\n{\"id\": \"x42\"}\nBye"),
+        text("{'id': 'x42', 'done': True}"),
+        text("Created it with ID: x42."),
+        text("**Note ID:** `x42`"),
+        text("Saved (id x42)"),
+        text("Created note x42"),
+        text("Saved as #x42"),
+    ] {
+        let (_tmp, mut builder) = sandboxed();
+        builder.learn(&tool("create_note", json!({})), &json!({}), &result);
+        for name in ["id", "noteId", "note_id"] {
+            let built = builder.build(&tool("delete_note", json!({name: ""}))).await;
+            assert_eq!(built, Ok(json!({name: "x42"})), "{result}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn values_go_to_the_parameters_that_name_their_thing() {
+    let (_tmp, mut builder) = sandboxed();
+    for (name, arguments, result) in [
+        (
+            "create_user",
+            json!({"name": "Ada", "api_key": "hush"}),
+            r#"{"id": 7}"#,
+        ),
+        ("create_team", json!({}), r#"{"id": "12"}"#),
+        ("list_users", json!({}), r#"[{"id": 3, "name": "Root"}]"#),
+        (
+            "list_categories",
+            json!({}),
+            "Categories:\n- tides\n- winds",
+        ),
+        (
+            "get_issue",
+            json!({"owner": "octo", "query": "x"}),
+            r#"{"number": 5}"#,
+        ),
+    ] {
+        builder.learn(&tool(name, json!({})), &arguments, &text(result));
+    }
+    let number = json!({"type": "integer"});
+    for (name, parameter, schema, expected) in [
+        ("add_user_to_team", "userId", json!(""), json!("7")),
+        ("add_user_to_team", "team_id", number.clone(), json!(12)),
+        ("get_user", "id", number.clone(), json!(7)),
+        ("delete_users", "ids", json!({"items": number}), json!([7])),
+        (
+            "link",
+            "from",
+            json!("The name of the user who starts"),
+            json!("Ada"),
+        ),
+        ("browse", "category", json!(""), json!("tides")),
+        ("close_issue", "issue_number", number.clone(), json!(5)),
+        ("close_issue", "owner", json!(""), json!("octo")),
+        ("rename_user", "new_name", json!(""), json!("test2")),
+        ("get_order", "order_id", json!(""), json!("1")),
+        ("create_user", "name", json!(""), json!("test")),
+        ("create_branch", "branch", json!(""), json!("test")),
+        ("log_in", "api_key", json!(""), json!("test")),
+        ("search", "query", json!(""), json!("test")),
+    ] {
+        let built = builder.build(&tool(name, json!({parameter: schema}))).await;
+        assert_eq!(built, Ok(json!({parameter: expected})), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn outside_the_sandbox_only_harmless_tools_get_real_ids_and_options() {
+    let (_tmp, mut builder) = unconfined();
+    builder.learn(
+        &tool("list_notes", json!({})),
+        &json!({}),
+        &text(r#"[{"id": "real"}]"#),
+    );
+    let takes = json!({"id": "", "action": "One of: delete, peek", "text?": "Required unless there is a file"});
+    let (reader, writer) = (tool("get_note", takes.clone()), tool("send_note", takes));
+    assert_eq!(
+        builder.build(&reader).await,
+        Ok(json!({"id": "real", "action": "peek", "text": "test"}))
+    );
+    let sent = builder.build(&writer).await.unwrap();
+    assert_eq!(sent, json!({"id": "1", "action": "peek"}));
+    assert_eq!(
+        builder.amend(&writer, &sent, "id must be 'real'").await,
+        None
+    );
+}
+
+#[tokio::test]
+async fn only_values_from_results_are_marked_as_passing() {
+    let (_tmp, mut builder) = sandboxed();
+    let made = text(r#"{"id": 1, "name": "Ada"}"#);
+    builder.learn(
+        &tool("create_user", json!({})),
+        &json!({"name": "Ada"}),
+        &made,
+    );
+    let takes =
+        json!({"ids": {"items": {"type": "integer"}}, "name": "", "days": {"type": "integer"}});
+    let built = builder.build(&tool("get_user", takes)).await.unwrap();
+    assert_eq!(
+        builder.lasting(&built, "?"),
+        json!({"ids": ["?"], "name": "Ada", "days": 1})
+    );
+}
+
+#[tokio::test]
+async fn a_file_has_the_format_asked_for_and_exists_unless_the_tool_makes_it() {
+    for (name, about, parameter, said, expected, start) in [
+        ("read_file", "", "path", "", "test.txt", Some("test")),
+        ("load", "", "file", "An .xlsx file", "test.xlsx", Some("PK")),
+        (
+            "load",
+            "",
+            "file",
+            "The calendar (.ics)",
+            "test.ics",
+            Some("test"),
+        ),
+        (
+            "load",
+            "",
+            "file",
+            "E.g. data.CSV",
+            "test.csv",
+            Some("name,"),
+        ),
+        (
+            "get_xml",
+            "Reads a Word document.",
+            "filename",
+            "",
+            "test.docx",
+            Some("PK"),
+        ),
+        (
+            "add_picture",
+            "Adds to a Word document.",
+            "image_path",
+            "",
+            "test.png",
+            Some("\u{fffd}PNG"),
+        ),
+        (
+            "word_count",
+            "Counts each word.",
+            "file",
+            "",
+            "test.txt",
+            Some("test"),
+        ),
+        (
+            "pdf_to_html",
+            "",
+            "input_file",
+            "",
+            "test.pdf",
+            Some("%PDF"),
+        ),
+        ("pdf_to_html", "", "output_file", "", "output.html", None),
+        ("create_workbook", "", "filepath", "", "test.xlsx", None),
+        (
+            "create_chart",
+            "In an Excel file.",
+            "filepath",
+            "",
+            "test.xlsx",
+            Some("PK"),
+        ),
+        ("move_file", "", "destination", "", "output.txt", None),
+        ("create_directory", "", "path", "", "folder", None),
+    ] {
+        let (tmp, mut builder) = sandboxed();
+        let built = builder
+            .build(&compiled(listed(name, about, json!({parameter: said}))))
+            .await
+            .unwrap();
+        let file = path(&built[parameter]);
+        assert_eq!(file, tmp.path().join(expected), "{name}");
+        let content = fs::read(file)
+            .ok()
+            .map(|it| String::from_utf8_lossy(&it).into_owned());
+        assert_eq!(file.exists(), start.is_some(), "{name}");
+        assert!(
+            content
+                .unwrap_or_default()
+                .starts_with(start.unwrap_or_default()),
+            "{name}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_a_tool_made_is_kept_and_the_whole_folder_is_never_deleted() {
+    let (tmp, mut builder) = sandboxed();
+    let made = builder
+        .build(&tool("create_pdf", json!({"filename": ""})))
+        .await
+        .unwrap();
+    fs::write(path(&made["filename"]), "its own").unwrap();
+    assert_eq!(
+        builder
+            .build(&tool("add_page", json!({"filename": ""})))
+            .await,
+        Ok(made.clone())
+    );
+    assert_eq!(
+        fs::read_to_string(path(&made["filename"])).unwrap(),
+        "its own"
+    );
+    let doomed = builder
+        .build(&tool("delete_directory", json!({"path": ""})))
+        .await
+        .unwrap();
+    assert!(path(&doomed["path"]).is_dir() && path(&doomed["path"]).parent() == Some(tmp.path()));
+}
+
+#[tokio::test]
+async fn a_bare_file_name_is_sent_only_in_the_sandbox() {
+    let writer = tool("write_page", json!({"fileName": "The name of the file"}));
+    assert_eq!(
+        sandboxed().1.build(&writer).await,
+        Ok(json!({"fileName": "test.txt"}))
+    );
+    let built = unconfined().1.build(&writer).await.unwrap();
+    assert!(path(&built["fileName"]).is_absolute());
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn nothing_is_made_outside_the_scratch_folder() {
+    let ((tmp, mut builder), outside) = (sandboxed(), scratch_folder().unwrap());
+    std::os::unix::fs::symlink(outside.path(), tmp.path().join("link")).unwrap();
+    let beside = Path::new("..").join(outside.path().file_name().unwrap());
+    for folder in [
+        outside.path().to_owned(),
+        tmp.path().join("link"),
+        tmp.path().join(beside),
+    ] {
+        let only = json!({"const": folder.join("a.txt")});
+        builder
+            .build(&tool("read_file", json!({"path": only})))
+            .await
+            .unwrap();
+    }
+    assert_eq!(outside.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_repository_has_a_commit_and_holds_later_files() {
+    let (_tmp, mut builder) = sandboxed();
+    let built = builder
+        .build(&tool("git_log", json!({"repo_path": ""})))
+        .await
+        .unwrap();
+    let repository = path(&built["repo_path"]);
+    assert!(repository.join(".git/logs/refs/heads/main").exists());
+    let built = builder
+        .build(&tool("git_add", json!({"file": ""})))
+        .await
+        .unwrap();
+    assert_eq!(path(&built["file"]).parent(), Some(repository));
+}
+
+#[tokio::test]
+async fn a_reader_is_tried_in_both_its_own_folder_and_ours() {
+    let (tmp, mut builder) = unconfined();
+    let (lister, own) = (read_only("list", json!({"dir": ""})), json!({"dir": "."}));
+    assert_eq!(builder.build(&lister).await, Ok(own.clone()));
+    assert_eq!(
+        builder.amend(&lister, &own, "Denied").await,
+        Some(json!({"dir": tmp.path()}))
+    );
+    let reader = read_only("read_file", json!({"path": ""}));
+    let sent = builder.build(&reader).await.unwrap();
+    assert!(path(&sent["path"]).is_file());
+    assert_eq!(
+        builder.amend(&reader, &sent, "Denied").await,
+        Some(json!({"path": "README.md"}))
+    );
+}
+
+#[tokio::test]
+async fn one_of_the_alternatives_in_a_description_is_sent() {
+    for (about, expected) in [
+        (
+            "Give either url or raw_text.",
+            json!({"url": "https://example.com/"}),
+        ),
+        (
+            "At least one of `raw_text`, `url` is needed.",
+            json!({"url": "https://example.com/"}),
+        ),
+        ("Takes a url. Returns either JSON or XML.", json!({})),
+    ] {
+        let tool = compiled(listed(
+            "get_summary",
+            about,
+            json!({"url?": "", "raw_text?": ""}),
+        ));
+        assert_eq!(unconfined().1.build(&tool).await, Ok(expected), "{about}");
+    }
+}
+
+#[tokio::test]
+async fn an_error_is_heeded_only_where_it_says_what_to_send() {
+    let tool = tool(
+        "get_size",
+        json!({"from": "", "unit": "", "item_id?": "", "label?": ""}),
+    );
+    let sent = json!({"from": "test", "unit": "test"});
+    let with = |extra: Value| {
+        Some(
+            entries(&sent)
+                .chain(entries(&extra))
+                .map(|(k, v)| (k, v.clone()))
+                .collect(),
+        )
+    };
+    for (error, expected) in [
+        (
+            "Provide either label or item_id",
+            with(json!({"label": "test"})),
+        ),
+        (
+            "itemId and label are required",
+            with(json!({"item_id": "1", "label": "test"})),
+        ),
+        ("unit must be one of: cm, km", with(json!({"unit": "cm"}))),
+        (
+            "Unknown: test. Supported: cm, km",
+            with(json!({"from": "cm", "unit": "cm"})),
+        ),
+        ("The label printer is on fire", None),
+    ] {
+        assert_eq!(
+            unconfined().1.amend(&tool, &sent, error).await,
+            expected,
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn statements_write_only_in_the_sandbox_and_a_range_fits_its_rows() {
+    let creator = tool("create_table", json!({"query": "SQL statement"}));
+    let built = sandboxed().1.build(&creator).await.unwrap();
+    assert!(built["query"].as_str().unwrap().starts_with("CREATE TABLE"));
+    assert_eq!(
+        unconfined().1.build(&creator).await,
+        Ok(json!({"query": "SELECT 1"}))
+    );
+    let rows = json!({"type": "array", "items": {"type": "array", "items": {"const": 1}}});
+    let writer = tool(
+        "write_to_sheet",
+        json!({"sheet": "", "range": "e.g. 'A1:C9'", "rows": rows}),
+    );
+    assert_eq!(
+        unconfined().1.build(&writer).await,
+        Ok(json!({"sheet": "Sheet1", "range": "A1:A1", "rows": [[1]]}))
+    );
+}
