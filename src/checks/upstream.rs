@@ -1,7 +1,10 @@
 //! A server's requests to its upstreams, and what was recorded of them.
 
+use serde_json::Value;
+
 use crate::outcome::catalogue::upstream::{CREDENTIAL, DESCRIPTION, FIXTURE, INTERCEPT, REQUEST};
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Finding, Status, ToolReport};
+use crate::pattern::compiled;
 use crate::text::{count, excerpt};
 use crate::upstream::{Exchange, Objection, Outcome, Saved, Unseen, UpstreamError, Upstreams};
 
@@ -13,7 +16,11 @@ pub fn unusable(error: &UpstreamError) -> Finding {
 }
 
 /// What the description has against the requests of a call, however the call ended.
-pub fn against_description(exchanges: &[Exchange]) -> Vec<Finding> {
+/// `generated` are its arguments, where we chose them.
+pub fn against_description(exchanges: &[Exchange], generated: Option<&Value>) -> Vec<Finding> {
+    let gave_a_path = generated
+        .map(Value::to_string)
+        .is_some_and(|it| it.contains('/') || it.contains("{tmp}"));
     let mut findings = Vec::<Finding>::new();
     for exchange in exchanges {
         let Some(objection) = &exchange.matching.objection else {
@@ -25,6 +32,8 @@ pub fn against_description(exchanges: &[Exchange]) -> Vec<Finding> {
         );
         let finding = match objection {
             Objection::NearFixture { .. } => continue,
+            // A path or a URL that we gave for an id is our slip, not the server's.
+            Objection::NoOperation { .. } if gave_a_path && operation.contains("//") => continue,
             Objection::Unusable(_) => DESCRIPTION.warn(format!("the description of `{name}` cannot answer {operation}: {objection}")),
             Objection::NoCredential(place) => CREDENTIAL.warn(format!(
                 "{operation} of `{name}` needs a credential in {place}, and none was sent; a dummy in `env` will do"
@@ -49,25 +58,17 @@ pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<St
         .iter()
         .filter(|it| is_other_body(it))
         .chain(exchanges);
-    worst_first.find_map(|exchange| match &exchange.outcome {
-        Outcome::NoFixture => {
-            let nearest = exchange
-                .matching
-                .objection
-                .as_ref()
-                .map(|it| format!(" ({it})"));
-            Some(format!(
-                "`{}` has no fixture for {}{}; record it with `{record_command}`",
-                exchange.upstream,
-                exchange.request,
-                nearest.unwrap_or_default()
-            ))
-        }
-        Outcome::UndeclaredHost(host) => Some(format!(
-            "the proxy refused {host}, which is not a declared upstream"
-        )),
-        _ => None,
-    })
+    let missed = worst_first.find(|it| it.outcome == Outcome::NoFixture)?;
+    let (upstream, request) = (&missed.upstream, &missed.request);
+    let nearest = missed
+        .matching
+        .objection
+        .as_ref()
+        .map(|it| format!(" ({it})"))
+        .unwrap_or_default();
+    Some(format!(
+        "`{upstream}` has no fixture for {request}{nearest}; record it with `{record_command}`"
+    ))
 }
 
 fn is_other_body(exchange: &Exchange) -> bool {
@@ -97,46 +98,56 @@ pub fn despite_a_miss(
         true => Status::Fail,
         false => Status::Warn,
     };
-    let finding = FIXTURE.finding(
+    Some(FIXTURE.finding(
         status,
         format!("the call reported success, although {missed}"),
-    );
-    Some(finding.detail(declarations(exchanges)))
+    ))
 }
 
-/// The lines of `smoke.toml` that would declare the hosts that were refused, if any were.
-pub fn declarations(exchanges: &[Exchange]) -> String {
-    let (mut names, mut tables) = (Vec::new(), Vec::new());
-    for exchange in exchanges {
-        let Outcome::UndeclaredHost(host) = &exchange.outcome else {
-            continue;
-        };
-        let is_tls = exchange.request.starts_with("CONNECT") && !exchange.request.ends_with(":80");
-        let url = toml::Value::from(format!(
-            "{}://{host}",
-            if is_tls { "https" } else { "http" }
-        ));
-        let labels = host.split(|next: char| !next.is_ascii_alphanumeric());
-        let name =
-            Vec::from_iter(labels.filter(|it| !["", "api", "www", "com"].contains(it))).join("-");
-        let name = if name.is_empty() {
-            "api".to_owned()
-        } else {
-            name
-        };
-        if !names.contains(&name) && names.len() < 5 {
-            tables.push(format!("[upstream.{name}]\nurl = {url}\nfixtures = \"fixtures/{name}\"  # or openapi = \"FILE\"\n"));
-            names.push(name);
-        }
-    }
-    match tables.is_empty() {
-        true => String::new(),
-        false => format!(
-            "to declare it, add to smoke.toml:\n{}and to its [[server]]:\nupstream = {}",
-            tables.concat(),
-            toml::Value::from(names)
-        ),
-    }
+/// The lines of `smoke.toml` that would declare the host of a refused request.
+pub fn declaration(refused: &Exchange, host: &str) -> String {
+    let is_tls = refused.request.starts_with("CONNECT") && !refused.request.ends_with(":80");
+    lines_for(if is_tls { "https" } else { "http" }, host)
+}
+
+/// The same for a host that an error names, if it names one.
+pub fn declaration_in(error: &str) -> String {
+    let named = compiled!(
+        r"(?:(https?)://|ENOTFOUND |EAI_AGAIN |host='|lookup )([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+(?::[0-9]+)?)"
+    );
+    let lines = named
+        .captures(error)
+        .map(|it| lines_for(it.get(1).map_or("https", |it| it.as_str()), &it[2]));
+    lines.unwrap_or_default()
+}
+
+fn lines_for(scheme: &str, host: &str) -> String {
+    let labels = host.split(|next: char| !next.is_ascii_alphanumeric());
+    let labels: Vec<_> = labels
+        .filter(|it| !["", "api", "www", "com"].contains(it))
+        .collect();
+    let name = if labels.is_empty() {
+        "api".to_owned()
+    } else {
+        labels.join("-")
+    };
+    let url = toml::Value::from(format!("{scheme}://{host}"));
+    format!(
+        "to declare it, give the server `upstream = [\"{name}\"]` in smoke.toml, and add:\n\
+         [upstream.{name}]\nurl = {url}\nfixtures = \"fixtures/{name}\"  # or openapi = \"FILE\""
+    )
+}
+
+/// Adds the operations that a call used to the account of its tool.
+pub fn with_operations(mut tool: ToolReport, exchanges: &[Exchange]) -> ToolReport {
+    tool.add_operations(
+        exchanges
+            .iter()
+            .filter_map(Exchange::operation)
+            .map(|it| excerpt(it, 200)),
+    );
+    tool.made_up = exchanges.iter().any(Exchange::is_made_up);
+    tool
 }
 
 /// Writes the fixtures of a run in `record` mode.
@@ -159,4 +170,51 @@ pub async fn save_recording(upstreams: &Upstreams) -> Vec<Finding> {
         }
     }
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_our_own_argument_broke_is_no_warning() {
+        let mut exchange = Exchange {
+            upstream: "api".into(),
+            mode: crate::upstream::Mode::StandIn,
+            request: "GET /hooks/https://example.com/".into(),
+            body: Default::default(),
+            outcome: Outcome::Answered(404),
+            matching: Default::default(),
+        };
+        exchange.matching.objection = Some(Objection::NoOperation { nearest: None });
+        let warnings =
+            |generated| against_description(std::slice::from_ref(&exchange), generated).len();
+        let [url, word] = ["https://example.com/", "test"].map(Value::from);
+        assert_eq!([Some(&url), Some(&word), None].map(warnings), [0, 1, 1]);
+    }
+
+    #[test]
+    fn a_host_is_declared_only_where_the_error_names_one() {
+        for (error, url) in [
+            (
+                "getaddrinfo ENOTFOUND api.tides.test",
+                "https://api.tides.test",
+            ),
+            (
+                "Get \"http://tides.test:81/a?b\": no such host",
+                "http://tides.test:81",
+            ),
+        ] {
+            let lines = declaration_in(error);
+            let table: toml::Table = lines.split_once('\n').unwrap().1.parse().unwrap();
+            let declared = table["upstream"]
+                .as_table()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap();
+            assert_eq!(declared["url"].as_str(), Some(url));
+        }
+        assert_eq!(declaration_in("fetch failed"), "");
+    }
 }

@@ -37,11 +37,19 @@ impl ToolState {
     }
 }
 
+const MOST_OPERATIONS: usize = 20;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolReport {
     pub name: String,
     pub state: ToolState,
     pub reason: String,
+    /// Of its upstreams, such as `GET /repos/{owner}/{repo}`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<String>,
+    /// Whether any of their replies was built from a description.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub made_up: bool,
 }
 
 impl ToolReport {
@@ -50,7 +58,28 @@ impl ToolReport {
             name: name.to_owned(),
             state,
             reason: reason.to_owned(),
+            ..Self::default()
         }
+    }
+
+    pub fn add_operations(&mut self, operations: impl IntoIterator<Item = String>) {
+        for operation in operations {
+            if self.operations.len() < MOST_OPERATIONS && !self.operations.contains(&operation) {
+                self.operations.push(operation);
+            }
+        }
+    }
+
+    /// The reason, whether replies were made up, and if `is_detailed` the operations.
+    pub fn account(&self, is_detailed: bool) -> String {
+        let mut account = self.reason.clone();
+        if self.made_up {
+            account += "; against made-up replies";
+        }
+        if is_detailed && !self.operations.is_empty() {
+            account += &format!("; called {}", self.operations.join(", "));
+        }
+        account
     }
 
     /// Of a call that got this verdict.
@@ -82,8 +111,13 @@ impl Coverage {
             .get(&tool.name)
             .map(|&at| &mut self.tools[at])
         {
-            Some(known) if known.state < tool.state || known.reason.is_empty() => *known = tool,
-            Some(_) => {}
+            Some(known) => {
+                known.add_operations(tool.operations);
+                known.made_up |= tool.made_up;
+                if known.state < tool.state || known.reason.is_empty() {
+                    (known.state, known.reason) = (tool.state, tool.reason);
+                }
+            }
             None => {
                 self.positions.insert(tool.name.clone(), self.tools.len());
                 self.tools.push(tool);

@@ -69,11 +69,11 @@ impl TargetReport {
         let findings = self.checks.iter_mut();
         findings
             .flat_map(|it| [&mut it.subject, &mut it.message, &mut it.detail])
-            .chain(
-                self.tools
-                    .iter_mut()
-                    .flat_map(|it| [&mut it.name, &mut it.reason]),
-            )
+            .chain(self.tools.iter_mut().flat_map(|it| {
+                [&mut it.name, &mut it.reason]
+                    .into_iter()
+                    .chain(&mut it.operations)
+            }))
             .chain(&mut self.transcript)
             .chain(&mut self.protocol)
             .chain(&mut self.sdk)

@@ -85,12 +85,17 @@ impl TargetReport {
     }
 
     /// The tools that share a state and a reason, the verified ones last.
-    pub(super) fn tool_groups(&self, is_shown: impl Fn(&ToolReport) -> bool) -> Vec<ToolReport> {
+    pub(super) fn tool_groups(
+        &self,
+        is_detailed: bool,
+        is_shown: impl Fn(&ToolReport) -> bool,
+    ) -> Vec<ToolReport> {
         let groups = grouped(self.tools.iter().filter(|it| is_shown(it)), |it| {
-            (it.state.as_str(), &it.reason)
+            (it.state.as_str(), it.account(is_detailed))
         });
         let mut groups = Vec::from_iter(groups.into_iter().map(|group| ToolReport {
             name: some_of(group.iter().map(|it| it.name.as_str())),
+            reason: group[0].account(is_detailed),
             ..group[0].clone()
         }));
         groups.sort_by_key(|it| (it.state == ToolState::Verified, Reverse(it.state)));

@@ -41,7 +41,7 @@ fn suite(overview: &Overview, target: &TargetReport) -> TestSuite {
         suite.add_property(("tools_listed", target.tools.len().to_string().as_str()));
     }
     for tool in &target.tools {
-        let account = format!("{}: {}", tool.state.as_str(), tool.reason);
+        let account = format!("{}: {}", tool.state.as_str(), tool.account(true));
         suite.add_property((format!("tool {}", tool.name).as_str(), account.as_str()));
     }
     // CI systems keep only one of the cases that share a name, which could hide a failure.

@@ -79,7 +79,7 @@ fn tools(target: &TargetReport) -> String {
     if target.tools.is_empty() {
         return String::new();
     }
-    let groups = target.tool_groups(|_| true).into_iter();
+    let groups = target.tool_groups(true, |_| true).into_iter();
     let rows: String = groups
         .map(|it| row([it.state.as_str(), &it.name, &it.reason]))
         .collect();

@@ -49,12 +49,11 @@ pub fn target(target: &TargetReport) -> TargetReport {
     let pair = target.pair.iter_mut();
     pair.flat_map(|pair| [&mut pair.client, &mut pair.server])
         .chain([&mut target.name])
-        .chain(
-            target
-                .tools
-                .iter_mut()
-                .flat_map(|it| [&mut it.name, &mut it.reason]),
-        )
+        .chain(target.tools.iter_mut().flat_map(|it| {
+            [&mut it.name, &mut it.reason]
+                .into_iter()
+                .chain(&mut it.operations)
+        }))
         .chain(&mut target.lang)
         .chain(&mut target.protocol)
         .chain(&mut target.sdk)

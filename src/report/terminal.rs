@@ -26,7 +26,10 @@ impl Terminal {
         let targets = overview.worst_first().into_iter();
         let mut paragraphs: Vec<_> = targets
             .filter(|(_, it)| {
-                self.verbose || it.status != Status::Pass || it.tools_verified < it.tools.len()
+                self.verbose
+                    || it.status != Status::Pass
+                    || it.tools_verified < it.tools.len()
+                    || it.tools.iter().any(|tool| tool.made_up)
             })
             .map(|(_, target)| self.target(target))
             .collect();
@@ -62,8 +65,10 @@ impl Terminal {
         let subjects: HashSet<_> = problems.map(|it| &it.subject).collect();
         let is_excused =
             |it: &ToolReport| it.state == ToolState::NotCalled && !subjects.contains(&it.name);
-        let is_shown = |tool: &ToolReport| self.verbose || is_excused(tool);
-        for tool in target.tool_groups(is_shown) {
+        let is_shown = |tool: &ToolReport| {
+            self.verbose || is_excused(tool) || tool.made_up && tool.state == ToolState::Verified
+        };
+        for tool in target.tool_groups(self.verbose, is_shown) {
             let state = self.marked(tool.state.status(), tool.state.as_str());
             lines.push(format!("  {state}{GAP}{}: {}", tool.name, tool.reason));
         }

@@ -143,11 +143,10 @@ fn another_body_than_the_fixtures_fails_a_vouched_call_that_reports_success() {
 #[test]
 fn an_undeclared_host_comes_with_the_lines_that_declare_it() {
     let project = project(FIXTURES, "");
-    for mut changes in [json!({}), json!({"pretends": true})] {
-        changes["origin"] = "https://api.other.test".into();
-        let run = sending(&project, changes, &[]);
-        run.assert_finds(r#"\[upstream.other-test\]\nurl = "https://api.other.test".*upstream = \["other-test"\]"#);
-    }
+    let run = sending(&project, json!({"origin": "https://api.other.test"}), &[]);
+    run.assert_finds(
+        r#"upstream = \["other-test"\].*\[upstream.other-test\]\nurl = "https://api.other.test""#,
+    );
 }
 
 #[test]
@@ -196,7 +195,7 @@ fn two_servers_cannot_share_a_snapshot_folder_however_it_is_spelled() {
 
 #[test]
 fn init_proposes_the_description_of_a_host_that_the_server_calls() {
-    let server = "from mcp.server.fastmcp import FastMCP\nAPI_BASE = 'https://api.tides.example.com/v1'\n\
+    let server = "from mcp.server.fastmcp import FastMCP\nAPI_BASE = 'https://api.tides.internal/v1'\n\
                   mcp = FastMCP('t')\nif __name__ == '__main__':\n    mcp.run()\n";
     let described =
         |host: &str| format!("openapi: 3.0.0\nservers:\n  - url: https://{host}/v1\npaths: {{}}\n");
@@ -206,8 +205,8 @@ fn init_proposes_the_description_of_a_host_that_the_server_calls() {
             "[project]\nname = 't'\nversion = '1'\ndependencies = ['mcp']",
         ),
         ("server.py", server),
-        ("other.yaml", &described("other.example.com")),
-        ("my specs/tides.yaml", &described("api.tides.example.com")),
+        ("other.yaml", &described("other.tides.internal")),
+        ("my specs/tides.yaml", &described("api.tides.internal")),
     ]);
     let (config, _) = crate::init::init(&project, &[]);
     assert_eq!(

@@ -37,10 +37,7 @@ fn a_secret_is_masked_wherever_it_was_given() {
 fn a_key_that_only_the_upstream_is_sent_is_in_no_file() {
     let origin = Origin::start(&["200"]);
     let script = json!(repo("tests/subjects/upstream_server.py"));
-    let project = Project::with(&[(
-        "start.sh",
-        &format!("echo using {SECRET} >&2\nAPI_KEY={SECRET} exec \"$@\""),
-    )]);
+    let project = Project::with(&[("start.sh", &format!("API_KEY={SECRET} exec \"$@\""))]);
     let url = &origin.url;
     let config = |server: &str| {
         format!(
@@ -64,6 +61,6 @@ fn a_key_that_only_the_upstream_is_sent_is_in_no_file() {
         .collect();
     assert!(written.contains("key=REDACTED") && !written.contains(SECRET));
 
-    project.write("smoke.toml", config("buggy"));
+    project.write("smoke.toml", config("tells-its-key"));
     project.smoke(&[]).assert_finds(r"using \[redacted\]");
 }

@@ -43,6 +43,11 @@ class Buggy(Careful):
         return super().fetch()["no such field"]
 
 
+class TellsItsKey(Buggy):
+    def recover(self, error):
+        return refusal(f"No forecast using {os.environ['API_KEY']}")
+
+
 class BrokenBeforeItAsks(Careful):
     def fetch(self):
         return {}["no such field"]

@@ -6,6 +6,7 @@ use super::failure::headline;
 use super::policy::Source;
 use super::{error_text, excuse};
 use crate::checks::printed;
+use crate::checks::upstream::missed_request;
 use crate::mcp::code;
 use crate::outcome::catalogue::{Check, tool, upstream};
 use crate::outcome::{Finding, Status};
@@ -176,17 +177,6 @@ fn unmet_need(evidence: &Evidence) -> Option<String> {
     } else {
         None
     }
-}
-
-/// Names a request that the stand-in could not serve, and how to get it served.
-pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<String> {
-    let missed = exchanges
-        .iter()
-        .find(|it| it.outcome == Outcome::NoFixture)?;
-    let (upstream, request) = (&missed.upstream, &missed.request);
-    Some(format!(
-        "`{upstream}` has no fixture for {request}; record it with `{record_command}`"
-    ))
 }
 
 pub fn traffic(exchanges: &[Exchange]) -> String {

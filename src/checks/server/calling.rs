@@ -11,11 +11,12 @@ use super::call_error::Asked;
 use super::definition::{self, Tool};
 use super::driver::Driver;
 use super::policy::{self, Source};
-use super::{ServerRun, arguments, call_error, output, probes};
+use super::{ServerRun, arguments, output, probes};
+use crate::checks::upstream;
 use crate::json::entries;
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
-use crate::outcome::catalogue::{tool, upstream};
+use crate::outcome::catalogue::tool;
 use crate::outcome::{Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState};
 use crate::schema;
 use crate::text::{excerpt, shell_line};
@@ -253,7 +254,7 @@ pub fn account(tool: &Tool, verdict: &Finding, attempt: &Attempt) -> ToolReport 
             "a message during the call broke the protocol",
         );
     }
-    ToolReport::called(&tool.name, verdict)
+    upstream::with_operations(ToolReport::called(&tool.name, verdict), &attempt.exchanges)
 }
 
 /// The verdict on a call, of which a pass verifies the tool, and any warnings beside it.
@@ -279,15 +280,19 @@ pub async fn judge(
         source,
         if_refused: may_refuse.then_some(&advice),
     };
-    let mut remarks = Vec::new();
+    let generated = (source == Source::Generated).then_some(arguments);
+    let mut remarks = upstream::against_description(&attempt.exchanges, generated);
     let mut verdict = match attempt.success(run, asked) {
         Ok(result) => {
             remarks.extend(output::judge_text(result));
-            let missed = call_error::missed_request(&attempt.exchanges, &run.record_command());
-            remarks.extend(missed.map(|missed| {
-                upstream::FIXTURE.warn(format!("the call reported success, although {missed}"))
-            }));
-            tool.judge_result(result).await
+            let is_vouched = source == Source::Configured;
+            match upstream::despite_a_miss(&attempt.exchanges, is_vouched, &run.record_command()) {
+                Some(miss) if miss.status == Status::Fail => miss,
+                miss => {
+                    remarks.extend(miss);
+                    tool.judge_result(result).await
+                }
+            }
         }
         Err(finding) => match tool
             .refuses(arguments)

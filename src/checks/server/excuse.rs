@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::failure::headline;
 use super::{ServerRun, error_text};
+use crate::checks::upstream;
 use crate::mcp::client::{Endpoint, Failure, OpenError, StartError};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::build::SANDBOX;
@@ -67,7 +68,7 @@ pub fn refused_request(exchanges: &[Exchange]) -> Option<Finding> {
     exchanges.iter().find_map(|exchange| match &exchange.outcome {
         Outcome::UndeclaredHost(host) => Some(UNDECLARED.skip(format!(
             "not verified: a request to {host} was refused, as in an outage, since that is not a declared upstream"
-        ))),
+        )).detail(upstream::declaration(exchange, host))),
         Outcome::Withheld => Some(SANDBOX.skip(format!(
             "not verified: the tool may write, so its request was kept from the live upstream `{}`; \
              give that upstream fixtures, or vouch for the call in `args`",
@@ -82,7 +83,7 @@ pub fn told_outage(line: &str) -> Finding {
     UNDECLARED.skip(format!(
         "not verified: this looks like an outage of an upstream API ({}); declare it as an `upstream` in smoke.toml to test without it",
         headline(line)
-    ))
+    )).detail(upstream::declaration_in(line))
 }
 
 /// The skip for something that the sandbox kept the server from doing.

@@ -161,37 +161,3 @@ impl Description {
         }
     }
 }
-#[cfg(test)]
-impl Description {
-    pub fn survey(&self) {
-        // TEMP
-        let step: usize = std::env::var("STEP").unwrap().parse().unwrap();
-        let mut n = 0;
-        let t0 = std::time::Instant::now();
-        for (p, item) in crate::json::entries(&self.document.root["paths"]).step_by(step) {
-            for (m, op) in crate::json::entries(item).filter(|(_, o)| o.get("responses").is_some())
-            {
-                n += 1;
-                let t = std::time::Instant::now();
-                if let Err(e) = response::success(&self.document, op, "", false) {
-                    println!("{m} {p}: {e}");
-                }
-                for (_, media) in crate::json::entries(&op["requestBody"]["content"]) {
-                    if let Err(e) = translate::translate(
-                        &self.document,
-                        &media["schema"],
-                        translate::Direction::Request,
-                    )
-                    .and_then(|s| crate::schema::Schema::compile(&s).map_err(|e| e.to_string()))
-                    {
-                        println!("REQ {m} {p}: {e}");
-                    }
-                }
-                if t.elapsed().as_millis() > 2000 {
-                    println!("slow {m} {p} {:?}", t.elapsed());
-                }
-            }
-        }
-        println!("{n} in {:?}", t0.elapsed());
-    }
-}

@@ -395,11 +395,3 @@ async fn a_description_that_cannot_be_used_is_named_with_its_fault() {
         assert!(error.contains(file) && error.contains(fault), "{error}");
     }
 }
-
-/// Every operation of a real description must get a reply, or a reason.
-#[test]
-#[ignore = "needs OPENAPI_FILE"]
-fn survey() {
-    let path = PathBuf::from(std::env::var("OPENAPI_FILE").unwrap());
-    Description::read(&path).unwrap().survey();
-}
