@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{CommandResult, Outcome, print};
 use crate::mock::http::Endpoint;
 use crate::mock::journal::Journal;
 use crate::mock::notes::Notes;
 use crate::mock::replay::Replay;
-use crate::mock::{Mock, Scenario, stdio};
+use crate::mock::{Mock, Scenario, launchers, stdio};
 use crate::net::ANY_LOOPBACK_PORT;
 use crate::snapshot::Folder;
 
@@ -36,6 +37,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> CommandResult {
+    if args.http.is_none() && args.journal.is_none() && args.scenario.needs_http() {
+        return Err(format!("the scenario `{}` needs --http", args.scenario).into());
+    }
     let journal = args
         .journal
         .as_deref()
@@ -61,6 +65,12 @@ pub async fn run(args: Args) -> CommandResult {
             endpoint.exited.cancelled().await;
         }
         None => stdio::serve(&mock).await,
+    }
+    // The test that started the client removes the journal's folder when it is over.
+    let is_wanted =
+        || args.journal.as_ref().is_none_or(|it| it.exists()) && !launchers::ours_is_gone();
+    while args.scenario == Scenario::OutlivesStdin && is_wanted() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
     // A test judges all of a client's processes together; one of them may be only a probe.
     if mock.was_asked_for_tools() || args.journal.is_some() {

@@ -1,13 +1,17 @@
-//! What Streamable HTTP asks of a client's headers. Each answer reads on from "the client …".
+//! The mock's responses, and what Streamable HTTP asks of a client's headers.
+//! Each fault reads on from "the client …".
 
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 use url::Url;
 
 use crate::mcp::headers::{EVENT_STREAM, JSON};
 use crate::mcp::{Revision, headers, meta};
-use crate::net;
+use crate::net::{self, Response};
 
+pub const PATH: &str = "/mcp";
+pub const NO_SESSION: &str =
+    "posted without the `Mcp-Session-Id` header that came with the reply to `initialize`";
 const VERSION: &str = "MCP-Protocol-Version";
 
 pub fn text(sent: &HeaderMap, name: &str) -> Option<String> {
@@ -67,4 +71,22 @@ fn shown(sent: &HeaderMap, name: &str) -> String {
         Some(value) => format!("the `{name}` header {value:?}"),
         None => format!("no `{name}` header"),
     }
+}
+
+pub fn empty(status: StatusCode) -> Response {
+    net::response(status, HeaderMap::new(), net::body(""))
+}
+
+pub fn json(status: StatusCode, message: &Value) -> Response {
+    with_header(empty(status), "content-type", JSON).map(|_| net::body(message.to_string()))
+}
+
+pub fn with_header(mut response: Response, name: &'static str, value: &str) -> Response {
+    response.headers_mut().extend(
+        value
+            .parse()
+            .ok()
+            .map(|it| (http::HeaderName::from_static(name), it)),
+    );
+    response
 }

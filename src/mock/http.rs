@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited, StreamBody};
 use hyper::body::Frame;
@@ -13,17 +14,17 @@ use serde_json::Value;
 use tokio::net::ToSocketAddrs;
 use tokio_util::sync::CancellationToken;
 
+use super::headers::{self, PATH, empty, json, with_header};
 use super::journal::Event;
+use super::login::Issuer;
 use super::scenario::Scenario;
-use super::server::{Mock, Reaction, Session};
-use super::{headers, large};
+use super::server::{Mock, Reaction, SESSION_EXPIRED, Session};
+use super::{events, large};
 use crate::mcp::definitions::Sender::{Client, Server};
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
-use crate::mcp::headers::{EVENT_STREAM, JSON, PROTOCOL_VERSION, SESSION_ID};
+use crate::mcp::headers::{EVENT_STREAM, PROTOCOL_VERSION, SESSION_ID};
 use crate::mcp::{Revision, RpcError, code, meta};
 use crate::net::{self, Request, Response};
-
-const PATH: &str = "/mcp";
 
 /// Stops on drop.
 pub struct Endpoint {
@@ -35,7 +36,10 @@ pub struct Endpoint {
 impl Endpoint {
     pub async fn bind(address: impl ToSocketAddrs, mock: Arc<Mock>) -> io::Result<Self> {
         let exited = CancellationToken::new();
+        let is_protected = mock.scenario == Scenario::Protected;
         let handler = Arc::new(Handler {
+            issuer: is_protected.then(|| Issuer::new(mock.journal.clone())),
+            must_expire: AtomicBool::new(mock.scenario == Scenario::SessionExpired),
             mock,
             sessions: Mutex::default(),
             exited: exited.clone(),
@@ -51,7 +55,10 @@ impl Endpoint {
 
 struct Handler {
     mock: Arc<Mock>,
+    issuer: Option<Issuer>,
+    /// An expired session stays here, so that its use is told apart from an invented id.
     sessions: Mutex<HashMap<String, Arc<Session>>>,
+    must_expire: AtomicBool,
     exited: CancellationToken,
 }
 
@@ -72,30 +79,32 @@ impl Handler {
             let refusal = (StatusCode::FORBIDDEN, code::INVALID_REQUEST, fault);
             return Ok(self.refuse(refusal, &Value::Null));
         }
-        if head.uri.path() != PATH || head.method != Method::POST {
-            return Ok(self.other_than_post(&head));
-        }
-        let journal = self.mock.journal.new_channel();
-        let (status, garbage) = match Limited::new(body, MESSAGE_LIMIT).collect().await {
-            Ok(body) => {
-                let body = body.to_bytes();
-                match framing::parse(&body) {
-                    Ok(message) => return self.post(&head.headers, &body, &message).await,
-                    Err(garbage) => {
-                        journal.record_bytes(Client, &body);
-                        (StatusCode::BAD_REQUEST, garbage)
-                    }
-                }
-            }
+        let body = match Limited::new(body, MESSAGE_LIMIT).collect().await {
+            Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
-                let problem = Garbage::TooLarge.to_string();
-                journal.record(Event::Unreadable(Client, problem, String::new()));
-                (StatusCode::PAYLOAD_TOO_LARGE, Garbage::TooLarge)
+                let problem =
+                    Event::Unreadable(Client, Garbage::TooLarge.to_string(), String::new());
+                self.mock.journal.new_channel().record(problem);
+                return Ok(unreadable(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    &Garbage::TooLarge,
+                ));
             }
             Err(error) => return Err(io::Error::other(error)),
         };
-        let reply = RpcError::unreadable(&garbage).reply_to(&Value::Null);
-        Ok(json(status, &reply))
+        if let Some(response) = self.issuer.as_ref().and_then(|it| it.answer(&head, &body)) {
+            return Ok(response);
+        }
+        if head.uri.path() != PATH || head.method != Method::POST {
+            return Ok(self.other_than_post(&head));
+        }
+        match framing::parse(&body) {
+            Ok(message) => self.post(&head.headers, &body, &message).await,
+            Err(garbage) => {
+                self.mock.journal.new_channel().record_bytes(Client, &body);
+                Ok(unreadable(StatusCode::BAD_REQUEST, &garbage))
+            }
+        }
     }
 
     fn refuse(&self, (status, code, fault): Refusal, id: &Value) -> Response {
@@ -118,7 +127,8 @@ impl Handler {
                 _ => empty(StatusCode::NOT_FOUND),
             };
         };
-        let Some(session) = self.sessions().get(&id).cloned() else {
+        let session = self.sessions().get(&id).cloned();
+        let Some(session) = session.filter(|it| !it.ended.is_cancelled()) else {
             return empty(StatusCode::NOT_FOUND);
         };
         if method == Method::GET {
@@ -142,6 +152,20 @@ impl Handler {
         }
         if let Some(fault) = agreed.and_then(|revision| headers::wrong_version(sent, revision)) {
             journal.record(Event::HeaderWarning(fault));
+        }
+        if agreed.is_some()
+            && message["method"] == "tools/list"
+            && self.must_expire.swap(false, Ordering::Relaxed)
+        {
+            session.ended.cancel();
+        }
+        if session.ended.is_cancelled() {
+            let reply =
+                RpcError::new(SESSION_EXPIRED, "Session not found").reply_to(&message["id"]);
+            if message.get("method").and(message.get("id")).is_some() {
+                journal.record(Event::Text(Server, reply.to_string()));
+            }
+            return Ok(json(StatusCode::NOT_FOUND, &reply));
         }
         let is_stateless = agreed.is_none() && message["method"] != "initialize";
         let response = match self.mock.react(&session, message).await {
@@ -172,6 +196,15 @@ impl Handler {
             || headers::text(sent, PROTOCOL_VERSION).as_deref() == Some(Revision::MODERN.as_str());
         let sessions = self.sessions();
         let (status, fault) = match headers::text(sent, SESSION_ID) {
+            Some(id)
+                if method == "initialize"
+                    && sessions.get(&id).is_some_and(|it| it.ended.is_cancelled()) =>
+            {
+                (
+                    StatusCode::NOT_FOUND,
+                    "sent `initialize` with the `Mcp-Session-Id` of its expired session".into(),
+                )
+            }
             _ if method == "initialize" => return Ok(None),
             Some(id) if sessions.contains_key(&id) => return Ok(sessions.get(&id).cloned()),
             _ if is_modern && !self.mock.scenario.is_legacy() && message.get("id").is_some() => {
@@ -182,27 +215,22 @@ impl Handler {
             id if is_modern || id.is_none() && sessions.is_empty() => return Ok(None),
             Some(id) => (
                 StatusCode::NOT_FOUND,
-                format!("with the unknown or ended `Mcp-Session-Id` {id:?}"),
+                format!("sent `{method}` with the unknown or ended `Mcp-Session-Id` {id:?}"),
             ),
-            None => (
-                StatusCode::BAD_REQUEST,
-                "without the `Mcp-Session-Id` header that came with the reply to `initialize`"
-                    .into(),
-            ),
+            None => (StatusCode::BAD_REQUEST, headers::NO_SESSION.to_owned()),
         };
-        Err((
-            status,
-            code::INVALID_REQUEST,
-            format!("sent `{method}` {fault}"),
-        ))
+        Err((status, code::INVALID_REQUEST, fault))
     }
 
     /// Outside a session, the status repeats what an error says.
-    fn reply(&self, session: &Session, messages: Vec<Value>, is_stateless: bool) -> Response {
-        let is_large = self.mock.scenario == Scenario::LargeMessage;
+    fn reply(&self, session: &Arc<Session>, messages: Vec<Value>, is_stateless: bool) -> Response {
+        let streams = matches!(
+            self.mock.scenario,
+            Scenario::LargeMessage | Scenario::EventStreams
+        );
         let reply = match messages.as_slice() {
             [] => return empty(StatusCode::ACCEPTED),
-            [reply] if !is_large || reply.get("error").is_some() => reply,
+            [reply] if !streams || reply.get("error").is_some() => reply,
             _ => return self.events(session, messages, false),
         };
         let status = match (reply["error"]["code"].as_i64(), is_stateless) {
@@ -217,35 +245,40 @@ impl Handler {
         json(status, reply)
     }
 
-    fn events(&self, session: &Session, messages: Vec<Value>, stays_open: bool) -> Response {
-        let mut text = String::from(": a comment, which clients pass over\n\n");
-        for message in messages.iter().map(Value::to_string) {
-            text += &format!("event: message\ndata: {message}\n\n");
-            session.journal.record(Event::Text(Server, message));
-        }
-        let end = stays_open.then(|| session.ended.clone().cancelled_owned());
-        let end = stream::iter(end).filter_map(|end| end.map(|()| None));
-        let chunks = large::chunks(self.mock.scenario, text).chain(end);
-        let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))));
-        let response = with_header(
-            Response::new(body.boxed_unsync()),
-            "cache-control",
-            "no-cache",
-        );
-        with_header(response, "content-type", EVENT_STREAM)
+    fn events(&self, session: &Arc<Session>, messages: Vec<Value>, stays_open: bool) -> Response {
+        let scenario = self.mock.scenario;
+        let is_varied = scenario == Scenario::EventStreams;
+        let opening = events::opening(is_varied, session.handshake());
+        let unsent = (session.clone(), messages.into_iter(), Value::Null);
+        let texts = stream::unfold(unsent, move |(session, mut rest, previous)| async move {
+            session.await_answer(&previous).await;
+            let Some(message) = rest.next() else {
+                if stays_open {
+                    session.ended.cancelled().await;
+                }
+                return None;
+            };
+            session
+                .journal
+                .record(Event::Text(Server, message.to_string()));
+            Some((events::event(is_varied, &message), (session, rest, message)))
+        });
+        let texts = stream::iter([opening]).chain(texts);
+        let chunks = texts.flat_map(move |text| large::chunks(scenario, text));
+        let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk)))).boxed_unsync();
+        let response = with_header(Response::new(body), "cache-control", "no-cache");
+        let charset = if is_varied { "; charset=utf-8" } else { "" };
+        with_header(
+            response,
+            "content-type",
+            &format!("{EVENT_STREAM}{charset}"),
+        )
     }
 }
 
-fn empty(status: StatusCode) -> Response {
-    net::response(status, HeaderMap::new(), net::body(""))
-}
-
-fn json(status: StatusCode, message: &Value) -> Response {
-    with_header(empty(status), "content-type", JSON).map(|_| net::body(message.to_string()))
-}
-
-fn with_header(mut response: Response, name: &'static str, value: &str) -> Response {
-    let value = value.parse().expect("our own values suit a header");
-    response.headers_mut().insert(name, value);
-    response
+fn unreadable(status: StatusCode, garbage: &Garbage) -> Response {
+    json(
+        status,
+        &RpcError::unreadable(garbage).reply_to(&Value::Null),
+    )
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::io::AsyncRead;
 
 use crate::mcp::definitions::Sender;
@@ -37,11 +38,27 @@ pub enum Event {
     HeaderWarning(String),
     /// An HTTP request that is no part of the transport.
     OtherRequest(String),
+    /// The id of a request, and the status and body that it got in place of a reply.
+    HttpError(Value, u16, String),
+    /// The channel is a tap's, and no stdio stream.
+    OverHttp,
+    Login(Login),
     ServerStderr(String),
     /// How a real server ended or why it did not start, and whether that was a success.
     ServerEnded(String, bool),
     /// Nothing more was written down.
     Full,
+}
+
+/// The steps of a login, by how much they tell.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Login {
+    /// The client got a 401.
+    Challenged,
+    Discovered,
+    Granted,
+    /// What the client did wrong.
+    Refused(String),
 }
 
 struct Writer {
@@ -54,7 +71,7 @@ struct Writer {
 
 /// Writes to one channel of a file: that of a stdio stream, an HTTP session or a lone request.
 /// The default one keeps nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Journal(Option<(u64, Arc<Mutex<Writer>>)>);
 
 impl Journal {

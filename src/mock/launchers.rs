@@ -29,6 +29,15 @@ pub fn are_used_by(client: &CommandSpec) -> bool {
     (LAUNCHERS.iter()).any(|(name, _)| client.mentions(&format!("{{{name}}}")))
 }
 
+/// Whether this process was started by `server.js`, which has since been killed.
+pub fn ours_is_gone() -> bool {
+    #[cfg(unix)]
+    if let Ok(launcher) = std::env::var("MCP_SMOKE_LAUNCHER") {
+        return launcher != std::os::unix::process::parent_id().to_string();
+    }
+    false
+}
+
 /// `client`, pointed at launchers in `folder` that run this program with `arguments`.
 pub fn install(
     mut client: CommandSpec,

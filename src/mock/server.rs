@@ -2,8 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::Journal;
@@ -14,6 +16,12 @@ use crate::mcp::{Era, Revision, RpcError, code, meta};
 use crate::schema;
 
 pub const UNKNOWN_REVISION: &str = "1999-01-01";
+/// The code with which servers on the TypeScript SDK refuse a session that they do not know.
+pub const SESSION_EXPIRED: i64 = -32001;
+pub const ERROR_TEXT: &str = "The tool failed on purpose";
+/// Parsing it and writing it again would change it.
+pub const REQUEST_STATE: &str = r#"{ "step":1.0, "of":"marée" }"#;
+const ANSWER_LIMIT: Duration = Duration::from_secs(3);
 pub const LOG: &str = "notifications/message";
 pub const PROGRESS: &str = "notifications/progress";
 const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
@@ -53,12 +61,21 @@ pub enum Reaction {
 pub struct Session {
     pub journal: Journal,
     pub ended: CancellationToken,
+    answered: Notify,
     connection: Mutex<Connection>,
 }
 
 impl Session {
     pub fn handshake(&self) -> Option<Revision> {
         self.connection.lock().expect("no panic").handshake()
+    }
+
+    /// Gives the client time to answer `sent`, if that is a request.
+    pub async fn await_answer(&self, sent: &Value) {
+        if sent.get("method").and(sent.get("id")).is_some() {
+            let answered = self.ended.run_until_cancelled(self.answered.notified());
+            let _ = tokio::time::timeout(ANSWER_LIMIT, answered).await;
+        }
     }
 }
 
@@ -95,6 +112,7 @@ impl Mock {
         Session {
             journal: self.journal.new_channel(),
             ended: CancellationToken::new(),
+            answered: Notify::new(),
             connection: Mutex::new(Connection::new(identity)),
         }
     }
@@ -112,7 +130,7 @@ impl Mock {
             }
         }
         let (replies, mut messages): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|it| it.get("id").is_some());
+            all.into_iter().partition(|it| it.get("method").is_none());
         messages.extend((!replies.is_empty()).then_some(replies.into()));
         Reaction::Send(messages)
     }
@@ -124,6 +142,9 @@ impl Mock {
         if is_request && self.scenario == Scenario::InitError {
             let error = RpcError::new(code::INTERNAL_ERROR, "The server could not start its work");
             return Reaction::Send(vec![error.reply_to(&message["id"])]);
+        }
+        if message.get("method").is_none() {
+            session.answered.notify_one();
         }
         let routed = (session.connection.lock().expect("no panic")).receive(message);
         let (mut messages, mut reply) = match (routed, self.scenario) {
@@ -147,6 +168,10 @@ impl Mock {
             (Scenario::Notifications, Some(result)) => {
                 messages = notifications_before(message, result.get("resultType").is_some());
             }
+            // Each side has ids of its own, so the client's may be used again.
+            (Scenario::ServerRequest, Some(_)) if is_list => {
+                messages.push(json!({"jsonrpc": "2.0", "id": message["id"], "method": "ping"}));
+            }
             _ => {}
         }
         messages.push(reply);
@@ -154,26 +179,53 @@ impl Mock {
     }
 
     async fn answer(&self, request: &Request) -> Result<Value, RpcError> {
-        let (params, revision) = (request.params.clone(), request.revision);
+        let (params, revision) = (&request.params, request.revision);
         match request.method.as_str() {
             "tools/list" => self.page(revision, params["cursor"].as_str()),
-            "tools/call" => {
-                let source = self.source.clone();
-                let call = move || {
-                    let name = params["name"].as_str().unwrap_or_default();
-                    let result = source.call(revision, name, &params["arguments"]);
-                    result.ok_or_else(|| RpcError::invalid_params(format!("Unknown tool: {name}")))
-                };
-                schema::off_thread(call).await
-            }
+            "tools/call" => self.call(revision, params.clone()).await,
             "logging/setLevel" if self.scenario == Scenario::Notifications => Ok(json!({})),
             other => self.source.other(other),
         }
     }
 
+    async fn call(&self, revision: Revision, params: Value) -> Result<Value, RpcError> {
+        if self.scenario == Scenario::InputRequired && revision.era() == Era::Modern {
+            match params["requestState"].as_str() {
+                None => {
+                    return Ok(
+                        json!({"resultType": "input_required", "requestState": REQUEST_STATE}),
+                    );
+                }
+                Some(REQUEST_STATE) => {}
+                Some(_) => return Err(RpcError::invalid_params("Invalid requestState")),
+            }
+        }
+        let source = self.source.clone();
+        let call = move || {
+            let name = params["name"].as_str().unwrap_or_default();
+            let result = source.call(revision, name, &params["arguments"]);
+            result.ok_or_else(|| RpcError::invalid_params(format!("Unknown tool: {name}")))
+        };
+        let result = schema::off_thread(call).await?;
+        if self.scenario != Scenario::ErrorResult {
+            return Ok(result);
+        }
+        let text = result["content"][0]["text"].as_str().unwrap_or_default();
+        Ok(error_result(format!("{ERROR_TEXT}, in place of: {text}")))
+    }
+
     fn page(&self, revision: Revision, cursor: Option<&str>) -> Result<Value, RpcError> {
         let mut tools = self.source.tools(revision);
+        if self.scenario == Scenario::BooleanSchema && revision.era() == Era::Modern {
+            let properties = tools
+                .iter_mut()
+                .map(|it| it.pointer_mut("/inputSchema/properties"));
+            for properties in properties.filter_map(|it| it?.as_object_mut()) {
+                properties.entry("anything").or_insert(true.into());
+            }
+        }
         let (next, split) = match self.scenario {
+            Scenario::EmptyCursor => (Some(""), tools.len().saturating_sub(1)),
             Scenario::Pagination => (Some("last-page"), tools.len().saturating_sub(1)),
             Scenario::LargeMessage => (Some(large::CURSOR), large::pad(&mut tools).len()),
             _ => (None, 0),

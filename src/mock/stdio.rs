@@ -31,7 +31,7 @@ pub async fn serve(mock: &Mock) {
     let (queue, reactions) = mpsc::channel(BACKLOG);
     tokio::select! {
         never = read(mock, &session, queue).then(|()| std::future::pending()) => never,
-        written = write(mock.scenario, &session.journal, reactions) => if written.is_err() {
+        written = write(mock.scenario, &session, reactions) => if written.is_err() {
             session.journal.record(Event::Undelivered);
         }
     }
@@ -55,14 +55,15 @@ async fn read(mock: &Mock, session: &Session, queue: mpsc::Sender<(Instant, Reac
         }
     }
     session.journal.record(Event::ClientClosed);
+    session.ended.cancel();
 }
 
 async fn write(
     scenario: Scenario,
-    journal: &Journal,
+    session: &Session,
     mut reactions: mpsc::Receiver<(Instant, Reaction)>,
 ) -> io::Result<()> {
-    let mut output = tokio::io::stdout();
+    let (mut output, journal) = (tokio::io::stdout(), &session.journal);
     let mut must_flood = scenario == Scenario::StderrFlood;
     while let Some((arrival, Reaction::Send(messages) | Reaction::Hold(messages))) =
         reactions.recv().await
@@ -85,6 +86,7 @@ async fn write(
                 output.write_all(&chunk).await?;
                 output.flush().await?;
             }
+            session.await_answer(message).await;
         }
     }
     Ok(())

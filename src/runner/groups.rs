@@ -83,10 +83,10 @@ impl Runner<'_> {
                     stdin: &client_settings.stdin,
                     timeout,
                 };
-                note(
-                    client::pair(&run, &upstreams.apply(commands[1].clone())).await,
-                    report,
-                );
+                let options = &self.settings.options;
+                let server =
+                    options.run_of(server_settings, Some(&commands[1]), &upstreams, timeout);
+                note(client::pair(&run, &server.endpoint).await, report);
             }
             Err(finding) => report.checks.push(finding),
         }

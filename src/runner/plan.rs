@@ -76,11 +76,9 @@ pub fn plan<'a>(targets: &[&'a Target], deep: bool) -> Vec<Job<'a>> {
     if !deep {
         return jobs;
     }
-    let on_stdio =
-        |target: &&&Target| matches!(&target.role, Role::Server(server) if server.url.is_none());
-    let servers: Vec<_> = targets.iter().filter(on_stdio).collect();
-    for &client in targets.iter().filter(|target| starts_its_server(target)) {
-        jobs.extend(servers.iter().map(|&&server| Job::Pair { client, server }));
+    for &client in targets {
+        let servers = targets.iter().filter(|server| can_pair(client, server));
+        jobs.extend(servers.map(|&server| Job::Pair { client, server }));
     }
     let mut groups: BTreeMap<&str, Vec<&Target>> = BTreeMap::new();
     for &target in targets {
@@ -95,10 +93,20 @@ pub fn plan<'a>(targets: &[&'a Target], deep: bool) -> Vec<Job<'a>> {
     jobs
 }
 
-fn starts_its_server(target: &Target) -> bool {
-    let Some(words) = &target.run else {
-        return matches!(target.role, Role::Client(_));
+/// A server that is someone else's is never paired, since a client may call any of its tools.
+fn can_pair(client: &Target, server: &Target) -> bool {
+    let (Role::Client(_), Role::Server(settings)) = (&client.role, &server.role) else {
+        return false;
     };
-    let mut texts = words.iter().chain(target.env.values().flatten());
-    matches!(target.role, Role::Client(_)) && texts.any(|text| text.contains("{server"))
+    let mentions = |placeholder| {
+        let words = client.run.iter().flatten();
+        words
+            .chain(client.env.values().flatten())
+            .any(|it| it.contains(placeholder))
+    };
+    let starts_its_server = client.run.is_none() || mentions("{server");
+    match settings.url {
+        None => starts_its_server,
+        Some(_) => server.run.is_some() && !starts_its_server && mentions("{url}"),
+    }
 }

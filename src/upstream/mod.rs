@@ -183,6 +183,11 @@ impl Upstreams {
         &self.shared.redactor
     }
 
+    /// Puts an API's own rules in front of its fixtures.
+    pub fn refuse_with(&self, refuse: service::Refuse) {
+        self.shared.refuse.get_or_init(|| refuse);
+    }
+
     /// A position for [`Upstreams::since`].
     pub fn mark(&self) -> usize {
         self.shared.log.mark()

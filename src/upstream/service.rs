@@ -27,6 +27,11 @@ use crate::secrets::{Redactor, secrets_of_request, secrets_of_response};
 
 pub const REFUSED: &str = "refused by `--upstream down`";
 
+/// From a request's path, headers and body, the status and JSON with which its API refuses it.
+pub type Refuse = Box<
+    dyn Fn(&str, &http::HeaderMap, &[u8]) -> Option<(StatusCode, serde_json::Value)> + Send + Sync,
+>;
+
 /// What the upstreams of one run have in common.
 #[derive(Default)]
 pub struct Shared {
@@ -37,6 +42,7 @@ pub struct Shared {
     pub redactor: Redactor,
     /// Whether requests for real services are refused.
     pub withholds: AtomicBool,
+    pub refuse: OnceLock<Refuse>,
 }
 
 impl Shared {
@@ -152,6 +158,14 @@ impl Service {
         ));
         let masked = key.masked(redactor);
         let entry = self.log(masked.to_string(), request.body.clone(), Outcome::Pending);
+        if let Some(refuse) = self.shared.refuse.get()
+            && let Some((status, error)) = refuse(&request.path, &request.headers, &request.body)
+        {
+            self.shared
+                .log
+                .settle(entry, Outcome::Answered(status.as_u16()));
+            return Ok(Reply::new(status, "application/json", error.to_string()).into_response());
+        }
         let (outcome, response) = match self.mode {
             Mode::StandIn => {
                 let service = self.clone();

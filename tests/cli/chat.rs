@@ -37,6 +37,22 @@ fn chat(client: &str, expect_calls: &str) -> Run {
         .smoke(&["--deep"])
 }
 
+fn chat_problems(client: &str) -> Vec<String> {
+    let problems = chat(client, BOTH).problems().into_iter();
+    problems
+        .filter(|it| it.split(' ').nth(2).unwrap().starts_with("chat"))
+        .collect()
+}
+
+#[track_caller]
+fn chat_finds(problems: &[String], pattern: &str) {
+    let pattern = regex::Regex::new(pattern).unwrap();
+    assert!(
+        problems.iter().any(|it| pattern.is_match(it)),
+        "{problems:#?}"
+    );
+}
+
 #[test]
 fn a_whole_loop_is_proved_in_both_eras() {
     for client in ["healthy", "legacy"] {
@@ -89,6 +105,45 @@ fn a_fault_before_the_call_is_named() {
     }
     chat("healthy", "['get_weather']")
         .assert_finds("^fail upstream.fixture chat: `expect_calls` has `get_weather`");
+}
+
+#[test]
+fn the_stand_in_refuses_what_the_api_does() {
+    for (client, cause) in [
+        ("no-max-tokens", "`max_tokens` is required"),
+        (
+            "adds-empty-text",
+            "`messages.1.content.0` is an empty text block",
+        ),
+        (
+            "text-before-results",
+            "toolu_synthetic_01.* has no `tool_result` at the start",
+        ),
+    ] {
+        let found = chat_problems(client);
+        assert_eq!(found.len(), 1, "{found:#?}");
+        chat_finds(
+            &found,
+            &format!("^fail chat.request chat: .*{cause}.*\n(?s:.*)HTTP Error 400"),
+        );
+    }
+}
+
+#[test]
+fn a_chat_meets_the_scenarios_that_need_a_call() {
+    assert_eq!(chat_problems("healthy"), [""; 0]);
+    for (client, cause) in [
+        (
+            "wants-structured-content",
+            "^fail client.tool-error chat, error-result: .*KeyError",
+        ),
+        (
+            "hides-errors",
+            "^warn chat.result chat, error-result: .*not the text",
+        ),
+    ] {
+        chat_finds(&chat_problems(client), cause);
+    }
 }
 
 #[test]

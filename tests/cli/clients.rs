@@ -36,13 +36,13 @@ fn passes(run: &Run) -> usize {
 
 #[test]
 fn healthy_clients_pass_every_scenario() {
-    for (name, era, protocol) in [
-        ("healthy", "modern", "2026-07-28"),
-        ("legacy", "legacy", "2025-11-25"),
+    for (name, era, protocol, [on_stdio, on_http]) in [
+        ("healthy", "modern", "2026-07-28", [13, 16]),
+        ("legacy", "legacy", "2025-11-25", [12, 14]),
     ] {
         for (run, scenarios) in [
-            (check(name, &["--deep"]), 9),
-            (over_http(era, "", &["--deep"]), 8),
+            (check(name, &["--deep"]), on_stdio),
+            (over_http(era, "", &["--deep"]), on_http),
         ] {
             assert_eq!(passes(&run), scenarios);
             assert_eq!(run.report()["targets"][0]["protocol"], protocol);

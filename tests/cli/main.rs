@@ -6,6 +6,7 @@ mod builds;
 mod calls;
 mod chat;
 mod client_protocol;
+mod client_scenarios;
 mod clients;
 mod config;
 mod confinement;

@@ -130,3 +130,84 @@ fn only_its_owner_can_read_the_servers_settings() {
     );
     pair.assert_only(&["fail client.connect client: .*drwx------ -rw-------"]);
 }
+
+fn http_pair(fault: &str, habits: &str, settings: &str) -> Run {
+    let client = subject("faulty_http_client.py", &["{url}", "modern", fault]);
+    let words: Vec<_> = ["{port}"].into_iter().chain(habits.split(' ')).collect();
+    let server = subject("paired_http_server.py", &words);
+    let config = format!(
+        "[[client]]\nname = 'c'\nrun = {client}\n[[server]]\nname = 's'\nrun = {server}\nurl = 'http://127.0.0.1:{{port}}/mcp'\n{settings}"
+    );
+    Project::new()
+        .write("smoke.toml", config)
+        .smoke(&["--deep", "--shard=3/3"])
+}
+
+#[test]
+fn a_client_that_takes_a_url_meets_each_kind_of_http_server() {
+    let key = "headers.Authorization = 'Bearer synthetic'";
+    for (habits, settings) in [
+        ("stateless", ""),
+        ("sessions streams", ""),
+        ("needs-a-key", key),
+    ] {
+        let pair = http_pair("", habits, settings).target("c+s");
+        assert_eq!(
+            [&pair["status"], &pair["protocol"]],
+            ["pass", "2025-11-25"],
+            "{pair:#}"
+        );
+    }
+}
+
+#[test]
+fn the_side_at_fault_is_named_over_http() {
+    for (fault, habits, cause) in [
+        (
+            "",
+            "streams nameless-tool",
+            r"fail wire.message server: .*tools\[0\].name",
+        ),
+        (
+            "",
+            "breaks",
+            "fail pair.server server: .*HTTP 500 database is locked",
+        ),
+        (
+            "",
+            "dies",
+            "fail pair.server server: .*before answering `tools/list`: OSError: disk on fire",
+        ),
+        (
+            "",
+            "never-listens",
+            "fail pair.server server: .*no port for me",
+        ),
+        (
+            "no-oauth",
+            "needs-a-key",
+            "skip client.tools-list server: .*login",
+        ),
+        (
+            "Mcp-Session-Id",
+            "sessions",
+            "fail client.headers client: .*without the `Mcp-Session-Id`",
+        ),
+        (
+            "json-only",
+            "streams",
+            "fail client.tools-list client: .*JSONDecodeError",
+        ),
+    ] {
+        http_pair(fault, habits, "").assert_only(&[cause]);
+    }
+}
+
+#[test]
+fn a_server_that_is_someone_elses_is_not_paired() {
+    let config = "[[client]]\nname = 'c'\nrun = 'true {url}'\n[[server]]\nname = 's'\nurl = 'http://server.test/mcp'";
+    let third = Project::new()
+        .write("smoke.toml", config)
+        .smoke(&["--deep", "--shard=3/3"]);
+    assert_eq!(third.report()["targets"], json!([]));
+}

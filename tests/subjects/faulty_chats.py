@@ -11,14 +11,29 @@ from scripted import Client, main
 class Healthy(Client):
     path = "/v1/messages"
 
+    def headers(self):
+        return {"x-api-key": os.environ["MODEL_KEY"], "anthropic-version": "2023-06-01"}
+
+    def settings(self):
+        return {"model": "synthetic", "max_tokens": 100}
+
     def offer(self, tools):
         return [{"name": t["name"], "input_schema": t["inputSchema"]} for t in tools]
 
     def uses(self, reply):
         return [block for block in reply["content"] if block["type"] == "tool_use"]
 
+    def call(self, use):
+        params = {"name": use["name"], "arguments": use["input"]}
+        result = self.ask("tools/call", params)
+        if "requestState" in result:
+            return self.ask("tools/call", params | {"requestState": result["requestState"]})
+        return result
+
     def content(self, use):
-        result = self.ask("tools/call", {"name": use["name"], "arguments": use["input"]})
+        result = self.call(use)
+        if result.get("isError"):
+            return result["content"][0]["text"]
         return json.dumps(result["structuredContent"])
 
     def result(self, use):
@@ -32,8 +47,8 @@ class Healthy(Client):
         ]
 
     def ask_model(self, body):
-        url = os.environ["MODEL_URL"] + self.path
-        with urllib.request.urlopen(url, json.dumps(body).encode()) as response:
+        url, data = os.environ["MODEL_URL"] + self.path, json.dumps(self.settings() | body).encode()
+        with urllib.request.urlopen(urllib.request.Request(url, data, self.headers())) as response:
             return json.load(response)
 
     def list_tools(self):
@@ -108,6 +123,35 @@ class SendsNothingBack(Healthy):
     def turns(self, reply):
         super().turns(reply)
         sys.exit()
+
+
+class NoMaxTokens(Healthy):
+    def settings(self):
+        return {"model": "synthetic"}
+
+
+class AddsEmptyText(Healthy):
+    def turns(self, reply):
+        return super().turns(reply | {"content": [{"type": "text", "text": ""}, *reply["content"]]})
+
+
+class TextBeforeResults(Healthy):
+    def turns(self, reply):
+        asked, results = super().turns(reply)
+        return [asked, {"role": "user", "content": "Here they are."}, results]
+
+
+class WantsStructuredContent(Healthy):
+    def content(self, use):
+        return json.dumps(self.call(use)["structuredContent"])
+
+
+class HidesErrors(Healthy):
+    def result(self, use):
+        block = super().result(use)
+        return block | (
+            {"content": "No.", "is_error": True} if "failed" in block["content"] else {}
+        )
 
 
 class FailsAtTheEnd(Healthy):

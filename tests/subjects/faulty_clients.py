@@ -239,6 +239,115 @@ class FirstPageOnly(Client):
         return self.ask("tools/list", {})["tools"]
 
 
+class StopsAtEmptyCursor(Client):
+    def list_tools(self):
+        page = self.ask("tools/list", {})
+        while page.get("nextCursor"):
+            page = self.ask("tools/list", {"cursor": page["nextCursor"]})
+        return page["tools"]
+
+
+class DropsEmptyCursor(Client):
+    def list_tools(self):
+        cursor = self.ask("tools/list", {}).get("nextCursor")
+        if cursor is not None:
+            self.ask("tools/list", {"cursor": cursor} if cursor else {})
+        return []
+
+
+class ObjectSchemasOnly(Client):
+    def list_tools(self):
+        tools = super().list_tools()
+        print([p.get("type") for t in tools for p in t["inputSchema"]["properties"].values()])
+        return tools
+
+
+class Calls(Client):
+    """Calls a tool, and copes with whatever comes of it."""
+
+    def call(self, **more):
+        return self.ask("tools/call", {"name": "get_note", "arguments": {"topic": "x"}} | more)
+
+    def retry(self, state):
+        return self.call(requestState=state)
+
+    def show(self, result):
+        if result.get("isError"):
+            sys.exit("the tool failed")
+        print(result["structuredContent"])
+
+    def list_tools(self):
+        tools, result = super().list_tools(), self.call()
+        if result.get("resultType") == "input_required":
+            result = self.retry(result["requestState"])
+        self.show(result)
+        return tools
+
+
+class WantsStructuredContent(Calls):
+    def show(self, result):
+        print(result["structuredContent"])
+
+
+class NeverRetries(Calls):
+    def retry(self, state):
+        sys.exit("the server wants more input")
+
+
+class TakesAnyResultAsComplete(Calls):
+    def retry(self, state):
+        return {"requestState": state}
+
+
+class RewritesState(Calls):
+    def retry(self, state):
+        return super().retry(json.dumps(json.loads(state)))
+
+
+class RetriesUnderTheSameId(Calls):
+    def retry(self, state):
+        self.last_id -= 1
+        return super().retry(state)
+
+
+class IgnoresRequests(Client):
+    def read(self):
+        while "method" in (message := super().read()):
+            pass
+        return message
+
+
+class MatchesByIdAlone(Legacy):
+    def list_tools(self):
+        self.send({"id": 9, "method": "tools/list"})
+        while (message := self.read()).get("id") != 9:
+            pass
+        return message["result"]["tools"]
+
+
+class RefusesPing(Client):
+    def send(self, message):
+        if "result" in message:
+            message = {"id": message["id"], "error": {"code": -32601, "message": "Unknown"}}
+        super().send(message)
+
+
+class OnlyClosesStdin(Client):
+    def run(self):
+        self.start()
+        self.list_tools()
+        self.server.stdin.close()
+        if "PID_FILE" in os.environ:
+            with open(os.environ["PID_FILE"], "w") as file:
+                file.write(str(self.server.pid))
+
+
+class WaitsForItsServer(OnlyClosesStdin):
+    def run(self):
+        super().run()
+        self.server.wait()
+
+
 class AcceptsAnyVersion(Legacy):
     def accept(self, version):
         pass

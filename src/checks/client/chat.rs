@@ -71,7 +71,7 @@ pub fn judge(
             let call = call(run, each);
             let was_made = call.status == Status::Pass;
             verdicts.push(call);
-            verdicts.extend(was_made.then(|| result(&requests, each)));
+            verdicts.extend(was_made.then(|| result(run, &requests, each)));
         }
     }
     if verdicts.iter().all(|it| it.status == Status::Pass) {
@@ -82,6 +82,35 @@ pub fn judge(
         _ => run.with_output(finding.detail(format!("the client {}", run.ending()))),
     }));
     findings
+}
+
+/// Adds the stand-in's refusal of a request, in place of what only follows from it.
+pub fn blame_refusal(
+    findings: &mut Vec<Finding>,
+    run: &RunRecord,
+    reason: &str,
+    exchanges: &[Exchange],
+) {
+    let never_began = exchanges
+        .iter()
+        .all(|it| it.outcome != Outcome::Answered(200));
+    findings.retain(|it| it.id != client::EXIT.id && !(never_began && it.id.starts_with("chat.")));
+    if !findings
+        .iter()
+        .any(|it| it.id == client::CHAT_RESULT.id && it.status == Status::Fail)
+    {
+        let message = format!("the Messages API would refuse the client's request: {reason}");
+        findings.push(run.with_output(client::CHAT_REQUEST.fail(message)));
+    }
+}
+
+/// The scenario's own findings, and if the client met it, what then went wrong in the chat.
+pub fn in_scenario(mut own: Vec<Finding>, of_chat: Vec<Finding>) -> Vec<Finding> {
+    let is_met = |it: &Finding| it.status == Status::Pass && it.id != client::EXIT.id;
+    if own.iter().any(is_met) {
+        own.extend(of_chat.into_iter().filter(|it| it.status != Status::Pass));
+    }
+    own
 }
 
 fn never_asked(run: &RunRecord, chat: &Chat, exchanges: &[Exchange]) -> Finding {
@@ -145,7 +174,7 @@ fn call(run: &RunRecord, Expected { tool, asked, .. }: &Expected) -> Finding {
     }
 }
 
-fn result(requests: &[Value], expected: &Expected) -> Finding {
+fn result(run: &RunRecord, requests: &[Value], expected: &Expected) -> Finding {
     let (tool, id, marker) = (expected.tool, expected.asked.id.as_str(), &expected.marker);
     let fail = |problem| client::CHAT_RESULT.fail(format!("the client {problem}"));
     let is_the_result =
@@ -174,13 +203,22 @@ fn result(requests: &[Value], expected: &Expected) -> Finding {
     let before = earlier.iter().rev().skip_while(|it| it["role"] == "user");
     let models_turns = before.take_while(|turn| turn["role"] == "assistant");
     let mut models_blocks = models_turns.flat_map(|turn| items(&turn["content"]));
-    let problem = if !content.to_string().contains(marker) {
+    let mut results = run
+        .calls_of("tools/call")
+        .filter(|it| it.params["name"] == tool);
+    let has_failed = results.any(|call| call.result().is_some_and(|it| it["isError"] == true));
+    let holds_result = content.to_string().contains(marker);
+    let problem = if has_failed && !holds_result && block["is_error"] == true {
+        return client::CHAT_RESULT.warn(format!(
+            "the client told the model that `{tool}` failed, but not the text that says why"
+        ));
+    } else if !holds_result {
         format!("sent a `tool_result` for {id} that does not hold the result of `{tool}`")
     } else if !content.is_string() && !is_blocks {
         format!(
             "sent the result of `{tool}` as raw JSON, but a `tool_result` holds a string or content blocks"
         )
-    } else if block["is_error"] == true {
+    } else if block["is_error"] == true && !has_failed {
         format!("marked the successful result of `{tool}` with `is_error`")
     } else if turn["role"] != "user" || !models_blocks.any(is_the_use) {
         format!(

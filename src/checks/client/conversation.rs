@@ -6,11 +6,14 @@ use serde_json::Value;
 
 use crate::mcp::Revision;
 use crate::mcp::definitions::Sender;
+use crate::mock::journal::Login;
 use crate::outcome::Finding;
 use crate::text::excerpt;
 
 /// A request of the client's.
 pub struct Call {
+    /// As JSON text.
+    pub id: String,
     pub method: String,
     pub params: Value,
     pub revision: Revision,
@@ -43,6 +46,9 @@ impl Call {
 #[derive(Default)]
 pub struct Conversation {
     pub calls: Vec<Call>,
+    /// The client's answer to each request of the server's.
+    pub answers: Vec<Option<Value>>,
+    pub login: Vec<Login>,
     pub faults: Vec<(Sender, Finding)>,
     pub transcript: Vec<String>,
     /// Of the first request that got a result.

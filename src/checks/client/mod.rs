@@ -1,7 +1,10 @@
 //! Runs a client against the mock, a real server or a stand-in model, and judges it.
 
+mod calls;
 mod chat;
+mod connection;
 mod conversation;
+mod messages_api;
 mod model;
 mod pair;
 mod reader;
@@ -13,16 +16,18 @@ mod scenario;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use self::record::RunRecord;
 pub use self::run::ClientRun;
 use self::run::Server;
 use crate::config;
 use crate::mcp::Revision;
+use crate::mcp::client::Endpoint;
 use crate::mock::{Scenario, launchers};
 use crate::outcome::catalogue::{client, upstream};
 use crate::outcome::{Finding, Status, has_failure};
-use crate::process::{CommandSpec, describe_exit};
+use crate::process::describe_exit;
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
 
@@ -42,6 +47,14 @@ impl Observed {
         observed
     }
 
+    /// One fault is one finding, however many runs show it.
+    fn add(&mut self, finding: Finding) {
+        let is_repeat = self.findings.iter().any(|it| it.message == finding.message);
+        if finding.status == Status::Pass || !is_repeat {
+            self.findings.push(finding);
+        }
+    }
+
     fn add_transcript(&mut self, record: RunRecord) {
         let protocol = record.conversations.iter().find_map(|it| it.protocol);
         self.protocol = self.protocol.or(protocol);
@@ -56,70 +69,128 @@ impl Observed {
 pub async fn scenarios(run: &ClientRun<'_>, scenarios: &[Scenario]) -> Observed {
     let mut all = Observed::default();
     let mut chosen: BTreeSet<_> = scenarios.iter().copied().collect();
-    if !launchers::are_used_by(run.command) {
-        chosen.remove(&Scenario::StderrFlood);
-    }
+    // One that cannot apply is a skip only if it was picked out.
+    let is_deep = Scenario::deep().iter().all(|it| chosen.contains(it));
+    chosen.retain(|scenario| {
+        let need = match scenario {
+            it if it.needs_stdio() && !launchers::are_used_by(run.command) => "{server}",
+            it if it.needs_http() && !run.command.mentions(launchers::URL) => "{url}",
+            _ => return true,
+        };
+        let skip =
+            client::SCENARIOS.skip(format!("`{scenario}` needs a client that takes `{need}`"));
+        all.findings
+            .extend((!is_deep).then(|| skip.about(scenario.to_string())));
+        false
+    });
     while let Some(scenario) = chosen.pop_first() {
         let record = match run.against(Server::Mock(scenario)).await {
             Ok(record) => record,
             Err(not_started) => return Observed::only(not_started),
         };
-        for finding in scenario::judge(scenario, &record) {
-            let is_repeat = all.findings.iter().any(|it| it.message == finding.message);
-            if finding.status == Status::Pass || !is_repeat {
-                all.findings.push(finding.about(scenario.to_string()));
+        for mut finding in scenario::judge(scenario, &record) {
+            if finding.id == client::EMPTY_CURSOR.id
+                && finding.status == Status::Warn
+                && run.is_on_go_sdk().await
+            {
+                finding = client::LISTS.pass(
+                    "the client listed the first page; Go's SDK cannot follow an empty cursor",
+                );
             }
+            if finding.id == client::PAGINATION.id && finding.status != Status::Pass && is_deep {
+                chosen.remove(&Scenario::EmptyCursor);
+            }
+            all.add(finding.about(scenario.to_string()));
+        }
+        if scenario == Scenario::Basic && has_failure(&all.findings) && !chosen.is_empty() {
+            let rest: Vec<_> = std::mem::take(&mut chosen)
+                .iter()
+                .map(Scenario::to_string)
+                .collect();
+            let message = format!("not run until `basic` passes: {}", rest.join(", "));
+            all.findings.push(client::SCENARIOS.skip(message));
+        } else if scenario == Scenario::Basic && is_deep {
+            chosen.retain(|later| scenario::out_of_reach(*later, &record).is_none());
         }
         all.transcript.push(format!("scenario {scenario}"));
         all.add_transcript(record);
-        if scenario == Scenario::Basic && has_failure(&all.findings) && !chosen.is_empty() {
-            let rest: Vec<_> = chosen.iter().map(Scenario::to_string).collect();
-            let message = format!("not run until `basic` passes: {}", rest.join(", "));
-            all.findings.push(client::SCENARIOS.skip(message));
-            break;
-        }
     }
     all
 }
 
 /// A finding's subject is `client` or `server`, whichever is at fault.
-pub async fn pair(run: &ClientRun<'_>, server: &CommandSpec) -> Observed {
-    if run.command.mentions(launchers::URL) {
-        let message =
-            "a pair needs a client that starts its server; give it `{server}` rather than `{url}`";
-        return Observed::only(client::CONNECT.skip(message).about("client"));
-    }
+pub async fn pair(run: &ClientRun<'_>, server: &Endpoint) -> Observed {
+    let server = match server {
+        Endpoint::Http(server) => Server::Http(server),
+        Endpoint::Stdio(_) if run.command.mentions(launchers::URL) => {
+            let message =
+                "a stdio server needs a client that starts it; give it `{server}` and no `{url}`";
+            return Observed::only(client::CONNECT.skip(message).about("client"));
+        }
+        Endpoint::Stdio(server) => Server::Stdio(server),
+    };
     let mut observed = Observed::default();
-    match run.against(Server::Real(server)).await {
+    match run.against(server).await {
         Ok(record) => {
             observed.findings = pair::judge(&record);
             observed.add_transcript(record);
         }
-        Err(not_started) => observed.findings.push(not_started.about("client")),
+        Err(fault) if fault.subject.is_empty() => observed.findings.push(fault.about("client")),
+        Err(fault) => observed.findings.push(fault),
     }
     observed
 }
 
+/// A chat in `basic`. If that holds, one in each scenario that needs a call.
 pub async fn chat(run: &ClientRun<'_>, chat: &config::Chat, secrets: &Redactor) -> Observed {
-    let mut observed = Observed::default();
-    observed.transcript.push("chat".to_owned());
-    let findings = try_chat(run, chat, secrets, &mut observed).await;
-    let findings = findings.unwrap_or_else(|not_started| vec![not_started]);
-    observed.findings = findings.into_iter().map(|it| it.about("chat")).collect();
-    observed
+    let mut all = Observed::default();
+    let mut chosen = BTreeSet::from([
+        Scenario::Basic,
+        Scenario::ErrorResult,
+        Scenario::InputRequired,
+    ]);
+    while let Some(scenario) = chosen.pop_first() {
+        let subject = match scenario {
+            Scenario::Basic => "chat".to_owned(),
+            other => format!("chat, {other}"),
+        };
+        let (record, findings, requests) = match chat_once(run, scenario, chat, secrets).await {
+            Ok(outcome) => outcome,
+            Err(not_started) => return Observed::only(not_started.about(subject)),
+        };
+        if scenario == Scenario::Basic {
+            let holds = !has_failure(&findings);
+            chosen.retain(|later| holds && scenario::out_of_reach(*later, &record).is_none());
+        }
+        findings
+            .into_iter()
+            .for_each(|it| all.add(it.about(&subject)));
+        all.transcript.push(subject);
+        all.add_transcript(record);
+        all.transcript.extend(requests);
+    }
+    all
 }
 
-async fn try_chat(
+/// The run, its findings, and a line for each request to the model.
+async fn chat_once(
     run: &ClientRun<'_>,
+    scenario: Scenario,
     chat: &config::Chat,
     secrets: &Redactor,
-    observed: &mut Observed,
-) -> Result<Vec<Finding>, Finding> {
+) -> Result<(RunRecord, Vec<Finding>, Vec<String>), Finding> {
     let declared = std::slice::from_ref(&chat.upstream);
     let model = Upstreams::start(declared, Some(Mode::StandIn), run.timeout, secrets, false).await;
     let model = model.map_err(|error| upstream::FIXTURE.fail(error.to_string()))?;
     let uses = chat.upstream.fixtures.as_deref().map(model::scripted_uses);
     let expected = chat::expectations(chat, uses.unwrap_or_default())?;
+    let first_refusal = Arc::new(OnceLock::new());
+    let noted = first_refusal.clone();
+    model.refuse_with(Box::new(move |path, headers, body| {
+        let refusal = messages_api::refusal(path, headers, body)?;
+        noted.get_or_init(|| refusal.reason.clone());
+        Some((refusal.status, refusal.body()))
+    }));
 
     let mut command = run.command.clone();
     command.env.extend(chat.env.clone());
@@ -128,11 +199,18 @@ async fn try_chat(
         stdin: &chat.stdin,
         timeout: run.timeout,
     };
-    let record = run.against(Server::Mock(Scenario::Basic)).await?;
+    let record = run.against(Server::Mock(scenario)).await?;
     let exchanges = model.since(0);
-    let findings = chat::judge(&record, chat, &expected, &exchanges);
-    observed.add_transcript(record);
-    let requests = exchanges.iter().take(20).map(|it| &it.request);
-    (observed.transcript).extend(requests.map(|it| format!("to the model: {it}")));
-    Ok(findings)
+    let mut findings = chat::judge(&record, chat, &expected, &exchanges);
+    if let Some(reason) = first_refusal.get() {
+        chat::blame_refusal(&mut findings, &record, reason, &exchanges);
+    }
+    if scenario != Scenario::Basic {
+        findings = chat::in_scenario(scenario::judge(scenario, &record), findings);
+    }
+    let requests = exchanges
+        .iter()
+        .take(20)
+        .map(|it| format!("to the model: {}", it.request));
+    Ok((record, findings, requests.collect()))
 }

@@ -36,6 +36,10 @@ fn outcome(run: &RunRecord) -> Finding {
         let pass = client::LISTS.pass("the client listed the server's tools and exited 0");
         return failure.unwrap_or(pass);
     };
+    if run.conversations.iter().any(|it| !it.login.is_empty()) && !run.has_listed_tools() {
+        let message = "the server asks for a login; give it an `Authorization` header in `headers`";
+        return client::LISTS.skip(message).about("server");
+    }
     let used = latest.find(|it| !it.calls.is_empty() || it.early_end.is_some());
     let cause = no_shared_revision(run).or_else(|| server_failure(run, used?));
     match cause.or_else(|| without_tools(run)) {

@@ -10,7 +10,7 @@ use crate::json::shortened;
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::definitions::{Flaw, check_call, check_reply};
 use crate::mcp::framing;
-use crate::mcp::{Era, Revision, code, meta};
+use crate::mcp::{Era, Revision, RpcError, code, meta};
 use crate::mock::journal::{EVENT_LIMIT, Event};
 use crate::outcome::catalogue::{client, wire};
 use crate::outcome::{Finding, Status};
@@ -35,9 +35,10 @@ struct Reader {
     confirmed: bool,
     /// The first request that came between `initialize` and `notifications/initialized`.
     premature: Option<String>,
-    /// By the JSON text of their ids: positions in `calls`, and the server's methods.
+    /// By the JSON text of their ids: positions in `calls`, and the server's methods with their
+    /// positions in `answers`.
     client_waits: HashMap<String, usize>,
-    server_waits: HashMap<String, String>,
+    server_waits: HashMap<String, (String, usize)>,
     session_ids: HashSet<String>,
     last_reply: Option<usize>,
     /// How many calls had been made when the server last sent a notification.
@@ -45,6 +46,7 @@ struct Reader {
     unfinished: Vec<(Sender, String)>,
     /// After garbage, whatever else is wrong is its consequence.
     is_out_of_step: bool,
+    is_http: bool,
 }
 
 pub fn read(events: Vec<(Duration, Event)>) -> Conversation {
@@ -99,7 +101,8 @@ impl Reader {
                 for call in &mut seen.calls[..self.notified_after] {
                     call.left_on_a_notification = call.reply.is_none();
                 }
-                (seen.transcript).push("the client closed the server's stdin".into());
+                let line = "the client closed the server's stdin";
+                seen.transcript.extend((!self.is_http).then(|| line.into()));
             }
             Event::FloodBegan => seen.is_stuck_on_stderr = true,
             Event::FloodEnded => seen.is_stuck_on_stderr = false,
@@ -112,6 +115,21 @@ impl Reader {
                 self.blame(Client, client::HEADERS.warn(format!("the client {fault}")));
             }
             Event::OtherRequest(request) => seen.other_request = Some(request),
+            Event::HttpError(id, status, body) => {
+                let message = format!("HTTP {status} {}", excerpt(&body, LINE_WIDTH));
+                seen.transcript.push(format!("← {message}"));
+                let code = if status < 500 {
+                    code::INVALID_REQUEST
+                } else {
+                    code::INTERNAL_ERROR
+                };
+                self.reply(
+                    Server,
+                    RpcError::new(code, message.trim_end()).reply_to(&id),
+                );
+            }
+            Event::OverHttp => self.is_http = true,
+            Event::Login(step) => seen.login.push(step),
             Event::ServerStderr(text) => seen.server_stderr += &text,
             Event::ServerEnded(how, cleanly) => {
                 seen.transcript.push(format!("the server {how}"));
@@ -143,7 +161,12 @@ impl Reader {
             "{" => "; a message must not be spread over lines",
             _ => "",
         };
-        let place = either(from, "sent the server", "wrote to stdout");
+        let output = if self.is_http {
+            "sent the client"
+        } else {
+            "wrote to stdout"
+        };
+        let place = either(from, "sent the server", output);
         let message = format!("the {from} {place} {problem}: {start:?}{cause}");
         let check = either(from, client::FRAMING, wire::FRAMING);
         self.blame(from, check.fail(message).detail(sample));
@@ -202,7 +225,11 @@ impl Reader {
                 self.blame(Client, client::ORDER.fail(text));
             }
             (Client, None) => {}
-            (Server, Some(id)) => _ = self.server_waits.insert(id, method.to_owned()),
+            (Server, Some(id)) => {
+                let waiting = (method.to_owned(), self.seen.answers.len());
+                self.server_waits.insert(id, waiting);
+                self.seen.answers.push(None);
+            }
             (Server, None) => self.notified_after = self.seen.calls.len(),
         }
     }
@@ -273,6 +300,7 @@ impl Reader {
             self.blame(Client, client::ID.warn(text));
         }
         self.seen.calls.push(Call {
+            id,
             method: method.to_owned(),
             params: params.clone(),
             revision,
@@ -286,8 +314,9 @@ impl Reader {
     fn reply(&mut self, from: Sender, message: Value) {
         let id = message["id"].to_string();
         let (method, revision, index) = if from == Client
-            && let Some(method) = self.server_waits.remove(&id)
+            && let Some((method, index)) = self.server_waits.remove(&id)
         {
+            self.seen.answers[index] = Some(message.clone());
             (method, self.revision(), None)
         } else if from == Server
             && let Some(index) = self.client_waits.remove(&id)

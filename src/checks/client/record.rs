@@ -21,6 +21,8 @@ pub struct RunRecord {
     pub timeout: Duration,
     pub stdout: String,
     pub stderr: String,
+    /// A server that it started was still running after it had exited.
+    pub left_its_server: bool,
     pub conversations: Vec<Conversation>,
 }
 
@@ -73,6 +75,18 @@ impl RunRecord {
         finding
             .output("the client's stderr", &self.stderr)
             .output("the client's stdout", &self.stdout)
+    }
+
+    /// The verdict where all that is asked is an end, with any status.
+    pub fn must_end(&self, event: &str) -> Finding {
+        if self.status.is_some() {
+            return client::EXIT.pass(format!("the client ended after {event}"));
+        }
+        let message = format!(
+            "the client kept waiting after {event}: it {}",
+            self.ending()
+        );
+        self.with_output(client::EXIT.fail(message))
     }
 
     /// Why the client did not connect, list the tools and exit 0, if it did not.

@@ -1,10 +1,13 @@
 //! What each scenario of the mock asks of a client.
 
+use super::conversation::Call;
 use super::record::RunRecord;
+use super::{calls, connection};
+use crate::mcp::Era;
 use crate::mcp::definitions::Sender;
 use crate::mock::{Scenario, UNKNOWN_REVISION, large};
 use crate::outcome::catalogue::client;
-use crate::outcome::{Finding, has_failure};
+use crate::outcome::{Finding, Status, has_failure};
 use crate::text::excerpt;
 
 pub fn judge(scenario: Scenario, run: &RunRecord) -> Vec<Finding> {
@@ -13,7 +16,16 @@ pub fn judge(scenario: Scenario, run: &RunRecord) -> Vec<Finding> {
     }
     let mut findings = run.faults_of(Sender::Client);
     if !has_failure(&findings) {
-        findings.push(against_a_working_server(scenario, run));
+        let own = match scenario {
+            Scenario::ErrorResult => calls::error_result(run),
+            Scenario::InputRequired => calls::input_required(run),
+            Scenario::ServerRequest => connection::server_request(run),
+            Scenario::SessionExpired => connection::session_expired(run),
+            Scenario::OutlivesStdin => connection::outlives_stdin(run),
+            Scenario::Protected => connection::protected(run),
+            _ => None,
+        };
+        findings.push(own.unwrap_or_else(|| against_a_working_server(scenario, run)));
     }
     findings
 }
@@ -23,9 +35,7 @@ fn against_a_failing_server(scenario: Scenario, run: &RunRecord) -> Option<Findi
     let has_sent = |method| run.has_sent(method);
     let was_refused = run.calls().any(|call| call.error().is_some());
     let event = match scenario {
-        Scenario::LegacyOnly | Scenario::UnsupportedVersion
-            if was_refused && !has_sent("initialize") =>
-        {
+        _ if scenario.is_legacy() && was_refused && !has_sent("initialize") => {
             "a legacy server refused its modern request"
         }
         Scenario::UnsupportedVersion
@@ -46,17 +56,31 @@ fn against_a_failing_server(scenario: Scenario, run: &RunRecord) -> Option<Findi
         Scenario::Silent if run.calls().next().is_some() => "the server gave no answer",
         _ => return None,
     };
-    let ending = run.ending();
-    let waits = format!("the client kept waiting after {event}: it {ending}");
-    let finding = match (scenario, run.status) {
-        (Scenario::Silent, None) => client::EXIT.warn(waits),
-        (_, None) => client::EXIT.fail(waits),
-        (Scenario::LegacyOnly, Some(_)) => client::FALLBACK.warn(format!(
-            "the client has no fallback to `initialize`: after {event} with -32602, it {ending}"
-        )),
-        (_, Some(_)) => return Some(client::EXIT.pass(format!("the client ended after {event}"))),
-    };
-    Some(run.with_output(finding))
+    let mut finding = run.must_end(event);
+    match (scenario, run.status) {
+        (Scenario::Silent, None) => finding.status = Status::Warn,
+        (Scenario::LegacyOnly, Some(_)) => {
+            finding = run.with_output(client::FALLBACK.warn(format!(
+                "the client has no fallback to `initialize`: after {event} with -32602, it {}",
+                run.ending()
+            )));
+        }
+        _ => {}
+    }
+    Some(finding)
+}
+
+/// Why a scenario cannot show anything of a client that behaved as in `run`.
+pub fn out_of_reach(scenario: Scenario, run: &RunRecord) -> Option<&'static str> {
+    let is_modern = |call: &Call| call.revision.era() == Era::Modern;
+    if scenario.needs_modern_client() && !run.calls_of("tools/list").any(is_modern) {
+        Some("a client that speaks 2026-07-28")
+    } else if scenario.needs_a_call() && !run.calls_of("tools/call").any(|it| it.result().is_some())
+    {
+        Some("a client that calls a tool")
+    } else {
+        None
+    }
 }
 
 fn against_a_working_server(scenario: Scenario, run: &RunRecord) -> Finding {
@@ -77,15 +101,23 @@ fn against_a_working_server(scenario: Scenario, run: &RunRecord) -> Finding {
         }
         return finding;
     }
-    if scenario != Scenario::Pagination {
-        return client::LISTS.pass("the client listed the tools and exited 0");
+    if let Some(need) = out_of_reach(scenario, run) {
+        return client::SCENARIOS.skip(format!("`{scenario}` needs {need}"));
     }
-    if run.pages().any(|page| page.get("nextCursor").is_none()) {
-        client::PAGINATION.pass("the client fetched every page of tools")
-    } else {
-        client::PAGINATION.warn(
+    let has_last_page = run.pages().any(|page| page.get("nextCursor").is_none());
+    match (scenario, has_last_page) {
+        (Scenario::Pagination, true) => client::PAGINATION.pass("the client fetched every page of tools"),
+        (Scenario::Pagination, false) => client::PAGINATION.warn(
             "the client did not follow `nextCursor`, so it misses the tools after the first page",
-        )
+        ),
+        (Scenario::EmptyCursor, true) => client::EMPTY_CURSOR.pass("the client followed an empty cursor"),
+        (Scenario::EmptyCursor, false) if run.pages().count() > 1 => client::EMPTY_CURSOR.fail(
+            "the client left an empty `nextCursor` out of its next request, so it got the first page again",
+        ),
+        (Scenario::EmptyCursor, false) => client::EMPTY_CURSOR.warn(
+            "the client took an empty `nextCursor` for the end, so it misses the tools after it",
+        ),
+        _ => client::LISTS.pass("the client listed the tools and exited 0"),
     }
 }
 
@@ -96,6 +128,14 @@ fn difficulty(scenario: Scenario) -> Option<&'static str> {
         Scenario::Notifications => Some("with notifications before the replies"),
         Scenario::LargeMessage => Some("with a large message of 1 MB, split inside characters"),
         Scenario::Pagination => Some("with the tools on two pages"),
+        Scenario::EmptyCursor => Some("with an empty cursor"),
+        Scenario::EventStreams => Some(
+            "with event streams that have CRLF, unnamed events, data on many lines and, in 2025-11-25, a priming event",
+        ),
+        Scenario::BooleanSchema => Some("with a property whose schema is `true`"),
+        Scenario::ServerRequest => Some("with a request from the server"),
+        Scenario::SessionExpired => Some("with a session that expires"),
+        Scenario::Protected => Some("with a server that asks for a login"),
         _ => None,
     }
 }

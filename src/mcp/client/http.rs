@@ -36,6 +36,26 @@ pub struct HttpLink {
     readers: JoinSet<()>,
 }
 
+/// A server that listens, and the means to send it requests.
+pub struct Reached {
+    pub url: Url,
+    pub client: reqwest::Client,
+    pub headers: HeaderMap,
+    pub hosted: Option<Hosted>,
+}
+
+impl HttpEndpoint {
+    pub async fn reach(&self, limit: Duration) -> Result<Reached, StartError> {
+        let link = HttpLink::start(self, limit).await?;
+        Ok(Reached {
+            url: link.url,
+            client: link.client,
+            headers: link.standing_headers,
+            hosted: link.hosted,
+        })
+    }
+}
+
 impl HttpLink {
     pub async fn start(endpoint: &HttpEndpoint, limit: Duration) -> Result<Self, StartError> {
         let (url, hosted) = endpoint.start(limit).await?;

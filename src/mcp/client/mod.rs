@@ -6,13 +6,14 @@ mod ledger;
 mod negotiate;
 mod response;
 mod session;
-mod sse;
+pub mod sse;
 mod stdio;
 mod transcript;
 
 use std::process::ExitStatus;
 
 pub use endpoint::{Endpoint, HttpEndpoint, StartError};
+pub use http::Reached;
 pub use ledger::Ticket;
 pub use negotiate::{OpenError, ProbeTrouble, Wanted, open};
 pub use response::HttpFailure;

@@ -49,13 +49,48 @@ checks! {
         basis: "Pagination: clients SHOULD support both paginated and non-paginated flows.",
         fix: "Repeat `tools/list` with `cursor` until there is no `nextCursor`.",
     }
+    EMPTY_CURSOR = "client.empty-cursor" {
+        meaning: "The client sends back an empty `nextCursor` like any other. Taking it for the end is a warning, except on Go's SDK, which cannot tell the two apart.",
+        basis: "Pagination (2026-07-28): an empty string is a valid cursor and MUST NOT be treated as the end of results.",
+        fix: "Test whether `nextCursor` is absent, not whether it is falsy.",
+    }
+    TOOL_ERROR = "client.tool-error" {
+        meaning: "The client neither crashes nor hangs on an error result from a tool that has an `outputSchema`.",
+        basis: "Tools, Error Handling: a result with `isError` reports a failure, and servers send it with no structured content.",
+        fix: "Look at `isError` before reading or validating `structuredContent`.",
+    }
+    INPUT_REQUIRED = "client.input-required" {
+        meaning: "After an `input_required` result, the client retries under a new id with the exact `requestState`, or ends cleanly.",
+        basis: "Multi Round-Trip Requests, Client Requirements.",
+        fix: "Look at `resultType` before reading `content`, and treat `requestState` as opaque.",
+    }
+    PING = "client.ping" {
+        meaning: "The client answers a legacy server's `ping` while it waits for a reply.",
+        basis: "Ping (2025-11-25): the receiver MUST respond promptly with an empty response.",
+        fix: "Treat a message with a `method` as the server's own, whatever its id, and answer `ping` with `{}`.",
+    }
+    SESSION = "client.session" {
+        meaning: "After a 404 for its session, the client opens a new one or ends. It does not go on with the old one.",
+        basis: "Transports (2025-11-25), Session Management: the client MUST start a new session.",
+        fix: "Forget the session id on a 404, and send `initialize` again.",
+    }
+    SHUTDOWN = "client.shutdown" {
+        meaning: "The client ends a server that does not exit when its stdin is closed. Leaving it running is a warning.",
+        basis: "Transports, stdio, Shutdown: the client SHOULD terminate a server that does not exit in a reasonable time.",
+        fix: "Close the client before exiting. By hand: close stdin, wait a moment, then send TERM and KILL.",
+    }
+    LOGIN = "client.login" {
+        meaning: "A client that logs in to a protected server uses PKCE, names the `resource`, and sends its token as `Bearer`. One without OAuth need only end.",
+        basis: "Authorization: Resource Parameter Implementation, Access Token Usage and Authorization Code Protection.",
+        fix: "Correct the step that the finding names, or use the SDK's OAuth support.",
+    }
     VERSION = "client.version" {
         meaning: "The client stops when `initialize` is answered with a revision that it cannot know. Going on is a warning.",
         basis: "Lifecycle (2025-11-25), Version Negotiation: the client SHOULD disconnect.",
         fix: "Compare the reply's `protocolVersion` with the revisions that the client speaks.",
     }
     SCENARIOS = "client.scenarios" {
-        meaning: "Every chosen scenario was run. When `basic` fails, the others are skipped.",
+        meaning: "Every chosen scenario was run. When `basic` fails, the others are skipped. So is one that was named but cannot apply to the client.",
         basis: "They would all fail for the same cause, some of them slowly.",
         fix: "Fix the failure in `basic`, or run one scenario alone with `check-client --scenario`.",
     }
@@ -68,6 +103,11 @@ checks! {
         meaning: "In a pair, the server starts, stays up, and answers the client's opening and `tools/list`.",
         basis: "Each client opens in its own way, and a server must suit them all.",
         fix: "Read the error and the server's stderr in the finding. `mcp-smoke check --era both` tests the server alone.",
+    }
+    CHAT_REQUEST = "chat.request" {
+        meaning: "The client sends no request that the Messages API refuses. The stand-in refuses it too.",
+        basis: "The API's reference and its guide to tool use: required fields, no empty content, and one `tool_result` for each `tool_use` at the start of the next turn.",
+        fix: "Correct the field that the finding names. Build new content blocks rather than pass on MCP's.",
     }
     CHAT_OFFER = "chat.offer" {
         meaning: "In a chat, the client asks the stand-in model and offers it each of the mock's tools with its input schema.",

@@ -1,6 +1,7 @@
 //! Verdicts on journals that are written by hand, so that no process is needed.
 
 mod chat;
+mod messages_api;
 mod pair;
 mod reader;
 mod scenario;
@@ -159,6 +160,7 @@ fn run(talks: impl IntoIterator<Item = Talk>, code: Option<i32>) -> RunRecord {
         timeout: Duration::from_secs(9),
         stdout: String::new(),
         stderr: String::new(),
+        left_its_server: false,
         conversations: talks.into_iter().map(Talk::read).collect(),
     }
 }
