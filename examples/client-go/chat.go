@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,8 +18,9 @@ const (
 )
 
 type chat struct {
-	session *mcp.ClientSession
-	tools   []toolDefinition
+	session  *mcp.ClientSession
+	tools    []toolDefinition
+	messages []message // The conversation so far.
 }
 
 func newChat(session *mcp.ClientSession, tools []*mcp.Tool) *chat {
@@ -51,31 +51,46 @@ func (c *chat) run(ctx context.Context) error {
 
 // answer asks Claude, and runs the tools that it picks until it needs no more.
 func (c *chat) answer(ctx context.Context, query string) error {
-	messages := []message{{"user", query}}
+	start := len(c.messages)
+	c.messages = append(c.messages, message{"user", query})
 	for range maxRounds {
-		content, err := askClaude(ctx, messages, c.tools)
+		reply, err := askClaude(ctx, c.messages, c.tools)
 		if err != nil {
 			return fmt.Errorf("asking Claude: %w", err)
 		}
 		var blocks []block
-		if err := json.Unmarshal(content, &blocks); err != nil {
+		if err := json.Unmarshal(reply.Content, &blocks); err != nil {
 			return fmt.Errorf("reading Claude's reply: %w", err)
 		}
+		var said string
 		var results []toolResult
 		for _, block := range blocks {
-			switch block.Type {
-			case "text":
+			switch {
+			case block.Type == "text":
 				fmt.Println(block.Text)
-			case "tool_use":
+				said += block.Text
+			// In a reply that was cut short, a call may be incomplete.
+			case block.Type == "tool_use" && reply.StopReason == "tool_use":
 				fmt.Printf("[Calling %s with %s]\n", block.Name, block.Input)
 				text, isError := c.callTool(ctx, block.Name, block.Input)
+				if strings.TrimSpace(text) == "" {
+					text = "(no text)" // The Messages API refuses an error with no content.
+				}
 				results = append(results, toolResult{"tool_result", block.ID, text, isError})
 			}
 		}
 		if len(results) == 0 {
+			if reply.StopReason != "end_turn" {
+				fmt.Printf("[Claude stopped early: %s]\n", reply.StopReason)
+			}
+			if reply.StopReason == "refusal" {
+				c.messages = c.messages[:start] // Or it would be refused again.
+			} else if strings.TrimSpace(said) != "" {
+				c.messages = append(c.messages, message{"assistant", said})
+			}
 			return nil
 		}
-		messages = append(messages, message{"assistant", content}, message{"user", results})
+		c.messages = append(c.messages, message{"assistant", reply.Content}, message{"user", results})
 	}
 	fmt.Printf("[Stopped after %d rounds of tool calls]\n", maxRounds)
 	return nil
@@ -102,6 +117,5 @@ func (c *chat) callTool(ctx context.Context, name string, arguments json.RawMess
 			texts = append(texts, content.Text)
 		}
 	}
-	// The Messages API refuses an empty text block.
-	return cmp.Or(strings.Join(texts, "\n"), "(no text)"), result.IsError
+	return strings.Join(texts, "\n"), result.IsError
 }

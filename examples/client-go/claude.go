@@ -43,8 +43,13 @@ type block struct {
 	Input                json.RawMessage
 }
 
-// askClaude returns the content of Claude's next message, as it must be sent back.
-func askClaude(ctx context.Context, messages []message, tools []toolDefinition) (json.RawMessage, error) {
+type reply struct {
+	Content    json.RawMessage `json:"content"` // As it must be sent back.
+	StopReason string          `json:"stop_reason"`
+}
+
+// askClaude returns Claude's next message.
+func askClaude(ctx context.Context, messages []message, tools []toolDefinition) (*reply, error) {
 	body, err := json.Marshal(map[string]any{
 		"model":      cmp.Or(os.Getenv("ANTHROPIC_MODEL"), defaultModel),
 		"max_tokens": maxTokens,
@@ -73,7 +78,7 @@ func askClaude(ctx context.Context, messages []message, tools []toolDefinition) 
 		text, _ := io.ReadAll(response.Body)
 		return nil, fmt.Errorf("HTTP %s: %s", response.Status, text)
 	}
-	var reply struct{ Content json.RawMessage }
-	err = json.NewDecoder(response.Body).Decode(&reply)
-	return reply.Content, err
+	var next reply
+	err = json.NewDecoder(response.Body).Decode(&next)
+	return &next, err
 }

@@ -18,6 +18,12 @@ import (
 
 const startTimeout = 20 * time.Second
 
+// serverVariables is all that the server gets of our environment, which holds secrets.
+var serverVariables = []string{
+	"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER",
+	"APPDATA", "SYSTEMROOT", "TEMP", "USERPROFILE", // For Windows.
+}
+
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
@@ -83,7 +89,12 @@ func serverCommand(args []string) *exec.Cmd {
 		args = []string{interpreter, args[0]}
 	}
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), "ANTHROPIC_API_KEY=") // The key is not the server's business.
+	cmd.Env = []string{} // A nil slice would pass on everything.
+	for _, name := range serverVariables {
+		if value, isSet := os.LookupEnv(name); isSet {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
 	cmd.Stderr = os.Stderr
 	return cmd
 }

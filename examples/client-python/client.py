@@ -60,20 +60,31 @@ async def call_tool(mcp: Client, use: ToolUseBlock) -> ToolResultBlockParam:
             content = "\n".join(block.text for block in result.content if block.type == "text")
         else:
             content = json.dumps(result.structured_content, ensure_ascii=False)
+    content = content.strip() or "(no text)"  # The Messages API refuses an error with no content.
     return {"type": "tool_result", "tool_use_id": use.id, "content": content, "is_error": failed}
 
 
-async def answer(claude: AsyncAnthropic, mcp: Client, tools: list[ToolParam], query: str) -> None:
+async def answer(
+    claude: AsyncAnthropic, mcp: Client, tools: list[ToolParam], messages: list[MessageParam]
+) -> None:
+    """Answers the query at the end of `messages`, and adds to them."""
     model = os.environ.get("ANTHROPIC_MODEL") or DEFAULT_MODEL
-    messages: list[MessageParam] = [{"role": "user", "content": query}]
+    start = len(messages) - 1
     for _ in range(MAX_ROUNDS):
         reply = await claude.messages.create(
             model=model, max_tokens=4096, messages=messages, tools=tools
         )
-        for block in reply.content:
-            if block.type == "text":
-                print(block.text)
+        said = "".join(block.text for block in reply.content if block.type == "text").strip()
+        if said:
+            print(said)
+        # In a reply that was cut short, a call may be incomplete.
         if reply.stop_reason != "tool_use":
+            if reply.stop_reason != "end_turn":
+                print(f"Claude stopped early: {reply.stop_reason}")
+            if reply.stop_reason == "refusal":
+                del messages[start:]  # Or it would be refused again.
+            elif said:
+                messages.append({"role": "assistant", "content": said})
             return
         results = [await call_tool(mcp, use) for use in reply.content if use.type == "tool_use"]
         messages.append({"role": "assistant", "content": reply.content})
@@ -85,13 +96,15 @@ async def chat(mcp: Client, tools: list[ToolParam]) -> None:
     from anthropic import AsyncAnthropic  # Slow to import, and only the chat needs it.
 
     print("Type a query, or quit.", flush=True)
+    messages: list[MessageParam] = []
     async with AsyncAnthropic() as claude:
         while line := await asyncio.to_thread(sys.stdin.readline):
             query = line.strip()
             if query.lower() == "quit":
                 break
             if query:
-                await answer(claude, mcp, tools, query)
+                messages.append({"role": "user", "content": query})
+                await answer(claude, mcp, tools, messages)
                 sys.stdout.flush()
 
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -151,8 +150,7 @@ func main() {
 		OutputSchema: forecastOutput,
 	}, getForecast)
 
-	stdio := &mcp.IOTransport{Reader: skipMalformedLines(os.Stdin), Writer: os.Stdout}
-	if err := server.Run(context.Background(), stdio); err != nil {
+	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -10,6 +10,26 @@ fn all_eight_pass_with_nothing_skipped() {
     assert_eq!(smoke.report()["summary"]["pass"], 8);
 }
 
+#[test]
+fn a_copy_of_each_folder_ignores_its_secrets_and_stands_alone() {
+    let folders = repo("examples")
+        .read_dir()
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let folders: Vec<_> = folders.filter(|it| it.join("README.md").exists()).collect();
+    assert_eq!(folders.len(), 8);
+    for folder in folders {
+        let (rules, error) = ignore::gitignore::Gitignore::new(folder.join(".gitignore"));
+        assert!(
+            error.is_none() && rules.matched(".env", false).is_ignore(),
+            "{folder:?}"
+        );
+        // What is inherited from our workspace would be missing from a copy.
+        let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+        assert!(!manifest.contains("workspace"), "{folder:?}");
+    }
+}
+
 /// A scratch copy of the examples, with `from` replaced by `to` in each named file.
 fn smoke_with(edits: &[(&str, &str, &str)], args: &[&str]) -> Run {
     let project = Project::new();

@@ -1,5 +1,6 @@
 //! Tests that build real SDKs.
 
+mod example_clients;
 mod examples;
 mod published;
 mod sdks;

@@ -85,6 +85,23 @@ fn http_clients_pass_every_scenario() {
 }
 
 #[test]
+fn http_clients_pair_with_the_servers_of_other_sdks() {
+    let _turn = turn();
+    for (client, server) in [
+        ("legacy-python", "sse-typescript"),
+        ("auto-typescript", "json-go"),
+        ("auto-go", "sse-python"),
+    ] {
+        // The pair is the last of the three runs.
+        let pair = smoke(&["--deep", "--shard=3/3", client, server]);
+        assert_eq!(
+            pair.assert_only(&[]).target(&format!("{client}+{server}"))["status"],
+            "pass"
+        );
+    }
+}
+
+#[test]
 fn the_chat_fixture_has_the_shape_of_the_apis_own_types() {
     let _turn = turn();
     let fixture = repo("helpers/upstream/anthropic/messages.json");

@@ -33,6 +33,11 @@ class NeedsItsSettings(Server):
         super().run()
 
 
+class FailsWithNoText(Server):
+    def call(self, name, arguments):
+        return {"content": [], "isError": True}
+
+
 class Banner(Server):
     def run(self):
         self.write(b"ready\n")

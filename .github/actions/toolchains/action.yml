@@ -34,5 +34,4 @@ runs:
       with:
         workspaces: |
           .
-          examples/weather-server-rust
-          examples/client-rust
+          examples

@@ -32,6 +32,7 @@ enum Block {
 pub async fn run(claude: &Claude, session: &Session, tools: &[Tool]) -> Result<()> {
     println!("Type a query, or quit.");
     let mut lines = BufReader::new(stdin()).lines();
+    let mut messages = Vec::new();
     loop {
         print!("> ");
         std::io::stdout().flush()?;
@@ -39,32 +40,52 @@ pub async fn run(claude: &Claude, session: &Session, tools: &[Tool]) -> Result<(
             None => return Ok(()),
             Some(query) if query.eq_ignore_ascii_case("quit") => return Ok(()),
             Some("") => {}
-            Some(query) => answer(claude, session, tools, query).await?,
+            Some(query) => answer(claude, session, tools, &mut messages, query).await?,
         }
     }
 }
 
 /// Asks Claude, and runs the tools that it picks until it needs no more.
-async fn answer(claude: &Claude, session: &Session, tools: &[Tool], query: &str) -> Result<()> {
-    let mut messages = vec![json!({"role": "user", "content": query})];
+/// `messages` is the conversation so far.
+async fn answer(
+    claude: &Claude,
+    session: &Session,
+    tools: &[Tool],
+    messages: &mut Vec<Value>,
+    query: &str,
+) -> Result<()> {
+    let start = messages.len();
+    messages.push(json!({"role": "user", "content": query}));
     for _ in 0..MAX_ROUNDS {
-        let reply = claude.reply(&messages, tools).await;
-        let blocks = reply.context("asking Claude")?;
-        let mut results = Vec::new();
-        for block in &blocks {
+        let reply = claude.reply(messages, tools).await;
+        let reply = reply.context("asking Claude")?;
+        let (mut said, mut results) = (String::new(), Vec::new());
+        for block in &reply.content {
             match Block::deserialize(block)? {
-                Block::Text { text } => println!("{text}"),
-                Block::ToolUse { id, name, input } => {
+                Block::Text { text } => {
+                    println!("{text}");
+                    said += &text;
+                }
+                // In a reply that was cut short, a call may be incomplete.
+                Block::ToolUse { id, name, input } if reply.stop_reason == "tool_use" => {
                     println!("[Calling {name} with {}]", json!(input));
                     results.push(tool_result(&id, call_tool(session, name, input).await));
                 }
-                Block::Other => {}
+                _ => {}
             }
         }
         if results.is_empty() {
+            if reply.stop_reason != "end_turn" {
+                println!("[Claude stopped early: {}]", reply.stop_reason);
+            }
+            if reply.stop_reason == "refusal" {
+                messages.truncate(start); // Or it would be refused again.
+            } else if !said.trim().is_empty() {
+                messages.push(json!({"role": "assistant", "content": said}));
+            }
             return Ok(());
         }
-        messages.push(json!({"role": "assistant", "content": blocks}));
+        messages.push(json!({"role": "assistant", "content": reply.content}));
         messages.push(json!({"role": "user", "content": results}));
     }
     println!("[Stopped after {MAX_ROUNDS} rounds of tool calls]");
@@ -86,6 +107,10 @@ fn tool_result(id: &str, outcome: Result<String>) -> Value {
     let is_error = outcome.is_err();
     let text = outcome.unwrap_or_else(|error| format!("{error:#}"));
     // The Messages API refuses an error with no content.
-    let text = if text.is_empty() { "(no text)" } else { &text };
+    let text = if text.trim().is_empty() {
+        "(no text)"
+    } else {
+        &text
+    };
     json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error})
 }

@@ -20,8 +20,9 @@ pub struct Claude {
 }
 
 #[derive(Deserialize)]
-struct Reply {
-    content: Vec<Value>,
+pub struct Reply {
+    pub content: Vec<Value>,
+    pub stop_reason: String,
 }
 
 impl Claude {
@@ -46,8 +47,8 @@ impl Claude {
         })
     }
 
-    /// The content blocks of Claude's next message.
-    pub async fn reply(&self, messages: &[Value], tools: &[Tool]) -> Result<Vec<Value>> {
+    /// Claude's next message.
+    pub async fn reply(&self, messages: &[Value], tools: &[Tool]) -> Result<Reply> {
         let tools = tools.iter().map(|tool| {
             json!({
                 "name": tool.name,
@@ -71,7 +72,7 @@ impl Claude {
             let mut response = request.send(body.to_string())?;
             let (status, text) = (response.status(), response.body_mut().read_to_string()?);
             ensure!(status.is_success(), "HTTP {status}: {text}");
-            Ok(serde_json::from_str::<Reply>(&text)?.content)
+            Ok(serde_json::from_str(&text)?)
         })
         .await?
     }

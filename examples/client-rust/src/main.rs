@@ -5,13 +5,26 @@ mod claude;
 
 use std::{env, path::Path, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{RoleClient, transport::TokioChildProcess};
 use tokio::{process::Command, time::timeout};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// All that the server gets of our environment, which holds secrets. The last four are for Windows.
+const SERVER_VARIABLES: [&str; 10] = [
+    "HOME",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "USER",
+    "APPDATA",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERPROFILE",
+];
 
 type Session = RunningService<RoleClient, ClientConfig>;
 
@@ -30,7 +43,11 @@ async fn run() -> Result<()> {
         bail!("usage: client-rust COMMAND [ARG...]");
     };
     if Path::new(".env").is_file() {
-        dotenvy::from_path(".env").context("reading .env")?;
+        // The parser's own message would quote the line, and with it the key.
+        dotenvy::from_path(".env").map_err(|error| match error {
+            dotenvy::Error::Io(error) => anyhow!("reading .env: {error}"),
+            _ => anyhow!("reading .env: expected lines of NAME=value"),
+        })?;
     }
     let session = timeout(START_TIMEOUT, connect(program, args))
         .await
@@ -49,7 +66,8 @@ async fn connect(program: &str, args: &[String]) -> Result<Session> {
     };
     let mut command = Command::new(interpreter.unwrap_or(program));
     command.args(interpreter.map(|_| program)).args(args);
-    command.env_remove("ANTHROPIC_API_KEY"); // The key is not the server's business.
+    let passed = SERVER_VARIABLES.map(|name| Some((name, env::var_os(name)?)));
+    command.env_clear().envs(passed.into_iter().flatten());
     let transport = TokioChildProcess::new(command).context(format!("starting {program}"))?;
 
     let identity = Implementation::new("client-rust", "1.0.0");

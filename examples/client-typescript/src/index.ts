@@ -9,6 +9,8 @@ import dotenv from "dotenv";
 
 const DEFAULT_MODEL = "claude-sonnet-5-6";
 const MAX_ROUNDS = 10;
+// The Messages API refuses an error with no content.
+const NO_TEXT = "(no text)";
 
 function serverCommand(command: string, args: string[]): { command: string; args: string[] } {
   if (args.length === 0 && command.endsWith(".py")) return { command: "python3", args: [command] };
@@ -41,28 +43,37 @@ async function callTool(
       result.isError || result.structuredContent === undefined
         ? result.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
         : JSON.stringify(result.structuredContent);
-    return { ...block, content, is_error: result.isError ?? false };
+    return { ...block, content: content.trim() || NO_TEXT, is_error: result.isError ?? false };
   } catch (error) {
     if (!(error instanceof ProtocolError)) throw error;
     // The model may be able to correct a call that the server refused.
-    return { ...block, content: error.message, is_error: true };
+    return { ...block, content: error.message.trim() || NO_TEXT, is_error: true };
   }
 }
 
+/** Answers the query at the end of `messages`, and adds to them. */
 async function answer(
   claude: Anthropic,
   mcp: Client,
   tools: Anthropic.Tool[],
-  query: string,
+  messages: Anthropic.MessageParam[],
 ): Promise<void> {
   const model = process.env.ANTHROPIC_MODEL || DEFAULT_MODEL;
-  const messages: Anthropic.MessageParam[] = [{ role: "user", content: query }];
+  const start = messages.length - 1;
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const reply = await claude.messages.create({ model, max_tokens: 4096, messages, tools });
-    for (const block of reply.content) {
-      if (block.type === "text") console.log(block.text);
+    const texts = reply.content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+    const said = texts.join("").trim();
+    if (said) console.log(said);
+    // In a reply that was cut short, a call may be incomplete.
+    const reason = reply.stop_reason;
+    if (reason !== "tool_use") {
+      if (reason !== "end_turn") console.log(`Claude stopped early: ${reason}`);
+      // A refused query that stayed would be refused again.
+      if (reason === "refusal") messages.length = start;
+      else if (said) messages.push({ role: "assistant", content: said });
+      return;
     }
-    if (reply.stop_reason !== "tool_use") return;
     const results: Anthropic.ToolResultBlockParam[] = [];
     for (const block of reply.content) {
       if (block.type === "tool_use") results.push(await callTool(mcp, block));
@@ -79,11 +90,14 @@ async function chat(mcp: Client, tools: Anthropic.Tool[]): Promise<void> {
   const claude = new Anthropic();
   console.log("Type a query, or quit.");
   const lines = createInterface({ input: process.stdin });
+  const messages: Anthropic.MessageParam[] = [];
   try {
     for await (const line of lines) {
       const query = line.trim();
       if (query.toLowerCase() === "quit") break;
-      if (query) await answer(claude, mcp, tools, query);
+      if (!query) continue;
+      messages.push({ role: "user", content: query });
+      await answer(claude, mcp, tools, messages);
     }
   } finally {
     // An open stdin would keep the process alive.

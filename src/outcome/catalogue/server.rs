@@ -87,7 +87,7 @@ checks! {
     MALFORMED = "probe.malformed" {
         meaning: "A line that is not JSON, a wrong `jsonrpc` and a missing `method` are refused or ignored. Serving one, or dying, is a warning.",
         basis: "JSON-RPC 2.0: errors -32700 and -32600.",
-        fix: "Catch errors for each line and go on. The Go SDK's stdio transport ends the server on such a line; the Go example shows a filter.",
+        fix: "Catch errors for each line and go on. The Go SDK's stdio transport ends the server on such a line; give its `IOTransport` a reader that drops them, or ignore this check.",
     }
     NOTIFICATION = "probe.notification" {
         meaning: "The server survives an unknown notification. A reply to it is reported by `wire.id`.",
