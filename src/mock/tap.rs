@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::journal::{Event, Journal};
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::framing::Lines;
-use crate::process::{Child, CommandSpec, Stderr, describe_exit};
+use crate::process::{Child, CommandSpec, Sandbox, Stderr, describe_exit};
 
 /// For the output of a server that has exited, whose pipe a descendant may hold open.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
@@ -64,27 +64,30 @@ async fn pass(
     }
 }
 
-/// Our own variables, each with the value that `value_of` gives it.
-fn variables(value_of: fn(&str) -> Option<String>) -> BTreeMap<String, Option<String>> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.map(|name| (name.clone(), value_of(&name))).collect()
+fn own_variables() -> impl Iterator<Item = String> {
+    std::env::vars_os().filter_map(|(name, _)| name.into_string().ok())
 }
 
 /// Saves a server's command with its whole environment, since the client between us passes on
 /// little. That may hold secrets, so only the file's owner can read it.
 pub fn save_command(server: &CommandSpec, path: &Path) -> io::Result<()> {
-    let mut env = variables(|name| std::env::var(name).ok());
-    env.extend(server.env.clone());
+    let inherited =
+        own_variables().filter_map(|name| Some((name.clone(), Some(server.var(&name)?))));
+    let env = BTreeMap::from_iter(inherited.chain(server.env.clone()));
     let dir = std::path::absolute(Path::new(".").join(&server.dir))?;
-    let saved = serde_json::to_string(&(&server.argv, dir, env))?;
+    let sandbox = server.sandbox.as_ref().map(|it| (&it.writable, &it.ports));
+    let saved = serde_json::to_string(&(&server.argv, dir, env, sandbox))?;
     super::launchers::write_private(path, 0o600, &saved)
 }
 
 pub fn load_command(path: &Path) -> io::Result<CommandSpec> {
-    let (argv, dir, saved): (Vec<String>, String, BTreeMap<_, _>) =
+    let (argv, dir, saved, sandbox): (Vec<String>, String, BTreeMap<_, _>, Option<_>) =
         serde_json::from_slice(&std::fs::read(path)?)?;
     let mut command = CommandSpec::new(argv, dir);
-    command.env = variables(|_| None).into_iter().chain(saved).collect();
+    command.sandbox = sandbox.map(|(writable, ports)| Sandbox { writable, ports });
+    // The sandbox drops the client's variables itself, and sets some that must stay.
+    let dropped = own_variables().filter(|_| command.sandbox.is_none());
+    command.env = dropped.map(|name| (name, None)).chain(saved).collect();
     Ok(command)
 }
 

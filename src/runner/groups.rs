@@ -86,7 +86,10 @@ impl Runner<'_> {
                 let options = &self.settings.options;
                 let server =
                     options.run_of(server_settings, Some(&commands[1]), &upstreams, timeout);
-                note(client::pair(&run, &server.endpoint).await, report);
+                match server::Launch::prepare(&server).await {
+                    Ok(launch) => note(client::pair(&run, &launch.endpoint).await, report),
+                    Err(finding) => report.checks.push(finding.about("server")),
+                }
             }
             Err(finding) => report.checks.push(finding),
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run, assert_only_on_timeout, repo};
+use crate::support::{Project, Run, assert_only_on_timeout, repo, run};
 
 fn pair_of(client: Value, server: Value, flags: &[&str]) -> Run {
     let project = Project::new();
@@ -129,6 +129,41 @@ fn only_its_owner_can_read_the_servers_settings() {
         &[],
     );
     pair.assert_only(&["fail client.connect client: .*drwx------ -rw-------"]);
+}
+
+#[test]
+fn a_paired_server_gets_its_folder_its_stand_ins_and_its_sandbox() {
+    let client = subject("faulty_clients.py", &["passes-on-no-variables", "{server}"]);
+    let server = subject("paired_servers.py", &["reports-its-place"]);
+    let fixtures = json!(repo("helpers/upstream/nws"));
+    let config = format!(
+        "[upstream.api]
+        url = 'https://api.test'
+        env = 'API_URL'
+        fixtures = {fixtures}
+        [[client]]
+        name = 'c'
+        run = {client}
+        [[server]]
+        name = 's'
+        run = {server}
+        upstream = 'api'
+        env.STORE = '{{tmp}}'
+        seed = 'seed'
+        setup = 'touch {{tmp}}/made'"
+    );
+    let left_by = |flags: &[&str]| {
+        let project = Project::with(&[("smoke.toml", &config), ("seed/seeded", "")]);
+        let mut command = project.command(&["smoke", "--json=-", "--deep", "--shard=3/3"]);
+        let pair = run(command.args(flags).env("OUR_SETTING", "ours")).target("c+s");
+        assert_eq!(pair["status"], "pass", "{pair:#}");
+        std::fs::read_to_string(project.path("left")).ok()
+    };
+    assert_eq!(left_by(&[]).as_deref(), Some("ours"));
+    let doctor = Project::new().run(&["doctor"]);
+    if doctor.stdout.contains("The sandbox is available") {
+        assert_eq!(left_by(&["--sandbox"]), None);
+    }
 }
 
 fn http_pair(fault: &str, habits: &str, settings: &str) -> Run {

@@ -78,7 +78,7 @@ fn chat(
             let lengths = head.filter_map(|it| {
                 it.to_lowercase()
                     .strip_prefix("content-length: ")?
-                    .parse()
+                    .parse::<usize>()
                     .ok()
             });
             let mut body = vec![0; lengths.sum()];

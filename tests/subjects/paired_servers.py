@@ -1,5 +1,6 @@
 """Servers for a client to meet, most with one fault. Usage: paired_servers.py NAME"""
 
+import contextlib
 import os
 import sys
 
@@ -30,6 +31,18 @@ class NeedsItsSettings(Server):
     def run(self):
         if os.environ.get("SERVER_SETTING") != "set" or not os.path.exists("smoke.toml"):
             sys.exit("not started as configured")
+        super().run()
+
+
+class ReportsItsPlace(Server):
+    """Fails unless it has its seed, its set-up and its stand-in. Then it tries to leave a file."""
+
+    def run(self):
+        found = sorted(os.listdir(os.environ["STORE"]))
+        if found != ["made", "seeded"] or "127.0.0.1" not in os.environ["API_URL"]:
+            sys.exit(f"not started as configured: {found}")
+        with contextlib.suppress(PermissionError), open("left", "w") as file:
+            file.write(os.environ.get("OUR_SETTING", ""))
         super().run()
 
 

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use calling::Called;
 use driver::Driver;
-pub use launch::Process;
+pub use launch::{Launch, Process};
 
 use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Wanted};
