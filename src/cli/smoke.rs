@@ -28,6 +28,9 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     depth: Depth,
+    /// Run only this test of smoke.toml, and make no other call. Repeatable
+    #[arg(long = "test", value_name = "NAME", conflicts_with_all = ["update_snapshots", "build_only"])]
+    tests: Vec<String>,
     /// Where servers' API requests go [default: stand-in with fixtures or `openapi`, else live]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     upstream: Option<Mode>,
@@ -87,6 +90,7 @@ impl Args {
         Settings {
             options: Options {
                 upstream: self.upstream,
+                tests: self.tests.clone(),
                 build_only: self.build_only,
                 ..self.depth.options(keep_transcripts)
             },
@@ -126,7 +130,8 @@ impl Args {
             );
         }
         let settings = self.settings(output.wants_transcripts());
-        let planned = runner::plan(targets, self.depth.deep);
+        let targets = crate::config::with_tests(targets, &self.tests)?;
+        let planned = runner::plan(&targets, self.depth.deep && self.tests.is_empty());
         let names = planned.iter().map(Job::name).collect();
         let is_ours =
             |(position, _): &(usize, Job)| self.shard.is_none_or(|shard| shard.holds(*position));
@@ -146,6 +151,7 @@ impl Args {
         );
         if let Some(shard) = self.shard {
             let mut flags = settings.rerun_flags.clone();
+            flags.extend(self.tests.iter().map(|name| format!("--test={name}")));
             flags.extend(self.build_only.then(|| "--build-only".into()));
             flags.extend(
                 self.depth

@@ -63,10 +63,15 @@ impl<'a> Lines<'a> {
         self.starts.partition_point(|start| *start <= offset)
     }
 
+    pub fn line_at(&self, offset: usize) -> &'a str {
+        let rest = &self.text[self.starts[self.number(offset) - 1]..];
+        rest.lines().next().unwrap_or_default()
+    }
+
     pub fn locate(&self, Problem { span, message }: Problem, path: &Path) -> ConfigError {
         let line = self.number(span.start);
         let start = self.starts[line - 1];
-        let source = self.text[start..].lines().next().unwrap_or_default();
+        let source = self.line_at(span.start);
         let characters_before = |offset| {
             let offsets = source.char_indices().map(|(at, _)| start + at);
             offsets.take_while(|at| *at < offset).count()

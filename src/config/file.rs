@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::CallPolicy;
+use super::steps::TestTable;
 use super::values::{Arguments, At, Build, Command, Names, Scalar, Timeout};
 use crate::mcp::EraChoice;
 
@@ -78,6 +79,8 @@ pub struct Entry {
     pub seed: Option<At<PathBuf>>,
     /// A command, or a list of commands, to run before each process starts.
     pub setup: Option<At<Build>>,
+    /// Tests with steps and assertions. Those in `[defaults]` run on every server.
+    pub test: Option<Vec<At<TestTable>>>,
     /// Which eras of the protocol are tested.
     pub era: Option<EraChoice>,
     /// A folder of snapshots that its lists and results are compared with.

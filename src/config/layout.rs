@@ -35,6 +35,7 @@ const SERVER_ONLY: &[&str] = &[
     "writable",
     "seed",
     "setup",
+    "test",
     "era",
     "snapshot",
     "parity",
@@ -44,9 +45,11 @@ const UNSHAREABLE: &[&str] = &["name", "snapshot"];
 const TOP_LEVEL: &[&str] = &["defaults", "upstream", "server", "client"];
 
 /// What other tools' configs call our keys.
-const FOREIGN_NAMES: [(&str, &str); 8] = [
+const FOREIGN_NAMES: [(&str, &str); 10] = [
     ("command", "run"),
     ("cmd", "run"),
+    ("tests", "test"),
+    ("tool", "call"),
     ("cwd", "dir"),
     ("path", "dir"),
     ("tools", "expect_tools"),
@@ -133,6 +136,9 @@ fn check_keys(table_name: &str, table: &DeTable) -> Result<(), Problem> {
                 "`args` holds arguments for tools, as in args.TOOL = { … }; \
                  a command's arguments go in `run`"
                     .into()
+            }
+            "test" if table_name != "client" && value.get_ref().is_table() => {
+                format!("write [[{table_name}.test]], in double brackets, above each test")
             }
             _ if allowed.contains(&name) => continue,
             _ if table_name == "defaults" && UNSHAREABLE.contains(&name) => {

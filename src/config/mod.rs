@@ -7,7 +7,9 @@ mod layout;
 mod model;
 mod roles;
 mod select;
+mod steps;
 mod target;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -21,7 +23,8 @@ pub use error::ConfigError;
 use error::{Lines, Problem};
 pub use layout::json_schema;
 pub use model::*;
-pub use select::SelectError;
+pub use select::{SelectError, with_tests};
+pub use steps::{Action, Capture, Step, Test};
 use target::Context;
 pub use target::usable_name;
 pub use values::{parse_timeout, toml_arguments, toml_key};
@@ -67,11 +70,12 @@ pub fn parse(text: &str, path: &Path, environment: Environment) -> Result<Config
     let root = dunce::canonicalize(absolute.parent().unwrap_or(&absolute)).map_err(unreadable)?;
     // Multi-line strings must not depend on the editor that saved them.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let whole = root.join(absolute.file_name().unwrap_or_default());
     let lines = Lines::of(&text);
-    let targets = targets(&text, &lines, &root, environment)
+    let targets = targets(&text, &lines, &whole, environment)
         .map_err(|problem| lines.locate(problem, path))?;
     Ok(Config {
-        path: root.join(absolute.file_name().unwrap_or_default()),
+        path: whole,
         root,
         targets,
     })
@@ -80,15 +84,17 @@ pub fn parse(text: &str, path: &Path, environment: Environment) -> Result<Config
 fn targets(
     text: &str,
     lines: &Lines,
-    root: &Path,
+    path: &Path,
     environment: Environment,
 ) -> Result<Vec<Target>, Problem> {
+    let root = path.parent().unwrap_or(path);
     let file = layout::read(text)?;
     let mut upstreams = BTreeMap::new();
     for (name, table) in &file.upstream {
         upstreams.insert(name.as_str(), roles::upstream(name, table, root)?);
     }
     let context = Context {
+        path,
         root,
         lines,
         environment,

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
+use super::Test;
 pub use crate::lang::Lang;
 use crate::mcp::EraChoice;
 
@@ -70,6 +71,7 @@ pub struct Server {
     pub writable: Vec<PathBuf>,
     pub seed: Option<PathBuf>,
     pub setup: Vec<Vec<String>>,
+    pub tests: Vec<Test>,
     pub era: Option<EraChoice>,
     pub snapshot: Option<PathBuf>,
     pub parity: Option<String>,

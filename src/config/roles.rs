@@ -62,6 +62,7 @@ impl Draft<'_> {
             .secrets
             .extend(server.args.values().flat_map(secrets_of_arguments));
         self.surroundings(&mut server)?;
+        server.tests = self.tests()?;
         Ok(server)
     }
 

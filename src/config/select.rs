@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::{Config, Lang, Target};
+use super::{Config, Lang, Role, Target};
 use crate::text::did_you_mean;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SelectError {
     #[error("no target is named `{name}`{advice}")]
     UnknownName { name: String, advice: String },
+    #[error("no chosen server has a test named `{name}`{advice}")]
+    UnknownTest { name: String, advice: String },
     #[error("no {}target is written in {langs}", if *.named { "named " } else { "" })]
     NothingMatched { named: bool, langs: String },
 }
@@ -46,4 +48,30 @@ impl Config {
         }
         Ok(selected)
     }
+}
+
+/// Of `targets`, those that have one of the `tests`; all where none is named.
+pub fn with_tests<'a>(
+    targets: &[&'a Target],
+    tests: &[String],
+) -> Result<Vec<&'a Target>, SelectError> {
+    let names = |target: &'a Target| {
+        match &target.role {
+            Role::Server(server) => server.tests.as_slice(),
+            Role::Client(_) => &[],
+        }
+        .iter()
+        .map(|test| test.name.as_str())
+    };
+    let all = || targets.iter().flat_map(|target| names(target));
+    if let Some(name) = tests.iter().find(|name| !all().any(|known| known == *name)) {
+        return Err(SelectError::UnknownTest {
+            name: name.clone(),
+            advice: did_you_mean(name, all()),
+        });
+    }
+    let has_one = |target: &&'a Target| {
+        tests.is_empty() || names(target).any(|name| tests.iter().any(|it| it == name))
+    };
+    Ok(targets.iter().copied().filter(has_one).collect())
 }

@@ -16,6 +16,7 @@ pub(super) type Env = BTreeMap<String, Option<String>>;
 
 /// What the targets of a file share.
 pub(super) struct Context<'a> {
+    pub path: &'a Path,
     pub root: &'a Path,
     pub lines: &'a Lines<'a>,
     pub environment: Environment<'a>,
@@ -94,9 +95,13 @@ impl<'a> Draft<'a> {
             return Err(self.nothing_to_run(&name, &dir, builds_nothing));
         }
 
+        let mut inputs = self.inputs()?;
+        if let Role::Server(server) = &role {
+            inputs.extend(server.seed.clone());
+        }
         Ok(Target {
             line: self.context.lines.number(self.own.span().start),
-            inputs: self.inputs()?,
+            inputs,
             timeout: self.get(|entry| &entry.timeout).map(|timeout| timeout.0),
             ignore: self.ignore()?,
             sdk_versions: self.sdk_versions(lang)?,

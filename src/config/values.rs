@@ -117,7 +117,7 @@ impl TryFrom<Value> for Names {
             other => other
                 .try_into()
                 .map(Self::Several)
-                .map_err(|_| "expected a name, or a list of names"),
+                .map_err(|_| "expected a string, or a list of strings"),
         }
     }
 }
@@ -196,7 +196,7 @@ impl TryFrom<Value> for Arguments {
     }
 }
 
-fn to_json(value: Value) -> Result<Json, String> {
+pub(super) fn to_json(value: Value) -> Result<Json, String> {
     Ok(match value {
         Value::String(text) => json!(text),
         Value::Integer(number) => json!(number),

@@ -84,7 +84,11 @@ pub fn load_command(path: &Path) -> io::Result<CommandSpec> {
     let (argv, dir, saved, sandbox): (Vec<String>, String, BTreeMap<_, _>, Option<_>) =
         serde_json::from_slice(&std::fs::read(path)?)?;
     let mut command = CommandSpec::new(argv, dir);
-    command.sandbox = sandbox.map(|(writable, ports)| Sandbox { writable, ports });
+    command.sandbox = sandbox.map(|(writable, ports)| Sandbox {
+        writable,
+        ports,
+        skips_sleeps: false,
+    });
     // The sandbox drops the client's variables itself, and sets some that must stay.
     let dropped = own_variables().filter(|_| command.sandbox.is_none());
     command.env = dropped.map(|name| (name, None)).chain(saved).collect();

@@ -124,6 +124,11 @@ impl Coverage {
             }
         }
     }
+
+    pub fn is_verified(&self, name: &str) -> bool {
+        let known = self.positions.get(name);
+        known.is_some_and(|&at| self.tools[at].state == ToolState::Verified)
+    }
 }
 
 /// Makes the states agree with the findings that `ignore` has left.
@@ -131,8 +136,7 @@ pub(super) fn settle(tools: &mut [ToolReport], findings: &[Finding]) {
     let failures = findings.iter().rev().filter(|it| it.status == Status::Fail);
     let has_failed = failures.clone().next().is_some();
     // A prompt or a test may share its name with a tool.
-    let of_tools =
-        failures.filter(|it| !it.id.starts_with("server.") && !it.id.starts_with("test."));
+    let of_tools = failures.filter(|it| !it.id.starts_with("server.") && it.test.is_empty());
     let by_subject: HashMap<_, _> = of_tools.map(|it| (&it.subject, it.cause())).collect();
     for tool in tools {
         match by_subject.get(&tool.name) {

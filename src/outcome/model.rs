@@ -85,9 +85,14 @@ pub struct Finding {
     /// The evidence.
     #[serde(default)]
     pub detail: String,
-    /// Where a compiler put the fault.
+    /// Where a compiler put the fault, or the line of a test's step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// The test that it comes from, and then the command that runs that test alone.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub test: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub rerun: String,
 }
 
 impl Finding {

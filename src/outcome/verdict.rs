@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{FORMAT, Finding, Kind, Report, Status, Summary, TargetReport, ToolState, coverage};
-use crate::outcome::catalogue::{build, server, upstream};
+use crate::outcome::catalogue::{build, server, tool, upstream};
 use crate::secrets::Redactor;
 
 pub fn has_failure(findings: &[Finding]) -> bool {
@@ -57,7 +57,7 @@ impl TargetReport {
     }
 
     fn has_verified_something(&self) -> bool {
-        let shows_work = [server::RESOURCE.id, server::PROMPT.id];
+        let shows_work = [server::RESOURCE.id, server::PROMPT.id, tool::STEP.id];
         self.tools_verified > 0 || self.checks.iter().any(|it| shows_work.contains(&&*it.id))
     }
 
@@ -68,7 +68,15 @@ impl TargetReport {
         }
         let findings = self.checks.iter_mut();
         findings
-            .flat_map(|it| [&mut it.subject, &mut it.message, &mut it.detail])
+            .flat_map(|it| {
+                [
+                    &mut it.subject,
+                    &mut it.message,
+                    &mut it.detail,
+                    &mut it.test,
+                    &mut it.rerun,
+                ]
+            })
             .chain(self.tools.iter_mut().flat_map(|it| {
                 [&mut it.name, &mut it.reason]
                     .into_iter()

@@ -61,7 +61,10 @@ fn suite(overview: &Overview, target: &TargetReport) -> TestSuite {
 }
 
 fn case(name: String, finding: &Finding, severity: Status, target: &TargetReport) -> TestCase {
-    let rerun = (!target.rerun.is_empty()).then(|| format!("rerun: {}", target.rerun));
+    let rerun = [&finding.rerun, &target.rerun]
+        .into_iter()
+        .find(|it| !it.is_empty());
+    let rerun = rerun.map(|command| format!("rerun: {command}"));
     let evidence = [
         Some(finding.headline()),
         Some(finding.detail.clone()),

@@ -40,10 +40,15 @@ pub fn target(target: &TargetReport) -> TargetReport {
     let mut target = target.clone();
     for finding in &mut target.checks {
         finding.detail = block(&finding.detail);
-        [&mut finding.id, &mut finding.subject, &mut finding.message]
-            .into_iter()
-            .chain(file(&mut finding.place))
-            .for_each(|text| *text = line(text));
+        [
+            &mut finding.id,
+            &mut finding.subject,
+            &mut finding.message,
+            &mut finding.rerun,
+        ]
+        .into_iter()
+        .chain(file(&mut finding.place))
+        .for_each(|text| *text = line(text));
     }
     target.rerun = block(&target.rerun);
     let pair = target.pair.iter_mut();

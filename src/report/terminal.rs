@@ -53,7 +53,12 @@ impl Terminal {
         } else {
             target.problems()
         };
-        lines.extend(findings.iter().flat_map(|finding| self.finding(finding)));
+        for finding in &findings {
+            lines.extend(self.finding(finding));
+            if !finding.rerun.is_empty() && finding.rerun != target.rerun {
+                lines.push(self.dim(&format!("    alone: {}", finding.rerun)));
+            }
+        }
         if left_out > 0 {
             lines.push(self.dim(&format!(
                 "  and {} like these; -v shows all",

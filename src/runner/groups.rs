@@ -143,6 +143,7 @@ impl Runner<'_> {
             &upstreams,
             self.timeout(member),
         );
+        run.tests.clear();
         (run.deep, run.observe, run.also) = (false, true, also);
         if run.era == EraChoice::Both {
             run.era = EraChoice::Auto;

@@ -24,7 +24,7 @@ pub use warm::Pool;
 
 use crate::config::{Config, Role, Target};
 use crate::outcome::catalogue::build::VERIFIED;
-use crate::outcome::{Event, Finding, Phase, Place, Span, TargetReport};
+use crate::outcome::{Event, Finding, Phase, Place, Span, Status, TargetReport};
 use crate::secrets::Redactor;
 use crate::text::shell_line;
 use crate::toolchain::{Builder, Built, Deps};
@@ -168,6 +168,7 @@ impl<'a> Runner<'a> {
         self.settings
             .options
             .conclude(&mut report, &ignored, &self.redactor);
+        narrow_rerun(&mut report, &self.settings.options.tests);
         (self.on_event)(Event::Finished(&report));
         report
     }
@@ -234,6 +235,36 @@ impl<'a> Runner<'a> {
             .or(target.timeout)
             .unwrap_or(DEFAULT_TIMEOUT)
     }
+}
+
+/// Gives each finding of a test the command for that test alone, and the target too where only
+/// tests failed.
+fn narrow_rerun(report: &mut TargetReport, chosen: &[String]) {
+    let with = |tests: &[String]| {
+        let words = tests.iter().flat_map(|name| ["--test", name]);
+        format!("{} {}", report.rerun, shell_line(&Vec::from_iter(words)))
+            .trim_end()
+            .to_owned()
+    };
+    for finding in report
+        .checks
+        .iter_mut()
+        .filter(|it| it.status > Status::Pass && !it.test.is_empty())
+    {
+        finding.rerun = with(std::slice::from_ref(&finding.test));
+    }
+    let worst = report
+        .checks
+        .iter()
+        .filter(|it| it.status == report.status && it.status > Status::Pass);
+    let mut tests = Vec::from_iter(worst.map(|it| it.test.clone()));
+    tests.sort();
+    tests.dedup();
+    report.rerun = with(if tests.first().is_some_and(|it| !it.is_empty()) {
+        &tests
+    } else {
+        chosen
+    });
 }
 
 pub fn default_jobs() -> usize {

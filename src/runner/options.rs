@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::checks::server::{ServerResult, ServerRun};
-use crate::config::{CallPolicy, Server};
+use crate::config::{CallPolicy, Server, Test};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
 use crate::outcome::TargetReport;
@@ -25,6 +25,8 @@ pub struct Options {
     pub build_only: bool,
     /// Call only these tools; all when empty.
     pub tools: Vec<String>,
+    /// Run only these tests, and make no other call.
+    pub tests: Vec<String>,
     pub keep_transcripts: bool,
 }
 
@@ -80,6 +82,11 @@ impl Options {
             CallPolicy::Safe
         };
         let named = self.call.or(server.call);
+        let runs = |test: &&Test| match self.tests.as_slice() {
+            _ if named == Some(CallPolicy::None) => false,
+            [] => self.tools.is_empty(),
+            chosen => chosen.contains(&test.name),
+        };
         ServerRun {
             endpoint,
             server,
@@ -91,6 +98,9 @@ impl Options {
             is_sandboxed,
             deep: self.deep,
             only_tools: &self.tools,
+            tests: server.tests.iter().filter(runs).collect(),
+            only_tests: !self.tests.is_empty(),
+            ignore: &[],
             also: None,
             captured: Vec::new(),
             observe: false,

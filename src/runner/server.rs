@@ -13,13 +13,13 @@ use crate::text::shell_line;
 use crate::toolchain::Built;
 use crate::upstream::{Mode, Upstreams};
 
-/// Has `run` gather what its snapshot needs. A run of only some tools is not compared.
+/// Has `run` gather what its snapshot needs. A run of only some tools or tests is not compared.
 pub(super) fn open_snapshot(run: &mut ServerRun, update: bool) -> Option<Result<Pinned, Finding>> {
     let dir = run
         .server
         .snapshot
         .as_ref()
-        .filter(|_| run.only_tools.is_empty())?;
+        .filter(|_| run.only_tools.is_empty() && !run.only_tests)?;
     Some(Pinned::open(dir, update).inspect(|pinned| {
         (run.also, run.captured, run.observe) = (pinned.revision(), pinned.captured_calls(), true);
     }))
@@ -117,6 +117,7 @@ impl Runner<'_> {
             self.timeout(target),
         );
         run.smoke_command = Some(&smoke_command);
+        run.ignore = &target.ignore;
         let (update, started) = (options.update_snapshots && is_main, SystemTime::now());
         let is_free = built.command.is_some() && !run.is_sandboxed;
         let result = test_with_snapshot(run, update, &target.ignore, &self.redactor).await;

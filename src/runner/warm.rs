@@ -89,6 +89,7 @@ impl Runner<'_> {
             self.timeout(target),
         );
         run.smoke_command = Some(&smoke_command);
+        run.ignore = &target.ignore;
         let pinned = open_snapshot(&mut run, false);
         let (result, process) = server::test_warm(&run, process, report.is_none()).await;
         self.redactor.absorb(upstreams.redactor());

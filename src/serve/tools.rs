@@ -34,6 +34,8 @@ struct RunArguments {
     langs: Vec<String>,
     /// Call only these tools, of the servers that have them. Clients and snapshots are left out.
     tools: Vec<String>,
+    /// Run only these tests of smoke.toml, and make no other call.
+    tests: Vec<String>,
     /// Start and stop each server, as `mcp-smoke smoke` does, to check that too.
     cold: bool,
     /// Add both eras, probes, scenarios, pairs and parity. Slow, and always cold.
@@ -151,6 +153,7 @@ impl Tools {
             options: Options {
                 deep: asked.deep,
                 tools: asked.tools.clone(),
+                tests: asked.tests.clone(),
                 ..Options::default()
             },
             jobs: runner::default_jobs(),
@@ -172,7 +175,7 @@ impl Tools {
         let pool = self.pool.lock().await;
         let config = config::load(Some(&self.config))?;
         pool.retain(&config);
-        let mut targets = config.select(&asked.names, &langs)?;
+        let mut targets = config::with_tests(&config.select(&asked.names, &langs)?, &asked.tests)?;
         targets.retain(|target| asked.tools.is_empty() || matches!(target.role, Role::Server(_)));
         let on_event = |event: Event| match event {
             Event::Queued { .. } => {}
@@ -188,7 +191,7 @@ impl Tools {
         };
         let settings = self.settings(&asked);
         let mut runner = Runner::new(&config, &settings, &on_event);
-        let mut jobs = runner::plan(&targets, asked.deep);
+        let mut jobs = runner::plan(&targets, asked.deep && asked.tests.is_empty());
         if asked.cold || asked.deep {
             targets.iter().for_each(|target| pool.end(&target.name));
         } else {

@@ -40,6 +40,7 @@ mod smoke;
 mod snapshots;
 mod stale;
 mod stale_edits;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 mod tools;

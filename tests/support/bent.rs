@@ -18,6 +18,7 @@ pub fn source(base: &str, body: &str) -> String {
     let module = match base {
         "Http" => "scripted_http",
         "Library" => "scripted_library",
+        "Notes" => "notes_server",
         "Threaded" => "scripted_threads",
         _ => "scripted",
     };

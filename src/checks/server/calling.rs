@@ -152,6 +152,9 @@ async fn call_if_allowed(
     if let Some(reason) = run.server.except.get(&tool.name) {
         return left_out(format!("excepted: {reason}"), false);
     }
+    if run.only_tests {
+        return left_out("only tests were chosen", false);
+    }
     if !run.only_tools.is_empty() && !run.only_tools.contains(&tool.name) {
         return left_out("other tools were chosen", false);
     }
@@ -311,19 +314,22 @@ pub async fn judge(
         if as_success.status == Status::Fail && verdict.status != Status::Fail {
             verdict = as_success;
         }
-        if verdict.status != Status::Fail && !attempt.met_live_outage(run) {
-            let message = "the result reports a failure, but isError is not set, so hosts take it for a success";
-            remarks.push(
-                tool::IS_ERROR
-                    .warn(message)
-                    .detail(excerpt(&output::text(result), 300)),
-            );
-        }
+        remarks.extend(unflagged_warning(run, attempt).filter(|_| verdict.status != Status::Fail));
     }
     if verdict.status > Status::Pass {
         verdict = verdict.detail(format!("arguments: {}", brief(arguments)));
     }
     (verdict, remarks)
+}
+
+pub fn unflagged_warning(run: &ServerRun, attempt: &Attempt) -> Option<Finding> {
+    let text = attempt
+        .error
+        .as_ref()
+        .filter(|_| attempt.is_unflagged && !attempt.met_live_outage(run))?;
+    let message =
+        "the result reports a failure, but isError is not set, so hosts take it for a success";
+    Some(tool::IS_ERROR.warn(message).detail(excerpt(text, 300)))
 }
 
 async fn not_called(run: &ServerRun<'_>, tool: &Arc<Tool>, reason: &str) -> Finding {

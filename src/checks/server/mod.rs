@@ -16,14 +16,17 @@ mod listing;
 mod output;
 mod policy;
 mod probes;
+mod steps;
 mod unflagged;
 mod waiting;
 mod wire;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use calling::Called;
+use definition::Tool;
 use driver::Driver;
 pub use launch::{Launch, Process};
 
@@ -48,6 +51,11 @@ pub struct ServerRun<'a> {
     pub deep: bool,
     /// Call only these tools; all when empty.
     pub only_tools: &'a [String],
+    pub tests: Vec<&'a config::Test>,
+    /// Whether the tests make the only calls.
+    pub only_tests: bool,
+    /// The ids of checks that are silenced.
+    pub ignore: &'a [String],
     /// A further revision to test in, where the server speaks it.
     pub also: Option<Revision>,
     /// Calls to repeat.
@@ -102,25 +110,57 @@ impl ServerResult {
     }
 
     /// Lists and calls, and under `--deep` reads and probes.
-    async fn test_session(&mut self, server: &mut Driver<'_>) -> (Vec<Called>, Option<Finding>) {
+    async fn test_session(&mut self, server: &mut Driver<'_>) -> Pass {
         let tools = listing::tools(server).await;
         let listed = tools.as_deref().unwrap_or_default();
         let callable = calling::callable(server, listed, &mut self.coverage).await;
-        let called = calling::call_tools(server, callable, &mut self.coverage).await;
+        let called = calling::call_tools(server, callable.clone(), &mut self.coverage).await;
         if std::mem::take(&mut server.conditions.skips_sleeps) {
             // What follows should meet the server as it is.
             server.process.take();
         }
+        let callable = tools.is_some().then_some(callable);
         listing::the_rest(server, tools).await;
-        if !server.run.deep {
+        let mut if_modern_only = None;
+        if server.run.deep && !server.run.only_tests {
+            content::read(server).await;
+            if_modern_only = probes::run(server, &called).await;
+        } else {
             let found = lifecycle::confirm_alive(server).await;
             server.add(found);
-            return (called, None);
         }
-        content::read(server).await;
-        let if_modern_only = probes::run(server, &called).await;
-        (called, if_modern_only)
+        Pass {
+            callable,
+            called,
+            if_modern_only,
+        }
     }
+
+    /// A tool that a test has verified needs no advice on how to verify it.
+    async fn run_tests(&mut self, server: &mut Driver<'_>, pass: &Pass, is_unused: bool) {
+        let Some(tools) = &pass.callable else { return };
+        let mut by_tests = Coverage::default();
+        steps::run(server, tools, &mut by_tests, is_unused).await;
+        let is_settled = |it: &Finding| {
+            it.status == Status::Skip && it.test.is_empty() && by_tests.is_verified(&it.subject)
+        };
+        server
+            .findings
+            .retain(|it| !is_settled(it) || it.id.starts_with("server."));
+        by_tests
+            .tools
+            .into_iter()
+            .for_each(|tool| self.coverage.note(tool));
+    }
+}
+
+/// What the first process of a revision leaves for the checks that follow.
+struct Pass {
+    /// `None` where the tools could not be listed.
+    callable: Option<Vec<Arc<Tool>>>,
+    called: Vec<Called>,
+    /// A finding that stands if the server proves to have no legacy era.
+    if_modern_only: Option<Finding>,
 }
 
 fn first_wanted(era: EraChoice) -> Wanted {
@@ -139,12 +179,13 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
     let (process, mut findings) = lifecycle::open(run, &log, first_wanted(run.era), true).await;
     if let Some(process) = process {
         let mut server = Driver::new(run, &log, &mut findings, process);
-        let called;
-        (called, if_modern_only) = result.test_session(&mut server).await;
-        if run.deep {
-            probes::upstream_faults::run(&mut server, &called).await;
-            probes::host_starts::run(&mut server, &called).await;
+        let pass = result.test_session(&mut server).await;
+        if run.deep && !run.only_tests {
+            probes::upstream_faults::run(&mut server, &pass.called).await;
+            probes::host_starts::run(&mut server, &pass.called).await;
         }
+        result.run_tests(&mut server, &pass, run.only_tests).await;
+        if_modern_only = pass.if_modern_only;
         server.close().await;
         if run.era == EraChoice::Auto && server.is_modern() && run.deep {
             // A server that lists legacy revisions has promised the handshake.
@@ -169,7 +210,8 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
             continue;
         };
         let mut server = Driver::new(run, &log, &mut findings, process);
-        result.test_session(&mut server).await;
+        let pass = result.test_session(&mut server).await;
+        result.run_tests(&mut server, &pass, run.only_tests).await;
         server.close().await;
         let seen = server.seen;
         result.add(findings, Some(seen));
@@ -195,12 +237,28 @@ pub async fn test_warm(
     let (mut result, mut seen) = (ServerResult::default(), None);
     if let Some(opened) = process {
         let mut server = Driver::new(run, &log, &mut findings, opened);
-        if !only_open {
-            result.test_session(&mut server).await;
+        let pass = if only_open {
+            None
+        } else {
+            Some(result.test_session(&mut server).await)
+        };
+        process = server.detach();
+        if let Some(pass) = pass.filter(|_| !run.tests.is_empty()) {
+            // One that cannot run twice at once gives way to its tests.
+            let wanted = Wanted::Revision(server.seen.revision);
+            let beside = lifecycle::start(run, &log, wanted, server.conditions).await;
+            server.process = beside.ok().map(|(process, _)| process);
+            process.take_if(|_| server.process.is_none());
+            result.run_tests(&mut server, &pass, true).await;
+            server.close().await;
         }
-        (process, seen) = (server.detach(), Some(server.seen));
+        seen = Some(server.seen);
     }
-    let is_about_a_call = |id: &str| id.starts_with("tool.") || id.starts_with("upstream.");
+    let is_about_a_call = |id: &str| {
+        ["tool.", "upstream.", "test."]
+            .iter()
+            .any(|area| id.starts_with(area))
+    };
     let is_clean = findings
         .iter()
         .all(|it| it.status == Status::Pass || is_about_a_call(&it.id));

@@ -21,6 +21,8 @@ impl Check {
             message: message.into(),
             detail: String::new(),
             place: None,
+            test: String::new(),
+            rerun: String::new(),
         }
     }
 

@@ -39,6 +39,11 @@ checks! {
         basis: "Tools, Output Schema: servers MUST provide structured results that conform.",
         fix: "Change the value or the schema at the path shown. An array root is returned bare in 2026-07-28, and wrapped in an object, in both, for legacy clients.",
     }
+    STEP = "test.step" {
+        meaning: "Each step of a test in `smoke.toml` ends as the test says, and passes the checks of an ordinary call.",
+        basis: "The test says what the server is meant to do.",
+        fix: "Compare expected and actual in the evidence, and correct the server or the step. `--test NAME` runs that test alone.",
+    }
     IS_ERROR = "tool.is-error" {
         meaning: "A result whose whole content reports a failure has `isError: true`. Without it, it is a warning, and the call is judged as an error.",
         basis: "Tools, Error Handling: a tool reports its failures with `isError`, by which hosts and models tell them from data.",
