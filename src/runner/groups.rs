@@ -86,7 +86,7 @@ impl Runner<'_> {
                 let options = &self.settings.options;
                 let server =
                     options.run_of(server_settings, Some(&commands[1]), &upstreams, timeout);
-                match server::Launch::prepare(&server).await {
+                match server::Launch::prepare(&server, Default::default()).await {
                     Ok(launch) => note(client::pair(&run, &launch.endpoint).await, report),
                     Err(finding) => report.checks.push(finding.about("server")),
                 }
