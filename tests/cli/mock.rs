@@ -194,7 +194,9 @@ fn a_session_has_a_stream_until_it_is_ended() {
 #[test]
 fn the_server_checks_find_nothing_wrong_with_it() {
     let mock = Listening::start(&["--http"]);
-    for subject in [&["--url", &mock.url][..], &["--", BINARY, "mock"]] {
+    // With a journal, a process that is not asked for its tools still exits 0.
+    let on_stdio = ["--", BINARY, "mock", "--journal", "{tmp}"];
+    for subject in [&["--url", &mock.url][..], &on_stdio] {
         let checked = run(&mut mcp_smoke(
             &[&["check", "--deep", "--json", "-"], subject].concat(),
         ));
