@@ -191,6 +191,41 @@ fn so_does_one_that_was_built_by_hand_but_a_failed_build_takes_nothing_away() {
 }
 
 #[test]
+fn one_target_s_failure_does_not_give_another_an_old_product() {
+    let manifest = |name: &str, rest: &str| {
+        format!(
+            r#"{{"name": "{name}", "version": "1.0.0", {rest} "main": "dist/index.js", "scripts": {{"build": "{COPY}"}}}}"#
+        )
+    };
+    let project = project(
+        "[[server]]\nname = 'twin'\ndir = 'twin'",
+        &[
+            (".gitignore", "dist"),
+            ("package.json", r#"{"workspaces": ["app", "twin", "core"]}"#),
+            ("core/package.json", &manifest("core", "")),
+            ("core/src/index.js", "module.exports = require('./part')"),
+            ("core/src/part.js", "module.exports = 1"),
+        ],
+    );
+    for name in ["app", "twin"] {
+        project
+            .write(
+                &format!("{name}/package.json"),
+                manifest(name, r#""dependencies": {"core": "*"},"#),
+            )
+            .write(
+                &format!("{name}/src/index.js"),
+                "console.error('edition ' + require('core'))",
+            );
+    }
+    assert_ran(&project.smoke(&[]), "twin", "1", BUILT);
+    remove(&project, "core/src/part.js");
+    remove(&project, "app/src/index.js");
+    let twin = project.smoke(&[]).target("twin").to_string();
+    assert!(twin.contains("Cannot find module"), "{twin}");
+}
+
+#[test]
 fn a_step_that_is_marked_as_done_makes_its_product_again() {
     let build =
         "[ done.mark -nt source.sh ] || { mkdir -p dist; cp source.sh dist/s; touch done.mark; }";

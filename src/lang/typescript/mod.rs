@@ -178,6 +178,8 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
                     // Perhaps only a test imports it. Otherwise the start fails.
                     Err(_) => {}
                 }
+                // Other targets rely on this package, even if a later one fails.
+                job.attic.keep();
             }
         }
         made.is_known = true;
