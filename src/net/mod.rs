@@ -68,6 +68,15 @@ pub async fn send(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::
     response
 }
 
+/// Whether a 403 is a rate limit, as some APIs give in place of 429.
+pub fn is_rate_limit(status: StatusCode, headers: &HeaderMap) -> bool {
+    let says_so = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+        let name = name.as_str().replace('-', "");
+        name == "retryafter" || name.contains("ratelimitremaining") && value == "0"
+    };
+    status == StatusCode::FORBIDDEN && headers.iter().any(says_so)
+}
+
 pub fn body(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into())
         .map_err(|never: Infallible| match never {})

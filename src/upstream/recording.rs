@@ -83,7 +83,9 @@ impl Recording {
         let past = |what, limit: usize| format!("{what} the limit of {} MiB", limit >> 20);
         self.heard[slot.0].answer = match relayed {
             Relayed::Streamed(..) => Answer::Unrecordable(past("is longer than", BODY_LIMIT)),
-            Relayed::Whole(reply) if is_outage(reply.status) || reply.status == 408 => {
+            Relayed::Whole(reply)
+                if is_outage(reply.status, &reply.headers) || reply.status == 408 =>
+            {
                 Answer::Outage
             }
             Relayed::Whole(reply) if self.bytes + reply.body.len() > TOTAL_LIMIT => {

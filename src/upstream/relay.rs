@@ -120,7 +120,7 @@ impl Relay {
         let shown = format!("GET {}{}", url.origin().ascii_serialization(), url.path());
         let asking = async { self.client().await?.get(url).send().await.map_err(describe) };
         match within(self.limit.min(PROBE_LIMIT), asking).await {
-            Ok(response) if is_outage(response.status()) => {
+            Ok(response) if is_outage(response.status(), response.headers()) => {
                 Some(format!("{shown}: {}", response.status()))
             }
             Ok(_) => None,

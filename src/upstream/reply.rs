@@ -35,8 +35,10 @@ impl Reply {
     }
 }
 
-pub fn is_outage(status: StatusCode) -> bool {
-    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+pub fn is_outage(status: StatusCode, headers: &HeaderMap) -> bool {
+    status.is_server_error()
+        || status == StatusCode::TOO_MANY_REQUESTS
+        || net::is_rate_limit(status, headers)
 }
 
 /// Whether the content type holds `word`, which is in lower case.

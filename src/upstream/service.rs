@@ -177,6 +177,10 @@ impl Service {
             Mode::Down => (Outcome::Unreachable(REFUSED.into()), None),
             _ if self.shared.withholds.load(Ordering::Relaxed) => (Outcome::Withheld, None),
             Mode::Live | Mode::Record => match self.pass_on(request, key, entry).await {
+                Ok(response) if net::is_rate_limit(response.status(), response.headers()) => (
+                    Outcome::Unreachable("HTTP 403, a rate limit".into()),
+                    Some(response),
+                ),
                 Ok(response) => (
                     Outcome::Answered(response.status().as_u16()),
                     Some(response),

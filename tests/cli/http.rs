@@ -81,7 +81,7 @@ cases! {
         def post(self, http, body): super().post(http, body) if b'"id"' in body else http.respond(200, {})
     "# => 2, ["fail wire.framing .*a notification gets an empty 202"];
     never_listens: Http ["--timeout", "1s"] "def run(self): time.sleep(30)" => 0, ["fail server.open .*did not listen"];
-    dies_on_a_foreign_origin: Http ["--deep", "--era", "modern"] "def refuse(self, http, m): return os._exit(3) if 'Origin' in http.headers else None"
+    dies_on_a_foreign_origin: Http ["--deep", "--era", "modern"] "def refuse(self, http, m): return os._exit(3) if 'Origin' in http.headers else super().refuse(http, m)"
         => 2, ["fail http.origin .*status 3"];
     a_notification_answered_with_an_error: Http [] "
         modern_versions = ()
@@ -99,7 +99,7 @@ cases! {
         capabilities = {}
         def tools(self): return []
         def refuse(self, http, m): pass
-    " => 0, ["skip run.verified", "warn http.origin"];
+    " => 0, ["skip run.verified", "warn http.origin", "warn http.headers"];
 }
 
 const GUARDED: &str = "

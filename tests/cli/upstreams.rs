@@ -104,8 +104,13 @@ fn unusable_fixtures_fail_the_target() {
 
 #[test]
 fn a_live_outage_is_a_skip_even_when_strict() {
-    for status in ["503", "429"] {
-        let origin = Origin::start(&[status]);
+    for answer in [
+        "503",
+        "429",
+        "403,Retry-After:60",
+        "403,X-RateLimit-Remaining:0",
+    ] {
+        let (origin, status) = (Origin::start(&[answer]), &answer[..3]);
         for reached_by in [ENV, HARD_CODED] {
             let project = with_fixture("careful", &origin.url, reached_by);
             let run = project.smoke(&["--upstream", "live", "--strict"]);

@@ -74,6 +74,43 @@ cases! {
     a_request_in_the_modern_era: Server [] "
         def forecast(self, a): self.send({'jsonrpc': '2.0', 'id': 1, 'method': 'roots/list'}); return super().forecast(a)
     " => 1, ["fail wire.message get_forecast: roots/list"];
+    sound_progress: Reporting [] "steps = (0, 0.5, 7)" => 2, [];
+    progress_that_goes_back: Reporting [] "steps = (2, 1)" => 1, ["fail wire.progress get_alerts: .*backwards"];
+    progress_that_stands_still: Reporting [] "steps = (1, 1)" => 2, ["warn wire.progress get_alerts: .*twice"];
+    progress_under_a_made_up_token: Reporting [] "def token(self, given): return 'job-1'" => 1, ["fail wire.progress get_alerts: .*no request gave"];
+    progress_under_a_stringified_token: Reporting [] "def token(self, given): return str(given)" => 2, ["warn wire.progress .*JSON type"];
+    progress_after_the_reply: Reporting [] "is_late = True" => 2, ["warn wire.progress .*has had its reply"];
+    logs_when_asked: Reporting ["--deep", "--era", "modern"] "def level(self, asked): return asked" => 2, [];
+    logs_unasked: Reporting [] "def level(self, asked): return 'error'" => 2, ["warn wire.log get_alerts: .*no log level"];
+    logs_below_the_level: Reporting ["--deep", "--era", "modern"] "def level(self, asked): return asked and 'debug'" => 2, ["warn wire.log get_alerts: .*below"];
+    dies_when_asked_for_logs: Reporting ["--deep", "--era", "modern"] "def level(self, asked): return asked and os._exit(3)" => 1, ["fail wire.log get_alerts: .*status 3"];
+    a_cursor_that_repeats_and_ends: Server ["--call", "safe"] "
+        pages = 0
+        def page(self, cursor):
+            self.pages += 1
+            return {'tools': self.tools()} if self.pages == 30 else {'tools': [tool(f'delete_{self.pages}', obj())] * (self.pages > 3), 'nextCursor': 'more'}
+    " => 2, [];
+    a_kept_state_is_sent_back: Server ["--deep", "--era", "modern"] "
+        ids = set()
+        def request(self, m):
+            state = m['params'].get('requestState', '')
+            if m['method'] != 'tools/call' or m['params']['name'] != 'get_alerts' or state == 'é é ': return super().request(m)
+            assert m['id'] not in self.ids and 'inputResponses' not in m['params']
+            self.ids.add(m['id'])
+            self.send({'jsonrpc': '2.0', 'id': m['id'], 'result': {'resultType': 'input_required', 'requestState': state + 'é '}})
+    " => 2, [];
+    an_unlisted_ui_resource: Library [] "
+        def tools(self): return [it | {'_meta': {'ui': {'resourceUri': 'ui://map'}}} for it in super().tools()]
+        def fill(self, uri): return {'contents': [{'uri': uri, 'text': '<!DOCTYPE html>'}]}
+    " => 2, [];
+    a_missing_ui_resource: Library [] "
+        def tools(self): return [super().tools()[0] | {'_meta': {'ui': {'resourceUri': 'ui://map'}}}]
+        def fill(self, uri): raise RpcError(-32002, 'Resource not found')
+    " => 0, ["fail tool.ui get_alerts: .*ui://map.*not found"];
+    an_empty_ui_resource_under_the_older_key: Library [] "
+        def tools(self): return [super().tools()[0] | {'_meta': {'ui/resourceUri': 'ui://map'}}]
+        def fill(self, uri): return {'contents': []}
+    " => 0, ["fail tool.ui get_alerts: .*no contents"];
     nested_to_the_limit: Server [] "def forecast(self, a): return super().forecast(a) | {'extra': json.loads('[' * 126 + ']' * 126)}" => 2, [];
     nested_past_the_limit: Server [] "def alerts(self, a): return super().alerts(a) | {'extra': json.loads('[' * 127 + ']' * 127)}"
         => 1, ["fail wire.limit get_alerts: .*128", "skip tool.call get_alerts"];

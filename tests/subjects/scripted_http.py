@@ -41,8 +41,9 @@ class Http(Server):
     """Listens on the port or the socket path in its first argument."""
 
     sse = False
-    session = "session-1"
-    ended = False
+    session = "session-"
+    opened = 0
+    sessions = frozenset()
 
     def send(self, message):
         self.replies.append(message)
@@ -62,12 +63,14 @@ class Http(Server):
             return None if sent == [version, method, params.get("name", params.get("uri"))] else 400
         if method == "initialize" or not self.initialized:
             return None
-        if (
-            http.headers["Mcp-Session-Id"] != self.session
-            or not http.headers["MCP-Protocol-Version"]
-        ):
+        if not http.headers["Mcp-Session-Id"] or not http.headers["MCP-Protocol-Version"]:
             return 400
-        return 404 if self.ended else None
+        return None if http.headers["Mcp-Session-Id"] in self.sessions else 404
+
+    def open_session(self):
+        self.opened += 1
+        self.sessions |= {f"{self.session}{self.opened}"}
+        return {"Mcp_Session_Id": f"{self.session}{self.opened}"}
 
     def post(self, http, body):
         message = json.loads(body) if body.startswith(b"{") else {}
@@ -77,21 +80,25 @@ class Http(Server):
         self.receive(body)
         if not self.replies:
             return http.respond(202)
-        headers = {"Mcp_Session_Id": self.session} if message.get("method") == "initialize" else {}
-        self.reply(http, headers)
+        self.reply(http, self.open_session() if message.get("method") == "initialize" else {})
+
+    def status(self, reply):
+        if "error" not in reply:
+            return 200
+        return 404 if self.modern and reply["error"]["code"] == -32601 else 400
 
     def reply(self, http, headers):
-        if self.sse:
+        last = self.replies[-1]
+        if self.sse and not (self.modern and "error" in last):
             body = b": hello\n\nid: 0\ndata:\n\n" + b"".join(map(event, self.replies))
             return http.respond(200, body, "text/event-stream", **headers)
-        last = self.replies[-1]
-        http.respond(400 if "error" in last else 200, last, **headers)
+        http.respond(self.status(last), last, **headers)
 
     def get(self, http):
         http.respond(405)
 
     def delete(self, http):
-        self.ended = True
+        self.sessions -= {http.headers["Mcp-Session-Id"]}
         http.respond(200)
 
     def run(self):

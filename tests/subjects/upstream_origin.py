@@ -1,6 +1,6 @@
 """An API on loopback, which also plays a company's proxy that ends every tunnel at itself.
 
-Usage: upstream_origin.py STATUS [PEM]. Prints its port. A status of 0 never answers.
+Usage: upstream_origin.py STATUS[,HEADER:VALUE] [PEM]. Prints its port. A status of 0 never answers.
 """
 
 import json
@@ -9,7 +9,8 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-STATUS = int(sys.argv[1])
+CODE, *HEADERS = sys.argv[1].split(",")
+STATUS = int(CODE)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -18,6 +19,8 @@ class Handler(BaseHTTPRequestHandler):
             time.sleep(600)
         body = json.dumps({"days": ["recorded"], "asked": self.path}).encode()
         self.send_response(STATUS)
+        for header in HEADERS:
+            self.send_header(*header.split(":"))
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

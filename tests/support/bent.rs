@@ -17,6 +17,7 @@ pub static PYTHON: LazyLock<String> = LazyLock::new(|| {
 pub fn source(base: &str, body: &str) -> String {
     let module = match base {
         "Http" => "scripted_http",
+        "Reporting" => "scripted_reporting",
         "Library" => "scripted_library",
         "Notes" => "notes_server",
         "Threaded" => "scripted_threads",

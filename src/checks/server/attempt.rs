@@ -26,6 +26,8 @@ pub struct Request<'a> {
     pub tool: Option<&'a Value>,
     /// Whether the user asked for this very request.
     pub is_vouched: bool,
+    /// The contents for the forms that the server asks for, in order.
+    pub answers: &'a [Value],
 }
 
 impl<'a> Request<'a> {
@@ -36,6 +38,7 @@ impl<'a> Request<'a> {
             subject,
             tool: None,
             is_vouched: false,
+            answers: &[],
         }
     }
 
@@ -47,15 +50,25 @@ impl<'a> Request<'a> {
         }
     }
 
+    pub fn input_schema(&self) -> Option<&'a Value> {
+        self.tool?.get("inputSchema")
+    }
+
+    /// The final reply, where `first` calls for another round.
+    pub async fn finish(&self, session: &mut Session, sent: &Value, first: Reply) -> Reply {
+        let may_repeat = self.tool.is_none_or(policy::is_harmless);
+        session
+            .finish(sent, first, self.input_schema(), may_repeat)
+            .await
+    }
+
     /// The message, as sent.
     pub fn send(&self, session: &mut Session) -> (Ticket, Value) {
+        session.answers = self.answers.to_vec().into();
         let mut message = session.compose(self.method, self.params.clone());
         // So that progress notifications are sent, and checked.
         message["params"]["_meta"]["progressToken"] = message["id"].clone();
-        (
-            session.send(&message, self.tool.and_then(|tool| tool.get("inputSchema"))),
-            message,
-        )
+        (session.send(&message, self.input_schema()), message)
     }
 }
 
@@ -136,8 +149,11 @@ pub async fn make(server: &mut Driver<'_>, request: &Request<'_>) -> Option<Atte
     loop {
         let process = prepare(server, request.tool, request.is_vouched).await?;
         let marks = mark(run, process);
-        let (ticket, _) = request.send(&mut process.session);
+        let (ticket, sent) = request.send(&mut process.session);
         let reply = waiting::reply(server, ticket, marks, request.is_vouched).await?;
+        let reply = request
+            .finish(&mut server.process.as_mut()?.session, &sent, reply)
+            .await;
         let follows_a_lag = std::mem::take(&mut server.stderr_may_lag);
         let attempt = observe(server, request, reply, marks).await?;
         // Such a line may belong to the call before, and must not excuse this one.
@@ -273,22 +289,33 @@ impl Attempt {
         let refused = excuse::refused_request(&self.exchanges);
         match &self.reply {
             Err(failure) => {
-                let request = if self.method == "tools/call" { "the call" } else { &self.method };
+                let request = if self.method == "tools/call" {
+                    "the call"
+                } else {
+                    &self.method
+                };
                 let excuse = excuse::declared_outage(&self.exchanges, &self.unseen, is_live)
                     .or(refused)
-                    .or_else(|| error_text::outage(&self.stderr).filter(|_| self.exchanges.is_empty()).map(excuse::told_outage))
+                    .or_else(|| {
+                        error_text::outage(&self.stderr)
+                            .filter(|_| self.exchanges.is_empty())
+                            .map(excuse::told_outage)
+                    })
                     .filter(|_| *failure == Failure::TimedOut);
-                let mut finding = excuse.unwrap_or_else(|| failure::of_request(run, asked.check, request, failure));
+                let mut finding = excuse
+                    .unwrap_or_else(|| failure::of_request(run, asked.check, request, failure));
                 if matches!(failure, Failure::Exited(_)) {
                     finding.message += &crate::checks::printed::cause(&self.stderr);
                 }
                 Err(self.with_evidence(finding))
             }
-            Ok(result) if result["resultType"] == "input_required" => Err(asked.check.skip(
-                "not verified: the result is input_required, and a test client has no input to give",
-            )),
+            Ok(result) if result["resultType"] == "input_required" => Err(asked
+                .check
+                .skip("not verified: the result is input_required, and no answer is left to give")),
             // A server that swallows an outage has shown nothing of its work.
-            Ok(result) => match refused.filter(|_| self.exchanges.iter().all(excuse::is_down) && unflagged::is_empty_handed(result)) {
+            Ok(result) => match refused.filter(|_| {
+                self.exchanges.iter().all(excuse::is_down) && unflagged::is_empty_handed(result)
+            }) {
                 Some(refused) => Err(self.with_evidence(refused.detail(output::text(result)))),
                 None => Ok(result),
             },

@@ -98,7 +98,14 @@ pub fn known_cause(evidence: &Evidence) -> Option<Finding> {
         });
     }
     // Where a stand-in or a declared upstream answered, the text may be about that answer.
-    let is_news = |line: &&str| exchanges.is_empty() || error_text::is_unresolved(line);
+    let was_forbidden = exchanges
+        .iter()
+        .any(|it| it.outcome == Outcome::Answered(403));
+    let is_news = |line: &&str| {
+        exchanges.is_empty()
+            || error_text::is_unresolved(line)
+            || was_forbidden && crate::pattern::compiled!("(?i)rate.limit").is_match(line)
+    };
     excuse::declared_outage(exchanges, unseen, |_| true)
         .or_else(|| {
             not_intercepted(evidence).map(|name| upstream::INTERCEPT.skip(format!(

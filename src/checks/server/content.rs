@@ -18,7 +18,7 @@ use crate::pattern::compiled;
 use crate::schema::{self, Hints, Schema};
 
 /// Of each list.
-const MOST_READ: usize = 50;
+pub const MOST_READ: usize = 50;
 
 pub async fn read(server: &mut Driver<'_>) -> Option<()> {
     if server.run.call == Some(CallPolicy::None) {
@@ -133,7 +133,7 @@ fn declared_requests(
     requests
 }
 
-fn asked<'a>(check: &'a Check, arguments: &'a Value, if_refused: Option<&'a str>) -> Asked<'a> {
+pub fn asked<'a>(check: &'a Check, arguments: &'a Value, if_refused: Option<&'a str>) -> Asked<'a> {
     Asked {
         check,
         arguments,

@@ -130,10 +130,10 @@ impl<'a> Driver<'a> {
         Some(reply)
     }
 
-    /// Reports what was odd on the wire since the last time. Returns whether anything was.
+    /// Reports what was odd on the wire since the last time. Returns whether any of it fails.
     pub fn note_anomalies(&mut self, subject: &str) -> bool {
         let found = wire::judge(self.log.take_anomalies(), &self.run.endpoint, subject);
-        let were_any = !found.is_empty();
+        let were_any = found.iter().any(|it| it.status == Status::Fail);
         found.into_iter().for_each(|finding| self.add_once(finding));
         were_any
     }

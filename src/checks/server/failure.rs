@@ -81,6 +81,8 @@ fn of_http(run: &ServerRun, request: &str, failure: &HttpFailure) -> Finding {
         ["authorization", "cookie"].contains(&name.to_ascii_lowercase().as_str()) || is_secret_name(name)
     }));
     let finding = match failure {
+        HttpFailure::Throttled { .. } => wire::RATE_LIMIT.skip(format!("not verified: {failure} to {request}; run again later")),
+        HttpFailure::Denied { why, .. } => wire::AUTH.skip(format!("credentials are needed: {failure} to {request}; {why}")),
         _ if failure.wants_credentials() && sent_credentials => {
             wire::AUTH.fail(format!("valid credentials are needed: {failure} to {request}, refusing those given"))
         }
@@ -94,7 +96,9 @@ fn of_http(run: &ServerRun, request: &str, failure: &HttpFailure) -> Finding {
         _ => wire::HTTP.fail(format!("{request} got no answer, since {failure}")),
     };
     match failure {
-        HttpFailure::Status { evidence, .. } => finding.detail(evidence),
+        HttpFailure::Status { evidence, .. }
+        | HttpFailure::Denied { evidence, .. }
+        | HttpFailure::Throttled { evidence } => finding.detail(evidence),
         _ => finding,
     }
 }

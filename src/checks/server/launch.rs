@@ -118,6 +118,8 @@ pub struct Conditions {
     pub skips_sleeps: bool,
     pub from_root_folder: bool,
     pub with_bare_environment: bool,
+    /// Whether the client declares that it fills forms.
+    pub elicits: bool,
 }
 
 /// All that a process needs in order to start.

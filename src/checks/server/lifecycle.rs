@@ -39,7 +39,15 @@ pub async fn start(
         answer: None,
         is_refusal: false,
     })?;
-    match client::open(&launch.endpoint, wanted, run.timeout, log).await {
+    match client::open(
+        &launch.endpoint,
+        wanted,
+        conditions.elicits,
+        run.timeout,
+        log,
+    )
+    .await
+    {
         Ok((session, trouble)) => Ok((launch.into_process(session, run.is_sandboxed), trouble)),
         Err(error) => Err(Box::new(Unopened {
             is_refusal: is_refusal(&error),

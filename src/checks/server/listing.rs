@@ -17,35 +17,44 @@ use crate::text::count;
 const PAGE_LIMIT: usize = 1000;
 const ITEM_LIMIT: usize = 10_000;
 
+/// A server may keep its place by itself under one cursor, and have a few pages that are empty.
+const REPEAT_LIMIT: usize = 10;
+
 const THE_REST: [List; 3] = [RESOURCES, TEMPLATES, PROMPTS];
 
 /// Follows cursors, and knows when to stop.
 #[derive(Default)]
 struct Pages {
     items: Vec<Value>,
-    cursors: HashSet<String>,
+    /// Of each page that had a cursor, with that cursor.
+    digests: HashSet<blake3::Hash>,
+    followed: usize,
 }
 
 impl Pages {
     /// Adds a page, and returns the cursor of the next.
     fn add(&mut self, list: List, mut page: Value) -> Result<Option<String>, Finding> {
-        if let Value::Array(items) = page[list.field].take() {
+        let items = page[list.field].take();
+        let next = page["nextCursor"].as_str();
+        if let Some(cursor) = next {
+            self.followed += 1;
+            self.digests
+                .insert(blake3::hash(format!("{items}{cursor}").as_bytes()));
+        }
+        if let Value::Array(items) = items {
             self.items.extend(items);
         }
-        let next = page["nextCursor"].as_str();
-        if let Some(cursor) = next
-            && !self.cursors.insert(cursor.to_owned())
-        {
+        if self.followed - self.digests.len() > REPEAT_LIMIT {
             let cursor = brief(&page["nextCursor"]);
             return Err(LIST.fail(format!(
-                "the cursor {cursor} repeats, so a client would page for ever"
+                "the cursor {cursor} repeats with the same page, so a client would page for ever"
             )));
         }
         // Only tools have a limit of their own, since each costs a check.
         if list.method == TOOLS.method && self.items.len() > ITEM_LIMIT {
             return Err(wire::LIMIT.fail("the list is longer than the limit of 10,000 tools"));
         }
-        if self.cursors.len() >= PAGE_LIMIT {
+        if self.followed >= PAGE_LIMIT {
             return Err(wire::LIMIT.fail("the cursor goes on past the limit of 1,000 pages"));
         }
         Ok(next.map(str::to_owned))
@@ -65,7 +74,7 @@ async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
     let mut pages = Pages::default();
     let mut params = json!({});
     loop {
-        let is_first = pages.cursors.is_empty();
+        let is_first = pages.followed == 0;
         let next = match server.ask(method, params).await? {
             Ok(page) => pages.add(list, page),
             Err(Failure::Error(_)) if !is_declared => return Some(Vec::new()),
@@ -158,6 +167,9 @@ mod tests {
             Ok(Some("b".into()))
         );
         assert_eq!(pages.items, [1, 2]);
+        for _ in 0..=REPEAT_LIMIT {
+            assert!(pages.add(TOOLS, json!({"nextCursor": ""})).is_ok());
+        }
         assert!(
             pages
                 .add(TOOLS, json!({"nextCursor": ""}))

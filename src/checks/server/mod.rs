@@ -1,5 +1,6 @@
 //! Puts one server through the checks.
 
+mod apps;
 mod arguments;
 mod attempt;
 mod call_error;
@@ -121,6 +122,9 @@ impl ServerResult {
         }
         let callable = tools.is_some().then_some(callable);
         listing::the_rest(server, tools).await;
+        if !server.run.only_tests {
+            apps::read(server).await;
+        }
         let mut if_modern_only = None;
         if server.run.deep && !server.run.only_tests {
             content::read(server).await;

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::mcp::client::{Anomaly, Endpoint, brief};
+use crate::mcp::client::{Anomaly, Breach, Endpoint, brief};
 use crate::mcp::framing::Garbage;
 use crate::outcome::Finding;
-use crate::outcome::catalogue::wire::{FRAMING, HTTP, ID, LIMIT, MESSAGE, SESSION};
+use crate::outcome::catalogue::wire::{
+    FRAMING, HTTP, ID, LIMIT, LOG, MESSAGE, PROGRESS, SESSION, STATUS,
+};
 use crate::text::excerpt;
 
 const EVIDENCE_LIMIT: usize = 2000;
@@ -24,6 +26,7 @@ pub fn judge(anomalies: Vec<Anomaly>, endpoint: &Endpoint, subject: &str) -> Vec
     for anomaly in anomalies {
         let method = match &anomaly {
             Anomaly::Invalid { method, .. } => Some(method.clone()),
+            Anomaly::Notice(breach, _) => Some(format!("{breach:?}")),
             _ => None,
         };
         let finding = describe(anomaly, channel).about(subject);
@@ -82,7 +85,34 @@ fn describe(anomaly: Anomaly, channel: &str) -> Finding {
         Anomaly::NotificationRefused { method, failure } => {
             HTTP.fail(format!("the notification {method} was not accepted with 202: {failure}"))
         }
+        Anomaly::NotificationStatus(status) => STATUS.warn(format!("a notification gets HTTP {status}, not an empty 202")),
+        Anomaly::Notice(breach, params) => of_notice(&breach).detail(params),
         Anomaly::BadSessionId => SESSION.fail("Mcp-Session-Id has characters that are not visible ASCII"),
+    }
+}
+
+fn of_notice(breach: &Breach) -> Finding {
+    match breach {
+        Breach::ForeignToken => {
+            PROGRESS.fail("progress is reported under a token that no request gave")
+        }
+        Breach::Backwards => {
+            PROGRESS.fail("progress goes backwards; it must increase with each notification")
+        }
+        Breach::Standstill => PROGRESS
+            .warn("the same progress is reported twice; it must increase with each notification"),
+        Breach::RetypedToken => {
+            PROGRESS.warn("the progress token comes back with another JSON type")
+        }
+        Breach::AfterTheReply => {
+            PROGRESS.warn("progress is reported for a request that has had its reply")
+        }
+        Breach::UnaskedLog => {
+            LOG.warn("the server sends a log message, although the request named no log level")
+        }
+        Breach::LogBelowLevel => {
+            LOG.warn("the server sends a log message below the level that the request named")
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! A server behind Streamable HTTP, in either era.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::StreamExt;
 use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{RequestBuilder, redirect};
 use sse_stream::Sse;
 use tokio::sync::{mpsc, oneshot};
@@ -14,8 +16,9 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use super::endpoint::{Hosted, HttpEndpoint, StartError};
-use super::response::{Reader, connection_failure, events_of, is_event_stream};
-use super::{Incoming, Ticket};
+use super::response::{Reader, connection_failure, events_of, is_event_stream, media_type};
+use super::{HttpFailure, Incoming, Ticket};
+use crate::mcp::Era;
 use crate::mcp::headers::{self, EVENT_STREAM, JSON};
 use crate::net;
 use crate::text::error_chain;
@@ -23,13 +26,33 @@ use crate::text::error_chain;
 /// Some servers send a stream's headers only with its first event.
 const STREAM_HEAD_START: Duration = Duration::from_millis(250);
 const SIDE_REQUEST_LIMIT: Duration = Duration::from_secs(3);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(5);
+const MOST_RETRIES: u8 = 3;
+
+/// A header's name and the value that a probe gives it; `None` leaves it out.
+pub type Edit = (String, Option<String>);
+
+/// A message, kept until its response ends in case it is turned away.
+pub(super) struct Post {
+    pub body: Bytes,
+    pub method: String,
+    pub era: Era,
+    /// They come last, and so override all other headers.
+    pub edits: Vec<Edit>,
+    pub retries: u8,
+}
 
 pub struct HttpLink {
     pub hosted: Option<Hosted>,
     /// Sent with every later request.
     pub standing_headers: HeaderMap,
     client: reqwest::Client,
+    endpoint: HttpEndpoint,
     url: Url,
+    posts: BTreeMap<Ticket, Post>,
+    /// How much longer we would wait for rate limits.
+    patience: Duration,
+    get_answer: Arc<OnceLock<(u16, String)>>,
     session_id: Arc<OnceLock<HeaderValue>>,
     inbox: mpsc::Receiver<Incoming>,
     outlet: mpsc::Sender<Incoming>,
@@ -85,12 +108,16 @@ impl HttpLink {
             standing_headers.append(name, value);
         }
         let (outlet, inbox) = mpsc::channel(16);
-        let (session_id, readers) = Default::default();
+        let (session_id, readers, posts, get_answer) = Default::default();
         Ok(Self {
             hosted,
             standing_headers,
             client,
+            endpoint: endpoint.clone(),
             url,
+            posts,
+            patience: limit,
+            get_answer,
             session_id,
             inbox,
             outlet,
@@ -102,65 +129,146 @@ impl HttpLink {
         self.session_id.get()
     }
 
-    fn request(&self, method: Method) -> RequestBuilder {
+    /// The status and media type with which the GET of [`HttpLink::listen`] was answered.
+    pub fn get_answer(&self) -> Option<(u16, String)> {
+        self.get_answer.get().cloned()
+    }
+
+    /// Where a further client finds this very process.
+    pub fn running_endpoint(&self) -> HttpEndpoint {
+        HttpEndpoint {
+            url: self.url.to_string(),
+            command: None,
+            ..self.endpoint.clone()
+        }
+    }
+
+    fn headers(&self) -> HeaderMap {
         let mut headers = self.standing_headers.clone();
         if let Some(id) = self.session_id() {
             headers.append(headers::SESSION_ID, id.clone());
         }
+        headers
+    }
+
+    fn request(&self, method: Method) -> RequestBuilder {
         let request = self.client.request(method, self.url.clone());
-        request.headers(headers)
+        request.headers(self.headers())
     }
 
     fn get_stream(&self) -> RequestBuilder {
         self.request(Method::GET).header(ACCEPT, EVENT_STREAM)
     }
 
-    /// With `opens_session`, a session id in the response is kept for later requests.
-    pub fn post(
-        &mut self,
-        ticket: Ticket,
-        body: Vec<u8>,
-        extra: &[(String, String)],
-        opens_session: bool,
-    ) {
+    pub(super) fn post(&mut self, ticket: Ticket, post: Post) {
+        let mut sent = self.headers();
+        for (name, value) in &post.edits {
+            sent.remove(name);
+            sent.extend(
+                value
+                    .clone()
+                    .and_then(|value| header(&(name.clone(), value))),
+            );
+        }
         let request = self
-            .request(Method::POST)
+            .client
+            .post(self.url.clone())
+            .headers(sent)
             .header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"))
             .header(CONTENT_TYPE, JSON)
-            .headers(extra.iter().filter_map(header).collect())
-            .body(body);
-        let session_id = opens_session.then(|| Arc::clone(&self.session_id));
+            .body(post.body.clone());
+        let session_id = (post.method == "initialize").then(|| Arc::clone(&self.session_id));
         let mut reader = Reader::new(self.outlet.clone());
-        let resume = self.get_stream();
+        let mut resume = (post.era == Era::Legacy).then(|| self.get_stream());
+        self.posts.insert(ticket, post);
         while self.readers.try_join_next().is_some() {}
         self.readers.spawn(async move {
+            let mut head = None;
             let outcome = async {
                 let response = net::send(request).await.map_err(connection_failure)?;
                 if let Some(kept) = session_id
                     && let Some(given) = response.headers().get(headers::SESSION_ID)
                     && response.status().is_success()
+                    && kept.set(given.clone()).is_ok()
                 {
-                    kept.get_or_init(|| given.clone());
+                    resume = resume
+                        .take()
+                        .map(|get| get.header(headers::SESSION_ID, given));
                 }
-                reader.post = Some((ticket, response.status().as_u16()));
-                reader.read(response).await?;
-                reader.resume(resume).await
+                let status = response.status().as_u16();
+                (reader.post, head) = (
+                    Some((ticket, status)),
+                    Some((status, response.headers().clone())),
+                );
+                reader.read(response, resume).await
             }
             .await;
-            reader.deliver(Incoming::Done { ticket, outcome }).await;
+            reader
+                .deliver(Incoming::Done {
+                    ticket,
+                    outcome,
+                    head,
+                })
+                .await;
         });
+    }
+
+    /// Posts a message again that was turned away for now. Returns whether it did.
+    pub(super) async fn retry(&mut self, incoming: &mut Incoming) -> bool {
+        let Incoming::Done {
+            ticket,
+            outcome,
+            head,
+        } = incoming
+        else {
+            return false;
+        };
+        let (Some(mut post), Err(failure), Some((_, headers))) =
+            (self.posts.remove(ticket), outcome, head)
+        else {
+            return false;
+        };
+        let may_pass = match failure {
+            _ if post.retries == MOST_RETRIES => false,
+            HttpFailure::Throttled { .. } => self.wait_out(headers).await,
+            _ => false,
+        };
+        if may_pass {
+            post.retries += 1;
+            self.post(*ticket, post);
+        }
+        may_pass
+    }
+
+    async fn wait_out(&mut self, headers: &HeaderMap) -> bool {
+        let seconds = headers
+            .get(RETRY_AFTER)
+            .and_then(|it| it.to_str().ok()?.parse().ok());
+        let longest = self.patience.min(LONGEST_RETRY_AFTER);
+        let Some(wait) = seconds
+            .map(Duration::from_secs)
+            .filter(|wait| *wait <= longest)
+        else {
+            return false;
+        };
+        self.patience -= wait;
+        tokio::time::sleep(wait).await;
+        true
     }
 
     /// Opens the legacy stream for messages that belong to no request. A server need not offer it.
     pub async fn listen(&mut self) {
         let (request, mut reader) = (self.get_stream(), Reader::new(self.outlet.clone()));
+        let (resume, answer) = (self.get_stream(), Arc::clone(&self.get_answer));
         let (opened, opening) = oneshot::channel();
         self.readers.spawn(async move {
-            if let Ok(response) = net::send(request).await
-                && is_event_stream(&response)
-            {
+            let Ok(response) = net::send(request).await else {
+                return;
+            };
+            let _ = answer.set((response.status().as_u16(), media_type(&response)));
+            if is_event_stream(&response) {
                 let _ = opened.send(());
-                let _ = reader.read_events(response).await;
+                let _ = reader.follow(response, Some(resume)).await;
             }
         });
         let _ = tokio::time::timeout(STREAM_HEAD_START, opening).await;

@@ -48,6 +48,10 @@ impl Ledger {
         ticket
     }
 
+    pub fn is_open(&self, ticket: Ticket) -> bool {
+        self.open.contains_key(&ticket)
+    }
+
     pub fn close(&mut self, ticket: Ticket) -> Option<Sent> {
         self.open.remove(&ticket)
     }
@@ -122,7 +126,7 @@ fn same_id(sent: &Value, got: &Value) -> bool {
     sent == got || sent.as_f64().is_some_and(|sent| got.as_f64() == Some(sent))
 }
 
-fn spelling(id: &Value) -> String {
+pub fn spelling(id: &Value) -> String {
     id.as_str().map_or_else(|| id.to_string(), str::to_owned)
 }
 

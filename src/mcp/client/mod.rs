@@ -1,9 +1,11 @@
 //! The test client: reaches a server, negotiates, and notes everything odd that it is sent.
 
+mod challenge;
 mod endpoint;
 mod http;
 mod ledger;
 mod negotiate;
+mod notices;
 mod response;
 mod session;
 pub mod sse;
@@ -12,10 +14,12 @@ mod transcript;
 
 use std::process::ExitStatus;
 
+pub use self::http::Edit;
 pub use endpoint::{Endpoint, HttpEndpoint, StartError};
 pub use http::Reached;
 pub use ledger::Ticket;
 pub use negotiate::{OpenError, ProbeTrouble, Wanted, open};
+pub use notices::Breach;
 pub use response::HttpFailure;
 use serde_json::Value;
 pub use session::{Session, Shutdown};
@@ -64,7 +68,11 @@ pub enum Anomaly {
         method: String,
         failure: HttpFailure,
     },
+    /// A notification was accepted with this status, which is not 202.
+    NotificationStatus(u16),
     BadSessionId,
+    /// With the notification's params.
+    Notice(Breach, String),
 }
 
 /// What a transport delivers.
@@ -80,6 +88,8 @@ enum Incoming {
     Done {
         ticket: Ticket,
         outcome: Result<(), HttpFailure>,
+        /// Its status and headers, if it got that far.
+        head: Option<(u16, ::http::HeaderMap)>,
     },
     Exited(Option<ExitStatus>),
 }

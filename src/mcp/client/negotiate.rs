@@ -54,9 +54,16 @@ pub enum OpenError {
 
 type Opened = Result<(Session, Option<ProbeTrouble>), OpenError>;
 
-pub async fn open(endpoint: &Endpoint, wanted: Wanted, limit: Duration, log: &Log) -> Opened {
+pub async fn open(
+    endpoint: &Endpoint,
+    wanted: Wanted,
+    elicits: bool,
+    limit: Duration,
+    log: &Log,
+) -> Opened {
     let opener = Opener {
         endpoint,
+        elicits,
         limit,
         log,
     };
@@ -68,6 +75,7 @@ pub async fn open(endpoint: &Endpoint, wanted: Wanted, limit: Duration, log: &Lo
 
 struct Opener<'a> {
     endpoint: &'a Endpoint,
+    elicits: bool,
     limit: Duration,
     log: &'a Log,
 }
@@ -107,8 +115,7 @@ fn read_discovery(reply: &Reply) -> Discovery {
 impl Session {
     pub fn send_initialize(&mut self, version: &str) -> Ticket {
         self.revision = Revision::NEWEST_LEGACY;
-        let params =
-            json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client_info()});
+        let params = json!({"protocolVersion": version, "capabilities": self.capabilities(), "clientInfo": client_info()});
         let request = self.compose(INITIALIZE, params);
         self.send(&request, None)
     }
@@ -130,7 +137,12 @@ impl Session {
             }
         }
         match self.notify(INITIALIZED, None).await {
-            Ok(()) | Err(Failure::Http(HttpFailure::ContentType(_))) => {}
+            Ok(()) => {}
+            Err(
+                failure @ Failure::Http(HttpFailure::Throttled { .. } | HttpFailure::Denied { .. }),
+            ) => {
+                return self.failed(INITIALIZED, failure).await;
+            }
             Err(Failure::Http(failure)) => self.log().flag(Anomaly::NotificationRefused {
                 method: INITIALIZED.into(),
                 failure,
@@ -164,7 +176,9 @@ impl Session {
 impl Opener<'_> {
     async fn start(&self) -> Result<Session, OpenError> {
         let started = Session::start(self.endpoint, self.limit, self.log).await;
-        started.map_err(OpenError::Start)
+        let mut session = started.map_err(OpenError::Start)?;
+        session.elicits = self.elicits;
+        Ok(session)
     }
 
     async fn exactly(&self, revision: Revision) -> Opened {
@@ -219,6 +233,10 @@ impl Opener<'_> {
             }
             (Some(Discovery::Offers(revision)), _) => revision,
             (Some(Discovery::Unknown(named)), _) => return Err(OpenError::NoKnownRevision(named)),
+            // That says nothing of the era.
+            (_, Some(Err(failure @ Failure::Http(HttpFailure::Throttled { .. })))) => {
+                return session.failed(DISCOVER, failure).await;
+            }
             (_, probe_reply) => {
                 let ticket = handshake.unwrap_or_else(|| initialize(&mut session));
                 let reply = match handshake_reply {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use http::StatusCode;
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 use sse_stream::Sse;
 use tokio::sync::mpsc;
 
+use super::challenge::Challenge;
 use super::sse::{self, Broken};
 use super::{Incoming, Ticket};
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
@@ -19,6 +20,7 @@ use crate::mcp::headers::{EVENT_STREAM, JSON};
 use crate::net;
 use crate::text::{error_chain, excerpt};
 
+const SHORTEST_DELAY: Duration = Duration::from_millis(10);
 const RESUME_DELAY: Duration = Duration::from_millis(100);
 /// Field names and an id come on top of an event's message.
 const EVENT_LIMIT: usize = MESSAGE_LIMIT + 4096;
@@ -32,6 +34,17 @@ pub enum HttpFailure {
         status: StatusCode,
         evidence: String,
     },
+    /// It wants other credentials, and they cannot be had.
+    #[error("the server answered HTTP {status}")]
+    Denied {
+        status: StatusCode,
+        why: String,
+        evidence: String,
+    },
+    #[error("the server answered HTTP 429 Too Many Requests")]
+    Throttled { evidence: String },
+    #[error("the event stream ended without a reply")]
+    Dropped,
     #[error("the response has Content-Type `{0}`, not {JSON} or {EVENT_STREAM}")]
     ContentType(String),
     #[error("the HTTP response ended without a reply")]
@@ -48,7 +61,7 @@ pub fn connection_failure(error: reqwest::Error) -> HttpFailure {
     HttpFailure::Connection(error_chain(&error.without_url()))
 }
 
-fn media_type(response: &Response) -> String {
+pub fn media_type(response: &Response) -> String {
     let value = response.headers().get(CONTENT_TYPE);
     let value = value.and_then(|it| it.to_str().ok()).unwrap_or_default();
     let essence = value.split(';').next().unwrap_or_default();
@@ -71,6 +84,7 @@ pub struct Reader {
     /// The id of the last event, while the stream has not brought its reply.
     resume_from: Option<String>,
     resume_delay: Duration,
+    has_replied: bool,
 }
 
 impl Reader {
@@ -80,6 +94,7 @@ impl Reader {
             post: None,
             resume_from: None,
             resume_delay: RESUME_DELAY,
+            has_replied: false,
         }
     }
 
@@ -91,9 +106,14 @@ impl Reader {
         self.deliver(Incoming::new(parsed, self.post)).await;
     }
 
-    pub(super) async fn read(&mut self, mut response: Response) -> Result<(), HttpFailure> {
-        if is_event_stream(&response) {
-            return self.read_events(response).await;
+    /// `resume` is the GET that takes up a stream again, in the era that has one.
+    pub(super) async fn read(
+        &mut self,
+        mut response: Response,
+        resume: Option<RequestBuilder>,
+    ) -> Result<(), HttpFailure> {
+        if is_event_stream(&response) && response.status() != StatusCode::ACCEPTED {
+            return self.follow(response, resume).await;
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(connection_failure)? {
@@ -119,13 +139,28 @@ impl Reader {
 
     async fn read_refusal(&self, response: &Response, body: &[u8]) -> Result<(), HttpFailure> {
         let mut evidence = excerpt(&String::from_utf8_lossy(body), 500);
-        for name in [WWW_AUTHENTICATE, http::header::LOCATION] {
+        for name in [WWW_AUTHENTICATE, LOCATION, RETRY_AFTER] {
             if let Some(value) = response.headers().get(&name) {
                 let value = String::from_utf8_lossy(value.as_bytes());
                 evidence = format!("{name}: {value}\n{evidence}");
             }
         }
         let status = response.status();
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(HttpFailure::Throttled { evidence });
+        }
+        let challenge = Challenge::of(response.headers());
+        if challenge.lacks_scope {
+            let why = match challenge.scopes.join(" ").as_str() {
+                "" => "the token lacks a scope".to_owned(),
+                scopes => format!("the token lacks the scope `{scopes}`"),
+            };
+            return Err(HttpFailure::Denied {
+                status,
+                why,
+                evidence,
+            });
+        }
         let failure = HttpFailure::Status { status, evidence };
         if !failure.wants_credentials()
             && let Ok(message) = framing::parse(body)
@@ -137,16 +172,16 @@ impl Reader {
         Err(failure)
     }
 
-    pub(super) async fn read_events(&mut self, response: Response) -> Result<(), HttpFailure> {
+    /// Reads until the stream ends, cleanly or not.
+    async fn read_events(&mut self, response: Response) {
         let mut events = pin!(events_of(response));
-        let mut replied = false;
         while let Some(event) = events.next().await {
             let event = match event {
                 Ok(event) => event,
-                Err(Broken::Connection(cause)) => return Err(HttpFailure::Connection(cause)),
+                Err(Broken::Connection(cause)) => return log::debug!("a stream broke: {cause}"),
                 Err(Broken::Garbage(garbage)) => {
-                    self.deliver(Incoming::Garbage(garbage)).await;
-                    break;
+                    (self.has_replied, self.resume_from) = (true, None);
+                    return self.deliver(Incoming::Garbage(garbage)).await;
                 }
             };
             self.resume_delay = event.retry.map_or(self.resume_delay, Duration::from_millis);
@@ -154,26 +189,30 @@ impl Reader {
             let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
             if let Some(data) = event.data.filter(|data| is_message && !data.is_empty()) {
                 let parsed = framing::parse(data.as_bytes());
-                replied |= !parsed.as_ref().is_ok_and(|it| it.get("method").is_some());
+                self.has_replied |= !parsed.as_ref().is_ok_and(|it| it.get("method").is_some());
                 self.deliver_parsed(parsed).await;
             }
-            self.resume_from = event.id.or(self.resume_from.take()).filter(|_| !replied);
+            let last_id = event.id.or(self.resume_from.take());
+            self.resume_from = last_id.filter(|id| !id.is_empty() && !self.has_replied);
         }
-        Ok(())
     }
 
-    /// A legacy server may close a stream early, and have the client poll for the rest.
-    pub(super) async fn resume(&mut self, get: RequestBuilder) -> Result<(), HttpFailure> {
-        while let Some((last_event, get)) = self.resume_from.take().zip(get.try_clone()) {
-            tokio::time::sleep(self.resume_delay).await;
-            match net::send(get.header("last-event-id", &last_event)).await {
-                Ok(response) if is_event_stream(&response) => {
-                    self.resume_from = Some(last_event);
-                    self.read_events(response).await?;
-                }
+    /// A legacy server may close or lose a connection, and have the client poll for the rest.
+    pub(super) async fn follow(
+        &mut self,
+        response: Response,
+        resume: Option<RequestBuilder>,
+    ) -> Result<(), HttpFailure> {
+        self.read_events(response).await;
+        while let Some(last_event) = &self.resume_from
+            && let Some(get) = resume.as_ref().and_then(RequestBuilder::try_clone)
+        {
+            tokio::time::sleep(self.resume_delay.max(SHORTEST_DELAY)).await;
+            match net::send(get.header("last-event-id", last_event)).await {
+                Ok(response) if is_event_stream(&response) => self.read_events(response).await,
                 _ => break,
             }
         }
-        Ok(())
+        self.has_replied.then_some(()).ok_or(HttpFailure::Dropped)
     }
 }

@@ -2,9 +2,10 @@
 
 mod closing;
 mod receiving;
+mod rounds;
 mod sending;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 pub use closing::Shutdown;
@@ -15,6 +16,7 @@ use tokio::time::Instant;
 
 use super::http::HttpLink;
 use super::ledger::Ledger;
+use super::notices::Notices;
 use super::stdio::StdioLink;
 use super::{Anomaly, Endpoint, Failure, HttpFailure, Log, Reply, StartError, Ticket};
 use crate::mcp::{Revision, framing};
@@ -27,8 +29,8 @@ const CRASH_SKEW: Duration = Duration::from_secs(2);
 const STDERR_PAUSE: Duration = Duration::from_millis(15);
 
 enum Link {
-    Stdio(StdioLink),
-    Http(HttpLink),
+    Stdio(Box<StdioLink>),
+    Http(Box<HttpLink>),
 }
 
 pub struct Session {
@@ -40,7 +42,12 @@ pub struct Session {
     pub notifications: Vec<Value>,
     /// The last method, other than `ping`, that the server asked of us.
     pub asked_of_us: Option<String>,
+    /// Whether it declares that it fills forms. A legacy server hears of it only at the opening.
+    pub elicits: bool,
+    /// The contents for the next forms, in order.
+    pub answers: VecDeque<Value>,
     link: Link,
+    notices: Notices,
     log: Log,
     limit: Duration,
     ledger: Ledger,
@@ -64,11 +71,11 @@ impl Session {
         let link = match endpoint {
             Endpoint::Stdio(command) => {
                 log.note(|| format!("start {}", shell_line(&command.argv)));
-                Link::Stdio(StdioLink::start(command)?)
+                Link::Stdio(StdioLink::start(command)?.into())
             }
             Endpoint::Http(endpoint) => {
                 log.note(|| format!("connect {}", endpoint.url));
-                Link::Http(HttpLink::start(endpoint, limit).await?)
+                Link::Http(HttpLink::start(endpoint, limit).await?.into())
             }
         };
         Ok(Self {
@@ -76,7 +83,10 @@ impl Session {
             opening: Value::Null,
             notifications: Vec::new(),
             asked_of_us: None,
+            elicits: false,
+            answers: VecDeque::new(),
             link,
+            notices: Notices::default(),
             log: log.clone(),
             limit,
             ledger: Ledger::default(),
@@ -185,8 +195,12 @@ impl Session {
             None => (tickets[0], Err(self.ended.clone()?)),
         };
         // A crash shows first as a broken connection.
-        if matches!(reply, Err(Failure::Http(HttpFailure::Connection(_))))
-            && let Some(child) = self.child()
+        if matches!(
+            reply,
+            Err(Failure::Http(
+                HttpFailure::Connection(_) | HttpFailure::Dropped
+            ))
+        ) && let Some(child) = self.child()
             && let Some(status) = child.exit_within(CRASH_SKEW).await
         {
             self.ended = Some(Failure::Exited(Some(status)));
@@ -208,19 +222,27 @@ impl Session {
         self.notifications.iter().find(|it| it["method"] == *method)
     }
 
-    async fn wait(&mut self, deadline: Instant, is_done: impl Fn(&Self) -> bool) {
+    async fn wait(&mut self, mut end: Instant, is_done: impl Fn(&Self) -> bool) {
         while !is_done(self) && self.ended.is_none() {
             let grace_ends = self.spoiled_at.map(|at| at + SPOILED_GRACE);
-            let deadline = deadline.min(grace_ends.unwrap_or(deadline));
+            let deadline = end.min(grace_ends.unwrap_or(end));
             let next = async {
                 match &mut self.link {
                     Link::Stdio(link) => link.receive().await,
                     Link::Http(link) => link.receive().await,
                 }
             };
-            let Ok(incoming) = tokio::time::timeout_at(deadline, next).await else {
+            let Ok(mut incoming) = tokio::time::timeout_at(deadline, next).await else {
                 return;
             };
+            if let Link::Http(link) = &mut self.link
+                && link.retry(&mut incoming).await
+            {
+                self.log.note(|| "turned away, and sent again".into());
+                // The time since was ours, not the server's.
+                end = end.max(Instant::now() + self.limit);
+                continue;
+            }
             self.absorb(incoming);
             // A flood is always ready, and would never meet the timer.
             if Instant::now() > deadline + SPOILED_GRACE {

@@ -49,6 +49,11 @@ checks! {
         basis: "Tools, Error Handling: a tool reports its failures with `isError`, by which hosts and models tell them from data.",
         fix: "Raise or throw, or set `isError: true`, rather than returning the error as text.",
     }
+    UI = "tool.ui" {
+        meaning: "The resource that a tool names in `_meta.ui.resourceUri` can be read.",
+        basis: "MCP Apps extension: the resource MUST exist on the server, although it need not be listed.",
+        fix: "Register the resource under exactly that URI, and ship the file that it reads.",
+    }
     TEXT = "tool.text" {
         meaning: "Structured content has a text block beside it. Without one it is a warning.",
         basis: "Tools, Structured Content: a tool SHOULD also return it as text, which is all that older clients show.",

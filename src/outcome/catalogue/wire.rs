@@ -19,15 +19,50 @@ checks! {
         basis: "The revision's schema. SDK clients reject a missing required field, and a null in an optional one.",
         fix: "Add or correct the field at the path shown. Leave unset optional fields out rather than sending null.",
     }
+    PROGRESS = "wire.progress" {
+        meaning: "Progress names the token of a request, and increases. A repeated value, a token of another JSON type and progress after the reply are warnings.",
+        basis: "Progress: the value MUST increase with each notification, and the token MUST be that of an active request.",
+        fix: "Copy `_meta.progressToken` unchanged, count upward across all stages of the work, and send each notification before the result.",
+    }
+    LOG = "wire.log" {
+        meaning: "A modern server sends log messages only for a request that names a level, and none below it. Others are a warning.",
+        basis: "Logging (2026-07-28): the server MUST NOT emit `notifications/message` for a request without `logLevel`.",
+        fix: "Log through the request's context, which knows the level, or to stderr.",
+    }
     HTTP = "http.response" {
         meaning: "The endpoint can be reached, answers a request with JSON or an event stream that holds the reply, and accepts a notification.",
         basis: "Transports, Streamable HTTP: Sending Messages and Receiving Messages.",
         fix: "Check the URL's path. Answer requests with `application/json` or `text/event-stream`, and notifications with 202.",
     }
     AUTH = "http.credentials" {
-        meaning: "The server accepted the request without a 401 or 403. Without credentials that is a skip; with `--header` it is a failure.",
+        meaning: "The server accepted the request without a 401 or 403. Without credentials that is a skip; with `--header` it is a failure, unless the token only lacks a scope.",
         basis: "Authorization: a protected server answers 401.",
         fix: "Pass `--header 'Authorization: Bearer ${TOKEN}'`, or set `headers` on the target.",
+    }
+    RATE_LIMIT = "http.rate-limit" {
+        meaning: "The server answered 429, and a short wait did not help. That is a skip.",
+        basis: "A rate limit is no fault, but what it holds back is not verified.",
+        fix: "Run again later, or raise the limit for the test's client.",
+    }
+    STATUS = "http.status" {
+        meaning: "A notification gets 202. With `--deep`, a modern server gives 404 for an unknown method, and 400 for an unknown revision or an incomplete `_meta`. Another status is a warning.",
+        basis: "Transports, Streamable HTTP: each of these statuses is a MUST. Clients and proxies act on them without reading the body.",
+        fix: "Send the status that the message names, with the same JSON-RPC error.",
+    }
+    HEADERS = "http.headers" {
+        meaning: "With `--deep`, a modern server refuses a request whose `Mcp-*` headers are missing or disagree with its body. Serving it is a warning.",
+        basis: "Transports (2026-07-28), Server Validation: it MUST answer 400 and error -32020, since a gateway may have acted on the headers.",
+        fix: "Compare `MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` and each `Mcp-Param-*` with the body before you handle it.",
+    }
+    GET = "http.get" {
+        meaning: "With `--deep`, a legacy server answers GET with an event stream or 405. Anything else is a warning.",
+        basis: "Transports (2025-11-25), Listening for Messages: the server MUST return one of the two.",
+        fix: "Answer 405 if you send no messages of your own. Serve a health check at another path.",
+    }
+    CLIENTS = "http.clients" {
+        meaning: "With `--deep`, two clients are served at once, the first is still served when the second has left, and a third is served after both.",
+        basis: "Transports, Streamable HTTP: the server is an independent process that handles multiple clients.",
+        fix: "Make a server object and a transport for each session, or for each request if there are no sessions.",
     }
     DEPRECATED_SSE = "http.deprecated-sse" {
         meaning: "The endpoint speaks Streamable HTTP, not the HTTP+SSE transport of 2024-11-05, which is not tested.",
@@ -35,8 +70,8 @@ checks! {
         fix: "Serve Streamable HTTP, or give the URL of that endpoint, usually `/mcp`.",
     }
     ORIGIN = "http.origin" {
-        meaning: "With `--deep`, a request from a foreign `Origin` is refused. Serving it is a warning; a crash or a hang fails.",
-        basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding.",
+        meaning: "With `--deep`, a request from a foreign `Origin` gets 403. Serving it, or another status, is a warning; a crash or a hang fails.",
+        basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding, and answer 403.",
         fix: "Answer 403 for origins that you do not trust. Most SDKs have an option for it.",
     }
     SESSION = "http.session" {

@@ -178,16 +178,17 @@ async fn overlap(server: &mut Driver<'_>, harmless: &[&Called]) -> Option<()> {
     let tickets = Vec::from_iter(
         requests
             .iter()
-            .map(|request| request.send(&mut process.session).0),
+            .map(|request| request.send(&mut process.session)),
     );
     let how = format!("as one of {} calls at once", together.len());
     let mut verdicts = Vec::new();
-    for ((solo, request), ticket) in together.iter().zip(&requests).zip(tickets) {
+    for ((solo, request), (ticket, sent)) in together.iter().zip(&requests).zip(tickets) {
         let session = &mut server.process.as_mut()?.session;
         if !session.is_sound() {
             break;
         }
         let reply = session.reply(ticket).await;
+        let reply = request.finish(session, &sent, reply).await;
         let attempt = attempt::observe(server, request, reply, marks).await?;
         let verdict = judge(run, &OVERLAP, solo.call, &solo.arguments, &attempt, &how);
         let answer = attempt.reply.as_ref().map(output::text).unwrap_or_default();

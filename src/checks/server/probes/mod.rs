@@ -3,9 +3,11 @@
 pub mod calls;
 pub mod host_starts;
 mod http;
+mod logs;
 mod malformed;
 mod requests;
 mod revisions;
+mod sessions;
 pub mod upstream_faults;
 
 use super::calling::Called;
@@ -26,8 +28,10 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<Finding> 
     }
     malformed::notification(server).await;
     calls::run(server, called).await;
+    logs::run(server, called).await;
     malformed::lines(server).await;
-    http::run(server).await;
+    http::run(server, called).await;
+    sessions::run(server).await;
     revisions::run(server).await;
     if_modern_only
 }

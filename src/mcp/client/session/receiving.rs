@@ -33,7 +33,11 @@ impl Session {
                 }
             }
             Incoming::Garbage(garbage) => self.absorb_garbage(garbage),
-            Incoming::Done { ticket, outcome } => self.absorb_http_end(ticket, outcome),
+            Incoming::Done {
+                ticket,
+                outcome,
+                head,
+            } => self.absorb_http_end(ticket, outcome, head.map(|it| it.0)),
             Incoming::Exited(status) => {
                 self.log
                     .note(|| status.map_or_else(|| "closed its stdout".into(), describe_exit));
@@ -62,10 +66,15 @@ impl Session {
         self.log.flag(Anomaly::Garbage(garbage));
     }
 
-    fn absorb_http_end(&mut self, ticket: Ticket, outcome: Result<(), HttpFailure>) {
+    fn absorb_http_end(
+        &mut self,
+        ticket: Ticket,
+        outcome: Result<(), HttpFailure>,
+        status: Option<u16>,
+    ) {
         let sent = self.ledger.close(ticket);
         let broke_down = match &outcome {
-            Ok(()) => true,
+            Ok(()) | Err(HttpFailure::Dropped) => true,
             Err(HttpFailure::Status { status, .. }) => status.is_server_error(),
             Err(_) => false,
         };
@@ -76,17 +85,24 @@ impl Session {
             && self.child().is_some();
         let reply = match (sent, outcome) {
             (None | Some(Sent::Answer), _) => return,
+            (
+                Some(Sent::Notification { .. }),
+                Ok(()) | Err(HttpFailure::ContentType(_) | HttpFailure::Dropped),
+            ) => {
+                // A body that is not JSON-RPC has been flagged.
+                if let Some(status) = status.filter(|it| *it != 202 && self.spoiled_at.is_none()) {
+                    self.log.flag(Anomaly::NotificationStatus(status));
+                }
+                Ok(Value::Null)
+            }
             (_, Err(failure)) => {
                 self.log.note(|| failure.to_string());
-                if let HttpFailure::Status { status, .. } = &failure {
-                    self.last_status = Some(status.as_u16());
-                }
                 Err(Failure::Http(failure))
             }
-            (Some(Sent::Notification { .. }), Ok(())) => Ok(Value::Null),
             (_, Ok(())) if self.spoiled_at.take().is_some() => Err(Failure::Spoiled),
             (_, Ok(())) => Err(Failure::Http(HttpFailure::NoReply)),
         };
+        self.last_status = status;
         self.replies.insert(ticket, reply);
     }
 
@@ -95,7 +111,7 @@ impl Session {
         // A structured log line may well have an `error` or a `method`.
         let is_rpc = has("jsonrpc") || has("id");
         if is_rpc && has("method") {
-            self.absorb_call(message);
+            self.absorb_call(message, post.map(|(ticket, _)| ticket));
         } else if has("id") && has("jsonrpc") || is_rpc && (has("result") || has("error")) {
             self.absorb_reply(message, post);
         } else {
@@ -106,11 +122,19 @@ impl Session {
         }
     }
 
-    fn absorb_call(&mut self, message: Value) {
+    fn absorb_call(&mut self, message: Value, stream: Option<Ticket>) {
         match &mut self.unjudged {
             Some(early) if early.len() < KEPT => early.push(message.clone()),
             Some(_) => {}
-            None => self.validate_call(&message),
+            None => {
+                self.validate_call(&message);
+                // Another stream may have been overtaken by the reply's.
+                let is_one_pipe = self.http().is_none();
+                let is_over = |it| !self.ledger.is_open(it) && (is_one_pipe || stream == Some(it));
+                if let Some(anomaly) = self.notices.judge(self.revision.era(), &message, is_over) {
+                    self.log.flag(anomaly);
+                }
+            }
         }
         let method = &message["method"];
         let Some(id) = message.get("id") else {
@@ -121,12 +145,14 @@ impl Session {
         };
         let answer = if method == "ping" {
             json!({"jsonrpc": "2.0", "id": id, "result": {}})
+        } else if let Some(result) = self.fill_form(&message) {
+            json!({"jsonrpc": "2.0", "id": id, "result": result})
         } else {
             self.asked_of_us = method.as_str().map(str::to_owned);
             json!({"jsonrpc": "2.0", "id": id, "error": {"code": code::METHOD_NOT_FOUND, "message": "Method not found"}})
         };
         if self.revision.era() == Era::Legacy || self.unjudged.is_some() {
-            self.transmit(Sent::Answer, &answer, None);
+            self.transmit(Sent::Answer, &answer, None, None);
         } else {
             self.suspect_spoiled_reply();
         }

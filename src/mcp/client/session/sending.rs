@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Link, Session};
+use crate::mcp::client::http::Post;
 use crate::mcp::client::ledger::Sent;
-use crate::mcp::client::{Failure, Reply, Ticket, brief};
+use crate::mcp::client::{Edit, Failure, Reply, Ticket, brief};
 use crate::mcp::{Era, definitions, framing, headers, meta};
 
 impl Session {
@@ -13,7 +14,7 @@ impl Session {
         self.last_id += 1;
         if self.revision.era() == Era::Modern {
             params["_meta"][meta::PROTOCOL_VERSION] = self.revision.as_str().into();
-            params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
+            params["_meta"][meta::CLIENT_CAPABILITIES] = self.capabilities();
             params["_meta"][meta::CLIENT_INFO] = client_info();
         }
         json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
@@ -23,7 +24,7 @@ impl Session {
     pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
         let id = request["id"].clone();
         let method = request["method"].as_str().unwrap_or_default().to_owned();
-        self.transmit(Sent::Request { id, method }, request, input_schema)
+        self.transmit(Sent::Request { id, method }, request, input_schema, None)
     }
 
     /// Sends requests without a pause; on stdio, in one write.
@@ -35,13 +36,13 @@ impl Session {
     /// Sends a request whose era the server may read either way, so its reply is not validated.
     pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
         let (id, method) = (request["id"].clone(), String::new());
-        self.transmit(Sent::Request { id, method }, request, None)
+        self.transmit(Sent::Request { id, method }, request, None, None)
     }
 
     /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
     pub fn send_malformed(&mut self, message: &Value) -> Ticket {
         let id = message.get("id").cloned();
-        self.transmit(Sent::Malformed { id }, message, None)
+        self.transmit(Sent::Malformed { id }, message, None, None)
     }
 
     pub(super) fn transmit(
@@ -49,6 +50,7 @@ impl Session {
         sent: Sent,
         message: &Value,
         schema: Option<&Value>,
+        edit: Option<Edit>,
     ) -> Ticket {
         log::debug!("-> {}", definitions::outline(message));
         self.log.note(|| format!("-> {}", brief(message)));
@@ -58,19 +60,28 @@ impl Session {
         };
         let is_answer = sent == Sent::Answer;
         let ticket = self.ledger.enter(sent);
+        self.notices.expect(ticket, message);
         match &mut self.link {
             Link::Stdio(link) => link.send(bytes),
             Link::Http(link) => {
-                let mut extra = Vec::new();
+                let mut edits = Vec::new();
                 if self.revision.era() == Era::Modern {
                     let version = message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str();
                     let version = version.unwrap_or(self.revision.as_str());
                     for (name, value) in headers::mirrored(message, schema) {
-                        extra.push((name, headers::encode_value(&value)));
+                        edits.push((name, Some(headers::encode_value(&value))));
                     }
-                    extra.push((headers::PROTOCOL_VERSION.into(), version.into()));
+                    edits.push((headers::PROTOCOL_VERSION.into(), Some(version.into())));
                 }
-                link.post(ticket, bytes, &extra, message["method"] == "initialize");
+                edits.extend(edit);
+                let post = Post {
+                    body: bytes.into(),
+                    method: message["method"].as_str().unwrap_or_default().to_owned(),
+                    era: self.revision.era(),
+                    edits,
+                    retries: 0,
+                };
+                link.post(ticket, post);
             }
         }
         if is_answer && self.http().is_none() {
@@ -82,7 +93,31 @@ impl Session {
     pub async fn request(&mut self, method: &str, params: Value) -> Reply {
         let request = self.compose(method, params);
         let ticket = self.send(&request, None);
-        self.reply(ticket).await
+        let first = self.reply(ticket).await;
+        self.finish(&request, first, None, true).await
+    }
+
+    /// Sends a request with one HTTP header changed. Gives the reply and its status.
+    pub async fn request_edited(
+        &mut self,
+        request: &Value,
+        input_schema: Option<&Value>,
+        edit: Edit,
+    ) -> (Reply, Option<u16>) {
+        let (id, method, gave_up) = (request["id"].clone(), String::new(), self.gave_up);
+        let ticket = self.transmit(
+            Sent::Request { id, method },
+            request,
+            input_schema,
+            Some(edit),
+        );
+        self.last_status = None;
+        let reply = self.reply(ticket).await;
+        // A 500 is its way to refuse, not a sign that it has broken down.
+        if self.last_status.is_some() {
+            (self.gave_up, self.spoiled_at) = (gave_up, None);
+        }
+        (reply, self.last_status)
     }
 
     /// Over HTTP this waits for the status, so that nothing overtakes the notification.
@@ -92,7 +127,7 @@ impl Session {
             message["params"] = params;
         }
         let method = method.to_owned();
-        let ticket = self.transmit(Sent::Notification { method }, &message, None);
+        let ticket = self.transmit(Sent::Notification { method }, &message, None, None);
         if self.http().is_none() {
             return Ok(());
         }
