@@ -8,6 +8,7 @@ use super::purpose::{Purpose, Role};
 use crate::json::items;
 use crate::pattern::compiled;
 use crate::schema::names::{Slot, among, mentions, words};
+use crate::schema::prose;
 use crate::secrets::is_secret_name;
 use crate::text::excerpt;
 
@@ -133,6 +134,8 @@ impl Memory {
             }
             (None, Some(described)) => described,
             (None, None) if mentions(&slot.words, FREE_TEXT) => return Vec::new(),
+            // A bare noun is a weaker link than its author's example.
+            (None, None) if !prose::examples(&slot.description).is_empty() => return Vec::new(),
             (None, None) => ("name id", slot.words.last().cloned().into_iter().collect()),
         };
         let is_name = among(kinds, "name");
@@ -248,9 +251,9 @@ impl Reader<'_> {
             let mut values = serde_json::Deserializer::from_str(&text[at..]).into_iter();
             values.next()?.ok()
         });
-        let known = self.facts.len();
+        let (known, is_data) = (self.facts.len(), parsed.is_some() && start == Some(0));
         self.json(&parsed.unwrap_or_default(), "", owners);
-        if self.facts.len() > known {
+        if is_data || self.facts.len() > known {
             return;
         }
         let text = excerpt(text, MAX_PROSE);
@@ -281,7 +284,7 @@ fn labelled<'a>(text: &'a str, object: &str) -> Vec<(String, &'a str)> {
     let mut pairs = Vec::new();
     if text.contains([':', '=']) {
         let pair = compiled!(
-            r#"(?:([A-Za-z]+) )?([A-Za-z_]+)["'*]*[:=][* ]*(?:"([^"\n]+)"|'([^'\n]+)'|[`#]?([^ \t\r\n,;)}`]+))"#
+            r#"(?:([A-Za-z]+) )?([A-Za-z_]+)["'*]*[:=][* ]*(?:"([^"\n]+)"|'([^'\n]+)'|[`#]?([^ \t\r\n,;)}`<]+))"#
         );
         for found in pair.captures_iter(text) {
             let value = (3..=5)

@@ -78,7 +78,7 @@ impl Options {
         let said = words(error);
         if mentions(
             &said,
-            "required require missing provide provided specify specified need needed",
+            "required require missing provide provided specify specified need needed pass supply",
         ) {
             let mut named: Vec<_> = optional(input)
                 .filter(|(name, _)| sent.get(name).is_none())

@@ -105,6 +105,7 @@ async fn an_id_is_found_in_every_kind_of_result() {
         text("Saved (id x42)"),
         text("Created note x42"),
         text("Saved as #x42"),
+        text("<li>id: x42</li>"),
     ] {
         let (_tmp, mut builder) = sandboxed();
         builder.learn(&tool("create_note", json!({})), &json!({}), &result);
@@ -152,6 +153,7 @@ async fn values_go_to_the_parameters_that_name_their_thing() {
             json!("Ada"),
         ),
         ("browse", "category", json!(""), json!("tides")),
+        ("browse", "category", json!("e.g. rain"), json!("rain")),
         ("close_issue", "issue_number", number.clone(), json!(5)),
         ("close_issue", "owner", json!(""), json!("octo")),
         ("rename_user", "new_name", json!(""), json!("test2")),
