@@ -1,6 +1,7 @@
 //! Observations into findings.
 
 pub mod client;
+mod hosts;
 pub mod parity;
 mod printed;
 pub mod server;

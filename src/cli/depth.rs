@@ -6,6 +6,7 @@ use clap::ValueEnum;
 
 use crate::config::CallPolicy;
 use crate::mcp::EraChoice;
+use crate::outcome::catalogue::host::Host;
 use crate::runner::Options;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -25,6 +26,9 @@ pub struct Depth {
     /// Which tools to call [default: safe; every tool in the sandbox; read-only for a remote URL]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     call: Option<CallPolicy>,
+    /// Apply every rule of these hosts, and fail on what they would lose
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
+    hosts: Option<Vec<Host>>,
     /// Limit on each wait for a server, and on a client's whole run [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = crate::config::parse_timeout)]
     timeout: Option<Duration>,
@@ -49,6 +53,7 @@ impl Depth {
             timeout: self.timeout,
             sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
             deep: self.deep,
+            hosts: self.hosts.clone(),
             update_snapshots: self.update_snapshots,
             keep_transcripts,
             ..Options::default()
@@ -58,6 +63,12 @@ impl Depth {
     /// These flags as they would be typed again.
     pub fn words(&self) -> Vec<String> {
         let mut words = [flag("--era", self.era), flag("--call", self.call)].concat();
+        words.extend(
+            self.hosts
+                .iter()
+                .flatten()
+                .flat_map(|host| flag("--hosts", Some(*host))),
+        );
         let switches = [
             (self.deep, "--deep"),
             (self.sandbox, "--sandbox"),

@@ -10,6 +10,7 @@ use super::CallPolicy;
 use super::steps::TestTable;
 use super::values::{Arguments, At, Build, Command, Names, Scalar, Timeout};
 use crate::mcp::EraChoice;
+use crate::outcome::catalogue::host::Host;
 
 pub type Variables = BTreeMap<String, At<Scalar>>;
 
@@ -71,6 +72,8 @@ pub struct Entry {
     pub call: Option<CallPolicy>,
     /// Tools that are not called, each with the reason, as in `{ send_fax = "costs money" }`.
     pub except: Option<BTreeMap<String, At<String>>>,
+    /// Hosts all of whose rules apply. What one of them would lose fails.
+    pub hosts: Option<Vec<Host>>,
     /// Confine a stdio server to scratch folders and stand-ins, and call every tool.
     pub sandbox: Option<At<bool>>,
     /// Further files and folders that it may change in the sandbox.

@@ -31,6 +31,7 @@ const SERVER_ONLY: &[&str] = &[
     "args",
     "call",
     "except",
+    "hosts",
     "sandbox",
     "writable",
     "seed",

@@ -12,6 +12,7 @@ use url::Url;
 use super::Test;
 pub use crate::lang::Lang;
 use crate::mcp::EraChoice;
+use crate::outcome::catalogue::host::Host;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -67,6 +68,7 @@ pub struct Server {
     pub call: Option<CallPolicy>,
     /// The reason for each tool that is not to be called.
     pub except: BTreeMap<String, String>,
+    pub hosts: Vec<Host>,
     pub sandbox: bool,
     pub writable: Vec<PathBuf>,
     pub seed: Option<PathBuf>,

@@ -25,6 +25,7 @@ impl Draft<'_> {
                 .cloned()
                 .unwrap_or_default(),
             call: self.get(|entry| &entry.call).copied(),
+            hosts: self.get(|entry| &entry.hosts).cloned().unwrap_or_default(),
             era: self.get(|entry| &entry.era).copied(),
             snapshot: self.own.snapshot.as_ref().map(|path| resolve(root, path)),
             parity: self

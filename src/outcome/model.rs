@@ -1,5 +1,7 @@
 //! The result of a run, which is also the JSON report.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -189,6 +191,9 @@ pub struct TargetReport {
     pub must_verify: bool,
     #[serde(default)]
     pub checks: Vec<Finding>,
+    /// The verdict of each host that was named.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hosts: BTreeMap<String, Status>,
     /// The SDK package and version that were really installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sdk: Option<String>,

@@ -21,7 +21,7 @@ pub fn step_summary(overview: &Overview) -> String {
     let mut left_out = false;
     for part in notes
         .chain(problems)
-        .chain([table(overview), grid(overview)])
+        .chain([table(overview), grid(overview), hosts(overview)])
         .chain(overview.targets.iter().map(tools))
     {
         if summary.len() + part.len() <= LONGEST_SUMMARY {
@@ -125,6 +125,15 @@ fn grid(overview: &Overview) -> String {
         table += &row([name.clone()].into_iter().chain(cells));
     }
     table + "\n"
+}
+
+fn hosts(overview: &Overview) -> String {
+    let Some(grid) = overview.host_grid() else {
+        return String::new();
+    };
+    let mut rows = grid.cells(|status| format!("{} {}", emoji(status), status.as_str()));
+    rows.insert(1, vec!["---".to_owned(); rows[0].len()]);
+    rows.into_iter().map(row).collect::<String>() + "\n"
 }
 
 fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {

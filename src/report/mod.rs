@@ -3,6 +3,7 @@
 mod destination;
 pub mod github;
 mod grouping;
+mod hosts;
 pub mod html;
 pub mod json;
 pub mod junit;

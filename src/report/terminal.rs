@@ -35,6 +35,12 @@ impl Terminal {
             .collect();
         paragraphs.extend(self.table(overview));
         paragraphs.extend(self.grids(overview));
+        paragraphs.extend(overview.host_grid().map(|grid| {
+            aligned(
+                &grid.cells(|status| self.marked(status, status.as_str())),
+                |_| false,
+            )
+        }));
         paragraphs.push(self.closing(overview));
         let paragraphs: Vec<_> = paragraphs.iter().map(|lines| lines.join("\n")).collect();
         paragraphs.join("\n\n") + "\n"

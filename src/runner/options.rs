@@ -8,6 +8,7 @@ use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
 use crate::outcome::TargetReport;
 use crate::outcome::catalogue::build::SANDBOX;
+use crate::outcome::catalogue::host::Host;
 use crate::process::{CommandSpec, sandbox};
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
@@ -21,6 +22,8 @@ pub struct Options {
     /// Overrides each server's `sandbox`.
     pub sandbox: Option<bool>,
     pub deep: bool,
+    /// Replaces each server's `hosts`.
+    pub hosts: Option<Vec<Host>>,
     pub update_snapshots: bool,
     pub build_only: bool,
     /// Call only these tools; all when empty.
@@ -45,6 +48,7 @@ impl Options {
         report.protocol = result.protocol().map(|revision| revision.to_string());
         report.must_verify = self.call.or(server.call) != Some(CallPolicy::None);
         report.tools = result.coverage.tools;
+        report.hosts = result.hosts;
         report.transcript = result.transcript;
         report.checks.extend(self.sandbox_of(server).err().map(|why| {
             SANDBOX.skip(format!("the sandbox is not available, so the server ran unconfined and not every tool was called: {why}"))
@@ -97,6 +101,7 @@ impl Options {
             is_policy_named: named.is_some(),
             is_sandboxed,
             deep: self.deep,
+            hosts: self.hosts.as_ref().unwrap_or(&server.hosts),
             only_tools: &self.tools,
             tests: server.tests.iter().filter(runs).collect(),
             only_tests: !self.tests.is_empty(),

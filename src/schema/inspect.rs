@@ -1,4 +1,4 @@
-//! What a schema says about itself: the type of its root, and what hosts refuse in it.
+//! What a schema says about itself: the type of its root, its parts, and its headers.
 
 use std::collections::{HashMap, HashSet};
 
@@ -78,20 +78,10 @@ pub(super) fn declared_types(schema: &Value) -> impl Iterator<Item = &str> {
         .chain(members(declared).filter_map(Value::as_str))
 }
 
-/// What is valid JSON Schema, but makes some hosts refuse the tool.
-pub fn host_problems(input_schema: &Value) -> Vec<String> {
-    let Ok(document) = Document::read(input_schema) else {
-        return Vec::new();
-    };
-    let at_root = ["oneOf", "anyOf", "allOf"]
-        .into_iter()
-        .filter(|keyword| input_schema.get(keyword).is_some())
-        .map(|keyword| format!("`{keyword}` is at the root"));
-    let bare_arrays = (document.nodes.iter().map(|node| node.value))
-        .filter(|schema| declared_types(schema).any(|name| name == "array"))
-        .filter(|schema| schema.get("items").or(schema.get("prefixItems")).is_none())
-        .map(|schema| format!("the array at {} has no `items`", document.path(schema)));
-    at_root.chain(bare_arrays).take(MAX_PROBLEMS).collect()
+/// The schema and all of its subschemas, or none if it cannot be read.
+pub fn subschemas(schema: &Value) -> Vec<&Value> {
+    let nodes = Document::read(schema).map(|document| document.nodes);
+    nodes.into_iter().flatten().map(|node| node.value).collect()
 }
 
 /// Breaches of the rules for `x-mcp-header`, for which HTTP clients must drop the tool.

@@ -17,6 +17,7 @@ mod doctor;
 mod edition;
 mod explain;
 mod formats;
+mod hosts;
 mod http;
 mod http_rules;
 mod import;

@@ -180,5 +180,6 @@ fn a_target_is_shown_the_line_of_config_that_would_verify_a_tool() {
         .assert_only(&[
             r"skip .*: args\.drop-all_1 = \{\}",
             r#"skip .*: args\."db\.drop" = \{\}"#,
+            "warn tool.hosts db.drop",
         ]);
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::output::{self, of_schema};
 use crate::config;
-use crate::outcome::catalogue::tool::{EXPECTED, HEADER, HOSTS, NAME};
+use crate::outcome::catalogue::tool::{EXPECTED, HEADER, NAME};
 use crate::outcome::{Finding, Status};
 use crate::schema::{self, Schema, Violation};
 use crate::text::{did_you_mean, excerpt};
@@ -116,8 +116,6 @@ pub fn compile(tool: Value, header_breach: Option<Status>) -> (Option<Tool>, Vec
     let Some(input) = input else {
         return (None, findings);
     };
-    let refused = schema::host_problems(takes).into_iter();
-    findings.extend(refused.map(|problem| HOSTS.warn(problem).about(name)));
     if let Some(status) = header_breach {
         let problems = schema::header_problems(takes).into_iter();
         findings.extend(problems.map(|problem| HEADER.finding(status, problem).about(name)));

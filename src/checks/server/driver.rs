@@ -19,6 +19,7 @@ pub struct Driver<'a> {
     /// In the order in which they were made. The driver adds those about the wire and restarts.
     pub findings: &'a mut Vec<Finding>,
     pub seen: Observation,
+    pub tool_pages: usize,
     pub process: Option<Process>,
     /// Of the next start.
     pub conditions: Conditions,
@@ -51,6 +52,7 @@ impl<'a> Driver<'a> {
             process: Some(process),
             conditions: Conditions::default(),
             retries_at_length: false,
+            tool_pages: 0,
             stderr_may_lag: false,
             is_lost: false,
         }

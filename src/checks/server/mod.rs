@@ -11,6 +11,7 @@ mod driver;
 mod error_text;
 mod excuse;
 mod failure;
+mod hosts;
 mod launch;
 mod lifecycle;
 mod listing;
@@ -22,7 +23,7 @@ mod unflagged;
 mod waiting;
 mod wire;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,7 @@ use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Wanted};
 use crate::mcp::observation::{Call, Observation};
 use crate::mcp::{EraChoice, Revision};
+use crate::outcome::catalogue::host::Host;
 use crate::outcome::{Coverage, Finding, Status};
 use crate::upstream::Upstreams;
 
@@ -50,6 +52,7 @@ pub struct ServerRun<'a> {
     pub is_policy_named: bool,
     pub is_sandboxed: bool,
     pub deep: bool,
+    pub hosts: &'a [Host],
     /// Call only these tools; all when empty.
     pub only_tools: &'a [String],
     pub tests: Vec<&'a config::Test>,
@@ -83,6 +86,7 @@ impl ServerRun<'_> {
 pub struct ServerResult {
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
+    pub hosts: BTreeMap<String, Status>,
     /// One for each revision that opened, in order.
     pub observations: Vec<Observation>,
     pub transcript: Vec<String>,
@@ -125,6 +129,7 @@ impl ServerResult {
         if !server.run.only_tests {
             apps::read(server).await;
         }
+        hosts::judge(server, &called, &mut self.hosts).await;
         let mut if_modern_only = None;
         if server.run.deep && !server.run.only_tests {
             content::read(server).await;

@@ -54,6 +54,7 @@ macro_rules! checks {
 pub mod build;
 pub mod client;
 pub mod drift;
+pub mod host;
 pub mod server;
 pub mod tool;
 pub mod upstream;

@@ -15,9 +15,9 @@ checks! {
         fix: "Correct the keyword at the path shown, and ship the `$defs` that references point to.",
     }
     HOSTS = "tool.hosts" {
-        meaning: "An input schema avoids what hosts refuse: an array without `items`, and `oneOf`, `anyOf` or `allOf` at the root. These are warnings.",
-        basis: "Valid JSON Schema, but several hosts and model APIs reject the tool or the whole list.",
-        fix: "Add `items`, and move alternatives under a property.",
+        meaning: "Names, schemas and results avoid what hosts refuse or rewrite. These are warnings. For a host that `hosts` or `--hosts` names, all of its rules apply, and a loss fails.",
+        basis: "Valid MCP, but a host or a model API loses the tool, the server or the whole request. docs/hosts.md has each rule and its source.",
+        fix: "Change what is at the path shown, as the finding says.",
     }
     HEADER = "tool.header" {
         meaning: "Each `x-mcp-header` is a unique token on a string, integer or boolean property. A breach fails over HTTP and is a warning on stdio.",

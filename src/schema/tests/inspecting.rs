@@ -30,19 +30,6 @@ fn root_types_are_found_through_references_and_combinators() {
 }
 
 #[test]
-fn hosts_refuse_bare_arrays_and_root_combinators() {
-    let schema = json!({"anyOf": [{}], "properties": {"a": {"oneOf": [{"type": ["array", "null"]}]},
-        "b": {"type": "array", "items": {}}, "c": {"type": "array", "prefixItems": [{}]}, "d": {"default": {"type": "array"}}}});
-    assert_eq!(
-        host_problems(&schema),
-        [
-            "`anyOf` is at the root",
-            "the array at $.properties.a.oneOf[0] has no `items`"
-        ]
-    );
-}
-
-#[test]
 fn header_annotations_follow_the_rules() {
     let marked = |kind: Value, name: Value| json!({"type": kind, "x-mcp-header": name});
     let good = marked(json!("string"), json!("Region-1"));
