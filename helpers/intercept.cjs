@@ -68,7 +68,8 @@ net.Socket.prototype.connect = function (...args) {
   // net.connect hands over its arguments as one list.
   const given = Array.isArray(args[0]) ? args[0] : args;
   const host = typeof given[1] === "string" ? given[1] : undefined;
-  const options = typeof given[0] !== "object" && Number(given[0]) > 0 ? { port: given[0], host } : given[0];
+  const options =
+    typeof given[0] !== "object" && Number(given[0]) > 0 ? { port: given[0], host } : given[0];
   const listener = given.find((it) => typeof it === "function");
   const changed = redirected(options);
   return Reflect.apply(connect, this, changed ? [changed, listener] : args);

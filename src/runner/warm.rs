@@ -62,10 +62,7 @@ impl Runner<'_> {
         // Out of the pool while in use, so that a cancelled run ends a server that is in mid-call.
         let mut running = pool.0.borrow_mut().remove(&target.name);
         running.take_if(|it| {
-            it.target != *target
-                || it.fingerprint != fingerprint
-                || it.process.session.has_exited()
-                || it.upstreams.is_stale()
+            it.target != *target || it.fingerprint != fingerprint || it.process.session.has_exited()
         });
         let (process, upstreams) = match running {
             Some(running) => (Some(running.process), running.upstreams),

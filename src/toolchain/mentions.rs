@@ -158,5 +158,16 @@ pub fn read_at_run_time(target: &Target, root: &Path) -> Vec<Source> {
         Role::Client(client) => client.chat.iter().map(|it| &it.upstream.fixtures).collect(),
     };
     sources.extend(stored.into_iter().flatten().cloned().map(Source::Listed));
+    if let Role::Server(server) = &target.role {
+        let described = server
+            .upstreams
+            .iter()
+            .filter_map(|it| it.openapi.as_deref());
+        sources.extend(
+            described
+                .flat_map(crate::upstream::description_files)
+                .map(Source::File),
+        );
+    }
     sources
 }

@@ -32,7 +32,7 @@ pub use folder::response_bodies;
 use futures_util::future::join_all;
 use links::Links;
 pub use log::{Exchange, Objection, Outcome};
-pub use openapi::{Description, SIZE_LIMIT as DESCRIPTION_LIMIT};
+pub use openapi::{Description, SIZE_LIMIT as DESCRIPTION_LIMIT, files_of as description_files};
 pub use recording::Saved;
 use service::{Service, Shared};
 
@@ -253,14 +253,6 @@ impl Upstreams {
             .map(|(folder, recording)| (*folder, &**recording))
             .collect();
         recording::save(&folders, &self.shared.redactor)
-    }
-
-    /// Whether a file of a description has changed since it was read.
-    pub fn is_stale(&self) -> bool {
-        self.services
-            .iter()
-            .flat_map(|it| &it.description)
-            .any(Description::is_stale)
     }
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from install import HOME, run
-from measure import Bench, Figure, footprint, in_turns, printing, ratio, require, timed
+from measure import Bench, Figure, Json, footprint, in_turns, printing, ratio, require, timed
 
 PACKAGES = ["@octokit/openapi@24.0.0", "@modelcontextprotocol/server-github@2025.4.8"]
 FOLDER = HOME / "openapi"
@@ -48,7 +48,7 @@ def verified(report: str) -> None:
 def large_description(bench: Bench) -> Iterator[Figure]:
     small, huge = FOLDER / "small.json", FOLDER / "huge.json"
     path = "/repos/{owner}/{repo}/issues/{issue_number}"
-    operation = {"responses": {"200": {"content": {"application/json": {"example": {}}}}}}
+    operation: Json = {"responses": {"200": {"content": {"application/json": {"example": {}}}}}}
     small.write_text(json.dumps({"openapi": "3.0.3", "paths": {path: {"get": operation}}}))
     with_large, with_small = smoke(bench, "large", DESCRIPTION), smoke(bench, "small", small)
     seconds = in_turns(

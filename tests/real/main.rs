@@ -2,6 +2,7 @@
 
 mod example_clients;
 mod examples;
+mod openapi;
 mod published;
 mod sdks;
 #[path = "../support/mod.rs"]

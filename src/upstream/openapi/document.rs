@@ -1,5 +1,6 @@
 //! Reads an OpenAPI description, with the local files that it references, into one document.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
@@ -18,11 +19,13 @@ pub struct Document {
     pub root: Value,
     /// The description first. A file that is referenced but missing is listed too.
     pub files: Vec<PathBuf>,
+    /// Why one of the other files could not be read, by its place among them.
+    faults: HashMap<usize, String>,
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, String> {
-        let mut room = SIZE_LIMIT;
+        let mut room = SIZE_LIMIT + 1;
         let mut root = parse(path, &mut room)?;
         match (
             root["openapi"].to_string().trim_start_matches('"'),
@@ -41,20 +44,26 @@ impl Document {
         }
         let mut files = vec![dunce::canonicalize(path).map_err(|error| error.to_string())?];
         link(&mut root, 0, &mut files);
-        let mut others = Vec::new();
+        let (mut others, mut faults) = (Vec::new(), HashMap::new());
         while let Some(path) = files.get(others.len() + 1) {
-            // A missing file spoils only the operations that need it.
-            let mut other = match path.exists() {
-                true => {
-                    parse(path, &mut room).map_err(|why| format!("{}: {why}", path.display()))?
+            // A missing or broken file spoils only the operations that need it.
+            let mut other = match parse(path, &mut room) {
+                Err(why) if room == 0 => return Err(format!("with {}, {why}", path.display())),
+                Err(why) => {
+                    faults.insert(others.len(), format!("{}: {why}", path.display()));
+                    Value::Null
                 }
-                false => Value::Null,
+                Ok(other) => other,
             };
             link(&mut other, others.len() + 1, &mut files);
             others.push(other);
         }
         root[FILES] = others.into();
-        Ok(Self { root, files })
+        Ok(Self {
+            root,
+            files,
+            faults,
+        })
     }
 
     /// What a reference points at.
@@ -66,15 +75,24 @@ impl Document {
             .root
             .pointer(&percent_decode_str(pointer).decode_utf8_lossy());
         found.filter(|it| !it.is_null()).ok_or_else(|| {
-            let file = self.files.iter().enumerate().find_map(|(index, path)| {
-                let rest = pointer.strip_prefix(&format!("/{FILES}/{}", index.checked_sub(1)?))?;
-                (rest.is_empty() || rest.starts_with('/'))
-                    .then(|| format!("{}#{rest}", path.display()))
-            });
-            format!(
-                "it refers to {}, which does not exist",
-                file.as_deref().unwrap_or(reference)
-            )
+            let place = pointer
+                .strip_prefix(&format!("/{FILES}/"))
+                .and_then(|rest| {
+                    let (index, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+                    let index: usize = index.parse().ok()?;
+                    Some((
+                        self.faults.get(&index),
+                        self.files.get(index + 1)?.display(),
+                        rest,
+                    ))
+                });
+            match place {
+                Some((Some(fault), ..)) => format!("it refers to {fault}"),
+                Some((None, file, rest)) => {
+                    format!("it refers to {file}#{rest}, which does not exist")
+                }
+                None => format!("it refers to {reference}, which does not exist"),
+            }
         })
     }
 
@@ -96,6 +114,20 @@ impl Drop for Document {
         let root = self.root.take();
         let _ = std::thread::Builder::new().spawn(move || drop(root));
     }
+}
+
+/// The files of the description at `path`. One that refers to no other is not parsed.
+pub fn files_of(path: &Path) -> Vec<PathBuf> {
+    let is_sound = path
+        .metadata()
+        .is_ok_and(|it| it.is_file() && it.len() <= SIZE_LIMIT);
+    let text = is_sound
+        .then(|| std::fs::read_to_string(path).ok())
+        .flatten();
+    let refers =
+        text.is_some_and(|it| compiled!(r#"\$ref["']?\s*:\s*["']?[^#"'\s]"#).is_match(&it));
+    let document = refers.then(|| Document::read(path).ok()).flatten();
+    document.map_or_else(|| vec![path.to_owned()], |it| it.files.clone())
 }
 
 /// The URLs in a list of `servers`, with each default and listed value of their variables.
@@ -124,8 +156,13 @@ fn parse(path: &Path, room: &mut u64) -> Result<Value, String> {
     if !file.is_file() {
         return Err("it is not a file".into());
     }
-    let too_large = || format!("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20);
-    *room = room.checked_sub(file.len()).ok_or_else(too_large)?;
+    *room = room.saturating_sub(file.len());
+    if *room == 0 {
+        return Err(format!(
+            "it is larger than the limit of {} MiB",
+            SIZE_LIMIT >> 20
+        ));
+    }
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
     let text = text.trim_start_matches('\u{feff}');

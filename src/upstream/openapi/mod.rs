@@ -15,10 +15,9 @@ mod value;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::SystemTime;
 
-pub use document::SIZE_LIMIT;
 use document::{Document, server_urls};
+pub use document::{SIZE_LIMIT, files_of};
 use http::StatusCode;
 use http::header::ACCEPT;
 use request::Check;
@@ -31,20 +30,11 @@ use super::log::{Matching, Objection};
 use super::relay::Outgoing;
 use super::reply::Reply;
 
-type Stamps = Vec<Option<(SystemTime, u64)>>;
 /// An operation, an `Accept` header, and whether the page is a later one.
 type Asked = (String, String, bool);
 
-fn stamps(document: &Document) -> Stamps {
-    let files = document.files.iter().map(|path| path.metadata().ok());
-    files
-        .map(|file| file.and_then(|it| Some((it.modified().ok()?, it.len()))))
-        .collect()
-}
-
 pub struct Description {
     document: Document,
-    stamps: Stamps,
     successes: Mutex<HashMap<Asked, Result<Reply, String>>>,
 }
 
@@ -52,14 +42,9 @@ impl Description {
     pub fn read(path: &Path) -> Result<Self, String> {
         let document = Document::read(path)?;
         Ok(Self {
-            stamps: stamps(&document),
             document,
             successes: Mutex::default(),
         })
-    }
-
-    pub(super) fn is_stale(&self) -> bool {
-        stamps(&self.document) != self.stamps
     }
 
     /// Whether one of its `servers` is on the host of `url`.

@@ -1,6 +1,6 @@
 //! Holds a request against its operation.
 
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE};
 use serde_json::{Value, json};
 
 use super::decode::{nest, of_property, typed};
@@ -210,6 +210,7 @@ impl Check<'_> {
         };
         let schema = translate(self.document, &media["schema"], Direction::Request)?;
         let value = match body::form(self.request) {
+            _ if self.request.headers.contains_key(CONTENT_ENCODING) => return Ok(Ok(None)),
             Some(fields) => {
                 let own = parts(&schema, &[&schema], |all| all);
                 let mut value = nest(&fields, |name| {

@@ -13,6 +13,8 @@ pub const FORMAT: &str = "x-format";
 const TYPES: [&str; 7] = [
     "array", "boolean", "integer", "null", "number", "object", "string",
 ];
+/// Marks a reference to a schema without its list of subtypes, which would lead back to the subtype.
+const AS_BASE: &str = "base ";
 const MOST_PARTS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +36,18 @@ pub fn translate(
     let root = translator.schema(schema, &[], false)?;
     let mut definitions = Map::new();
     while let Some(reference) = translator.references.get(definitions.len()).cloned() {
-        let translated = translator.schema(document.at(&reference)?, &[], false)?;
+        let translated = match reference.strip_prefix(AS_BASE) {
+            Some(reference) => {
+                let own = entries(document.at(reference)?)
+                    .filter(|(key, _)| !["oneOf", "anyOf"].contains(&key.as_str()));
+                translator.schema(
+                    &own.map(|(key, it)| (key, it.clone())).collect(),
+                    &[],
+                    false,
+                )?
+            }
+            None => translator.schema(document.at(&reference)?, &[], false)?,
+        };
         definitions.insert(definitions.len().to_string(), translated);
     }
     Ok(json!({"allOf": [root], "$defs": definitions}))
@@ -247,6 +260,13 @@ impl Translator<'_> {
         let document = self.document;
         let target = document.at(reference)?;
         let has_branches = target.get("oneOf").or(target.get("anyOf")).is_some();
+        let branches = items(&target["oneOf"]).chain(items(&target["anyOf"]));
+        let mut bases = branches
+            .filter_map(|it| document.resolve(it).ok())
+            .flat_map(|it| items(&it["allOf"]));
+        if is_inherited && bases.any(|it| it["$ref"] == reference) {
+            return Ok(self.plain(&format!("{AS_BASE}{reference}")));
+        }
         let mapping = entries(&target["discriminator"]["mapping"])
             .filter_map(|(_, it)| Some(pointer(it.as_str()?)));
         let subtypes: Vec<_> = mapping

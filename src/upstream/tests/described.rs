@@ -317,6 +317,38 @@ async fn a_reply_is_an_example_that_fits_or_else_a_full_value() {
 }
 
 #[tokio::test]
+async fn a_base_may_list_the_subtypes_that_inherit_from_it() {
+    let subtype = |field: &str| json!({"allOf": [named("Pet"), {"required": [field], "properties": {field: {"const": 9}}}]});
+    let discriminator = json!({"propertyName": "kind", "mapping": {"cat": "Cat", "dog": "Dog"}});
+    let pet = json!({"required": ["kind"], "oneOf": [named("Cat"), named("Dog")], "discriminator": discriminator});
+    let mut operation = giving(json!({"schema": named("Dog")}));
+    operation["requestBody"] = json!({"content": {JSON: {"schema": named("Pet")}}});
+    let schemas = json!({"Pet": pet, "Cat": subtype("lives"), "Dog": subtype("bones")});
+    let upstreams = described(
+        json!({"/a": {"post": operation}}),
+        json!({"components": {"schemas": schemas}}),
+    )
+    .await;
+    let post = |body: Value| {
+        upstreams
+            .request(http::Method::POST, "/a")
+            .header("content-type", JSON)
+            .body(body.to_string())
+    };
+    let reply = post(json!({"kind": "cat", "lives": 9}))
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(reply.text().await.unwrap(), r#"{"kind":"dog","bones":9}"#);
+    assert_verdict(
+        upstreams
+            .verdict(post(json!({"kind": "cat", "bones": 9})))
+            .await,
+        "400 POST /a ! body $",
+    );
+}
+
+#[tokio::test]
 async fn a_reply_is_the_last_page() {
     let schema = json!({"required": ["next"], "properties": {"next": {"type": "string"}, "meta": {"properties": {"nextPageToken": {"type": "string"}}}}});
     let example = json!({"items": [{"next": 1}], "has_more": true, "total": 90, "next": "/2", "meta": {"nextPageToken": "b", "end_cursor": "c"}});
@@ -358,11 +390,21 @@ async fn yaml_and_local_files_are_read_as_editors_save_them() {
         upstreams
             .verdict_on("GET /lost")
             .await
-            .contains("lost.yaml#, which does not exist")
+            .contains("lost.yaml: No such file")
     );
-    assert!(!upstreams.is_stale());
-    write("my parts/a.yaml", "{}");
-    assert!(upstreams.is_stale());
+    let files = description_files(&folder.path().join("API.YML"));
+    let names: Vec<_> = files.iter().map(|it| it.file_name().unwrap()).collect();
+    assert_eq!(names, ["API.YML", "a.yaml", "lost.yaml"]);
+
+    write("lost.yaml", "{");
+    let upstreams = start(upstream(folder.path(), "API.YML"), Mode::StandIn).await;
+    assert!(
+        upstreams
+            .verdict_on("GET /lost")
+            .await
+            .contains("lost.yaml: it is not YAML")
+    );
+    assert_eq!(upstreams.json("/a").await, json!({"n": 3}));
 }
 
 #[tokio::test]
