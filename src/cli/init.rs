@@ -16,6 +16,7 @@ const WORKFLOW: &str = include_str!("../../helpers/templates/workflow.yml");
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcp-smoke init
+  mcp-smoke init --probe
   mcp-smoke init --github
   mcp-smoke init --from .vscode/mcp.json")]
 pub struct Args {
@@ -23,11 +24,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
 
+    /// Build and start each server, and add its tools and a first test; to an existing smoke.toml too
+    #[arg(long)]
+    probe: bool,
+
     /// Also write a GitHub Actions workflow; only that, if there is a smoke.toml
     #[arg(long)]
     github: bool,
 
-    /// Replace files that exist; with --github, only the workflow
+    /// Replace files that exist; with --github or --probe, never the config
     #[arg(long)]
     force: bool,
 }
@@ -36,8 +41,8 @@ pub async fn run(args: Args) -> CommandResult {
     let exists = |file: &str| Path::new(file).symlink_metadata().is_ok();
     // A file without a single setting, such as an empty one, has nothing to lose.
     let is_blank = std::fs::read(FILE_NAME).is_ok_and(|text| !text.contains(&b'='));
-    let wants_workflow_only = args.github && args.from.is_none() && exists(FILE_NAME);
-    let keeps_config = wants_workflow_only && !(args.force && is_blank);
+    let only_adds = (args.github || args.probe) && args.from.is_none() && exists(FILE_NAME);
+    let keeps_config = only_adds && !(args.force && is_blank);
     let wanted = [(FILE_NAME, !keeps_config), (WORKFLOW_FILE, args.github)];
     let refusal = match wanted.map(|(file, is_wanted)| (is_wanted && exists(file)).then_some(file))
     {
@@ -81,7 +86,17 @@ pub async fn run(args: Args) -> CommandResult {
             said += "GitHub reads workflows only at the repository's root: move it there, and point it at this smoke.toml.\n";
         }
     }
-    print(format!("{said}\nNext: mcp-smoke smoke\n"))
+    if !args.probe {
+        return print(format!("{said}\nNext: mcp-smoke smoke\n"));
+    }
+    print(format!("{said}\nBuilding and starting each server:\n"))?;
+    let tell = |line| drop(print(format!("  {line}\n")));
+    let all_started = init::probe(Path::new(FILE_NAME), tell).await?;
+    print(if all_started {
+        "\nNext: mcp-smoke smoke\n"
+    } else {
+        "\nNext: mend that, and run mcp-smoke init --probe again\n"
+    })
 }
 
 fn write(file: &str, text: &str) -> Result<(), String> {

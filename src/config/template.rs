@@ -1,6 +1,6 @@
 //! `{name}` in the texts of a step. Doubled braces, as in `{{name}}`, are literal ones.
 
-use regex::Captures;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::pattern::compiled;
@@ -11,8 +11,7 @@ pub fn fill<E>(
     mut value_of: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<String, E> {
     let (mut filled, mut done) = (String::new(), 0);
-    for found in compiled!(r"(\\[pPxub])?(\{+)([A-Za-z_][A-Za-z0-9_-]*)(\}+)").captures_iter(text) {
-        // A regex has escapes such as `\p{L}`.
+    for found in braced_name().captures_iter(text) {
         if found.get(1).is_some() {
             continue;
         }
@@ -27,6 +26,11 @@ pub fn fill<E>(
         done = span(&found, 3).end + pairs;
     }
     Ok(filled + &text[done..])
+}
+
+/// The first group tells of a regex's escape, such as `\p{L}`, which is left as it is.
+fn braced_name() -> &'static Regex {
+    compiled!(r"(\\[pPxub])?(\{+)([A-Za-z_][A-Za-z0-9_-]*)(\}+)")
 }
 
 fn span(found: &Captures, group: usize) -> std::ops::Range<usize> {
@@ -71,11 +75,15 @@ pub fn is_name(text: &str) -> bool {
 
 /// The text that [`fill`] turns into `text`, but for `{tmp}`.
 pub fn escaped(text: &str) -> String {
-    let doubled =
-        compiled!(r"(\{+)([A-Za-z_][A-Za-z0-9_-]*)(\}+)").replace_all(text, |found: &Captures| {
-            let pairs = found[1].len().min(found[3].len()) - usize::from(&found[2] == "tmp");
-            ["{".repeat(pairs), found[0].to_owned(), "}".repeat(pairs)].concat()
-        });
+    let doubled = braced_name().replace_all(text, |found: &Captures| {
+        let is_kept = found.get(1).is_some() || &found[3] == "tmp";
+        let pairs = if is_kept {
+            0
+        } else {
+            found[2].len().min(found[4].len())
+        };
+        ["{".repeat(pairs), found[0].to_owned(), "}".repeat(pairs)].concat()
+    });
     doubled.into_owned()
 }
 

@@ -4,6 +4,7 @@ mod code;
 mod discover;
 mod host;
 mod openapi;
+mod probe;
 mod proposal;
 mod redact;
 mod settings;
@@ -11,4 +12,5 @@ mod tree;
 
 pub use discover::discover;
 pub use host::import;
+pub use probe::probe;
 pub use proposal::Proposal;

@@ -16,7 +16,7 @@ fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
     found.map(|group| group.as_str()).collect()
 }
 
-fn variable_read() -> &'static Regex {
+pub fn variable_read() -> &'static Regex {
     compiled!(
         r#"(?:\benv\.|(?:[Ee]nv|environ|environ\.get|\bvar|\bvar_os)[(\[]\s*["'])([A-Z][A-Z0-9_]+)\b"#
     )
@@ -60,6 +60,7 @@ pub fn server(
         target.set_table("env", vec![((*port).to_owned(), "{port}".into())]);
     } else {
         set_run(target, program, &arguments, &[]);
+        target.set("sandbox", true);
     }
 
     let mut upstreams = Vec::from_iter(code.sources.iter().copied().flat_map(upstreams_in));

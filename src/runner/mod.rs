@@ -44,6 +44,21 @@ pub struct Settings {
     pub rerun_flags: Vec<String>,
 }
 
+impl Settings {
+    /// With the locked dependencies and the cache, on every core.
+    pub fn usual(options: Options, smoke_command: Vec<String>) -> Self {
+        Self {
+            options,
+            jobs: default_jobs(),
+            use_cache: true,
+            deps: Deps::Locked,
+            requires_toolchains: false,
+            smoke_command,
+            rerun_flags: Vec::new(),
+        }
+    }
+}
+
 /// Serves one run.
 pub struct Runner<'a> {
     config: &'a Config,

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::Runner;
-use crate::checks::server::{self, ServerResult, ServerRun};
+use crate::checks::server::{self, Explored, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
 use crate::checks::upstream;
 use crate::config::{Server, Target};
@@ -93,6 +93,22 @@ impl Runner<'_> {
             ]
             .concat(),
         )
+    }
+
+    /// Builds and starts a server, and tries its tools.
+    pub async fn explore(&self, target: &Target, settings: &Server) -> Result<Explored, Finding> {
+        let built = self.shared_build(target).await.clone()?;
+        let upstreams = self.start_upstreams(target, settings, false).await?;
+        let (command, timeout) = (built.command.as_ref(), self.timeout(target));
+        let run = self
+            .settings
+            .options
+            .run_of(settings, command, &upstreams, timeout);
+        Ok(server::explore(&run).await)
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
     }
 
     /// Only a target's main run writes fixtures and snapshots.

@@ -17,7 +17,6 @@ use crate::mcp::RpcError;
 use crate::outcome::catalogue;
 use crate::outcome::{Event, Phase, Report};
 use crate::runner::{self, Job, Options, Pool, Runner, Settings};
-use crate::toolchain::Deps;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -149,19 +148,15 @@ impl Tools {
     }
 
     fn settings(&self, asked: &RunArguments) -> Settings {
+        let options = Options {
+            deep: asked.deep,
+            tools: asked.tools.clone(),
+            tests: asked.tests.clone(),
+            ..Options::default()
+        };
         Settings {
-            options: Options {
-                deep: asked.deep,
-                tools: asked.tools.clone(),
-                tests: asked.tests.clone(),
-                ..Options::default()
-            },
-            jobs: runner::default_jobs(),
-            use_cache: true,
-            deps: Deps::Locked,
             requires_toolchains: !asked.names.is_empty() || !asked.langs.is_empty(),
-            smoke_command: self.smoke_command.clone(),
-            rerun_flags: Vec::new(),
+            ..Settings::usual(options, self.smoke_command.clone())
         }
     }
 

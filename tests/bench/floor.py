@@ -1,4 +1,7 @@
-"""The least that a tester can do: start a server, probe, list its tools, wait for its exit."""
+"""The least that a tester can do: start a server, probe, list, make the given calls, and wait.
+
+`floor.py [TOOL=JSON...] -- COMMAND...`
+"""
 
 import json
 import subprocess
@@ -11,7 +14,9 @@ META = {
     "io.modelcontextprotocol/clientInfo": INFO,
 }
 
-server = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+split = sys.argv.index("--")
+calls = [word.split("=", 1) for word in sys.argv[1:split]]
+server = subprocess.Popen(sys.argv[split + 1 :], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def send(**message: object) -> None:
@@ -26,12 +31,15 @@ def ask(number: int, method: str, **params: object) -> dict[str, dict[str, list[
     return dict(json.loads(server.stdout.readline()))
 
 
-if "result" in ask(1, "server/discover", _meta=META):
-    listed = ask(2, "tools/list", _meta=META)
-else:
+meta = {"_meta": META}
+if "result" not in ask(1, "server/discover", **meta):
+    meta = {}
     ask(2, "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=INFO)
     send(method="notifications/initialized")
-    listed = ask(3, "tools/list")
+listed = ask(3, "tools/list", **meta)
+for number, (name, arguments) in enumerate(calls, start=4):
+    called = ask(number, "tools/call", name=name, arguments=json.loads(arguments), **meta)
+    assert not called["result"].get("isError"), called
 assert server.stdin
 server.stdin.close()
 print(len(listed["result"]["tools"]), "tools")

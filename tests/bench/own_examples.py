@@ -24,6 +24,7 @@ from measure import (
 from rivals import inspecting, listing_two_tools
 
 SCRIPTS = {"weather-server-python": "weather.py", "client-python": "client.py"}
+TOOLS = ["get_alerts", "get_forecast"]
 LANGUAGES = ["python", "typescript", "rust", "go"]
 
 
@@ -57,7 +58,9 @@ def bare_runs(bench: Bench) -> str:
     mock = HOME / "mock"
     mock.write_text(f"#!/bin/sh\nexec {shlex.quote(bench.binary)} mock\n")
     mock.chmod(0o755)
-    servers = [[*FLOOR, *started_by(f"weather-server-{lang}")] for lang in LANGUAGES]
+    servers = [[*FLOOR, "--", *started_by(f"weather-server-{lang}")] for lang in LANGUAGES]
+    # Each server has a second process, for the test in smoke.toml.
+    servers = [argv for argv in servers for _ in range(2)]
     clients = [[*started_by(f"client-{lang}"), str(mock)] for lang in LANGUAGES]
     return "".join(shlex.join(argv) + "\n" for argv in servers + clients)
 
@@ -79,11 +82,11 @@ def unchanged_smoke(bench: Bench) -> Iterator[Figure]:
         bench.rounds(40),
         {
             "ours": lambda: timed(bench.command("smoke", "-j", jobs), passed_unbuilt),
-            "bare": lambda: timed(xargs, printing("2 tools|get_note", times=8), stdin=lines),
+            "bare": lambda: timed(xargs, printing("2 tools|get_note", times=12), stdin=lines),
             "deciding": lambda: timed(bench.command("smoke", "--build-only"), built_nothing),
         },
     )
-    what = f"Unchanged `smoke` / the eight bare runs, {jobs} at a time"
+    what = f"Unchanged `smoke` / the bare runs, {jobs} at a time"
     yield ratio(what, seconds["ours"], seconds["bare"], at_most=1.1)
     what = "Deciding that nothing needs building"
     yield Figure(what, median(seconds["deciding"]) * 1000, "ms", at_most=50)
@@ -99,7 +102,7 @@ def warm_serve(bench: Bench) -> Iterator[Figure]:
 
         def run(number: int, *, cold: bool, is_warm: bool) -> float:
             assert serve.stdin and serve.stdout
-            arguments = {"names": ["weather-python"], "cold": cold}
+            arguments = {"names": ["weather-python"], "tools": TOOLS, "cold": cold}
             params = {"name": "run", "arguments": arguments, "_meta": meta}
             request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
             started = time.perf_counter()

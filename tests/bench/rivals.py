@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 import install
 from measure import Bench, Figure, in_turns, printing, ratio, require, require_verified, timed
 
+FORECAST = 'get_forecast={"latitude": 38.5, "longitude": -121.5}'
+
 
 def listing_two_tools(report: str) -> None:
     checks = json.loads(report)["targets"][0]["checks"]
@@ -20,9 +22,12 @@ def inspecting(server: list[str]) -> Callable[[], float]:
     return lambda: timed(argv, printing('"inputSchema"', times=2))
 
 
-def race(
-    bench: Bench, server: list[str], rounds: int, check: Callable[[str], None]
-) -> dict[str, list[float]]:
+def verifying_two_tools(report: str) -> None:
+    require_verified(report, 1, 2)
+
+
+def race(bench: Bench, server: list[str], rounds: int, calls: list[str]) -> dict[str, list[float]]:
+    check = verifying_two_tools
     audit = ["audit", "--server", shlex.join(server)]
     audited = printing("2 tools tested, 2 healthy")
     launcher = install.VENV / "bin/mcp-assert"
@@ -30,7 +35,7 @@ def race(
     return in_turns(
         bench.rounds(rounds),
         {
-            "floor": lambda: timed([*install.FLOOR, *server], printing("^2 tools")),
+            "floor": lambda: timed([*install.FLOOR, *calls, "--", *server], printing("^2 tools")),
             "ours": lambda: timed(bench.command("check", "--", *server), check),
             "assert": lambda: timed([str(launcher), *audit], audited),
             "inner": lambda: timed([str(inner), *audit], audited),
@@ -51,12 +56,24 @@ def to_the_floor(server: str, seconds: dict[str, list[float]], target: float) ->
 
 def time_server(bench: Bench) -> Iterator[Figure]:
     server = [str(install.VENV / "bin/mcp-server-time")]
-    yield from to_the_floor("`mcp-server-time`", race(bench, server, 9, listing_two_tools), 1.05)
+    zones = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Europe/London"}
+    calls = ['get_current_time={"timezone": "UTC"}', f"convert_time={json.dumps(zones)}"]
+    yield from to_the_floor("`mcp-server-time`", race(bench, server, 9, calls), 1.05)
+
+
+def sandbox(bench: Bench) -> Iterator[Figure]:
+    def checking(*flags: str) -> Callable[[], float]:
+        argv = bench.command("check", *flags, "--", str(install.VENV / "bin/mcp-server-time"))
+        return lambda: timed(argv, verifying_two_tools)
+
+    seconds = in_turns(bench.rounds(15), {"free": checking(), "confined": checking("--sandbox")})
+    what = "`check --sandbox` / `check`, on `mcp-server-time`"
+    yield ratio(what, seconds["confined"], seconds["free"], at_most=1.1)
 
 
 def healthy(bench: Bench) -> Iterator[Figure]:
     server = [*install.CASES, "healthy"]
-    seconds = race(bench, server, 20, lambda report: require_verified(report, 1, 2))
+    seconds = race(bench, server, 20, ['get_alerts={"state": "CA"}', FORECAST])
     yield from to_the_floor("`healthy`", seconds, 1.0)
     what = "`check` / `mcp-assert audit`, on `healthy`"
     yield ratio(what, seconds["ours"], seconds["assert"], at_most=0.8)

@@ -13,20 +13,23 @@ import load
 import openapi
 import own_examples
 import rivals
+import steps
 from measure import Bench, Figure
 
 SECTIONS = {
     "time": rivals.time_server,
+    "sandbox": rivals.sandbox,
     "healthy": rivals.healthy,
     "go": own_examples.go_server,
     "smoke": own_examples.unchanged_smoke,
     "serve": own_examples.warm_serve,
     "tools": load.many_tools,
     "targets": load.many_targets,
+    "steps": steps.many_steps,
     "steady": load.steady,
     "openapi": openapi.large_description,
 }
-NEED_RIVALS = {"time", "healthy", "go"}
+NEED_RIVALS = {"time", "sandbox", "healthy", "go"}
 NEED_EXAMPLES = {"go", "smoke", "serve", "steady"}
 
 

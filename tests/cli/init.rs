@@ -25,7 +25,24 @@ pub fn init(project: &Project, args: &[&str]) -> (Value, String) {
 
 #[track_caller]
 fn config_for(files: &[(&str, &str)]) -> Value {
-    init(&Project::with(files), &[]).0
+    without_sandbox(init(&Project::with(files), &[]).0)
+}
+
+/// Every server on stdio gets the key, and no other.
+#[track_caller]
+fn without_sandbox(mut config: Value) -> Value {
+    let servers = config.get_mut("server").and_then(Value::as_array_mut);
+    for server in servers
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
+        assert_eq!(
+            server.remove("sandbox").is_some(),
+            !server.contains_key("url")
+        );
+    }
+    config
 }
 
 #[test]

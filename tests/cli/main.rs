@@ -22,6 +22,7 @@ mod http;
 mod http_rules;
 mod import;
 mod init;
+mod init_probe;
 mod languages;
 mod layers;
 mod limits;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::launch::{Conditions, Process};
 use super::{ServerRun, failure, lifecycle, wire};
 use crate::json::items;
-use crate::mcp::client::{Failure, Log, Reply, Session, Wanted};
+use crate::mcp::client::{Failure, Log, Reply, Session, Shutdown, Wanted};
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision};
 use crate::outcome::catalogue::Check;
@@ -29,6 +29,8 @@ pub struct Driver<'a> {
     pub stderr_may_lag: bool,
     /// Set once a restart has failed, so that it is not tried for every tool.
     is_lost: bool,
+    /// A later process may have been asked too little to call its run a success.
+    is_first_process: bool,
 }
 
 impl<'a> Driver<'a> {
@@ -55,6 +57,7 @@ impl<'a> Driver<'a> {
             tool_pages: 0,
             stderr_may_lag: false,
             is_lost: false,
+            is_first_process: true,
         }
     }
 
@@ -192,8 +195,15 @@ impl<'a> Driver<'a> {
             let shutdown = process.session.close().await;
             let said = stderr.map(|(mark, it)| it.since(mark)).unwrap_or_default();
             self.note_anomalies("");
-            self.add(lifecycle::judge_shutdown(shutdown, &said));
+            let is_only_status =
+                matches!(shutdown, Shutdown::Exited(status) if status.code().is_some());
+            if self.is_first_process || !is_only_status {
+                lifecycle::judge_shutdown(shutdown, &said)
+                    .into_iter()
+                    .for_each(|it| self.add_once(it));
+            }
         }
+        self.is_first_process = false;
     }
 }
 

@@ -10,6 +10,7 @@ mod definition;
 mod driver;
 mod error_text;
 mod excuse;
+mod exploring;
 mod failure;
 mod hosts;
 mod launch;
@@ -30,6 +31,7 @@ use std::time::Duration;
 use calling::Called;
 use definition::Tool;
 use driver::Driver;
+pub use exploring::{Explored, Success, explore};
 pub use launch::{Launch, Process};
 
 use crate::config::{self, CallPolicy};

@@ -56,6 +56,10 @@ pub async fn run(
         if !std::mem::take(&mut is_unused) {
             tester.server.close().await;
             run.upstreams.rewind();
+            // As any client does before it calls. Some servers set their tools up then.
+            if !tester.tools.is_empty() {
+                tester.server.ask("tools/list", json!({})).await;
+            }
         }
         if let Some(verdict) = tester.test(test).await {
             tester.server.add([Finding {

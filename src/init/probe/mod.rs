@@ -1,0 +1,224 @@
+//! `init --probe`: starts each server, and adds what it showed to `smoke.toml`.
+
+mod editing;
+mod first_test;
+mod remedies;
+
+use std::error::Error;
+use std::path::Path;
+
+use editing::Addition;
+
+use crate::checks::server::{Explored, Success};
+use crate::config::{self, Config, Role, Server, Target};
+use crate::outcome::{Finding, Status};
+use crate::pattern::compiled;
+use crate::runner::{Job, Options, Runner, Settings};
+use crate::text::{count, printable};
+
+/// Steps that are dropped, one a run, because they fail in a new process.
+const MOST_DROPPED: usize = 20;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// One server of a config, to which additions can be tried.
+struct Subject<'a> {
+    text: &'a str,
+    path: &'a Path,
+    target: &'a Target,
+}
+
+/// Tells of each server as it is done, and saves after each. Returns whether all could be started.
+pub async fn probe(path: &Path, tell: impl Fn(String)) -> Outcome<bool> {
+    let mut all_started = true;
+    for name in config::load(Some(path))?.targets.iter().map(|it| &it.name) {
+        let text = std::fs::read_to_string(path)?;
+        let config = parse(&text, path)?;
+        let Some((target, server)) = server_named(&config, name) else {
+            continue;
+        };
+        let mut table = text
+            .lines()
+            .skip(target.line)
+            .take_while(|it| !it.trim_start().starts_with("[[server]]"));
+        if !server.tests.is_empty() || table.any(|it| it == first_test::SKELETON_HEADING) {
+            tell(format!("{name}: left as it is, since it has tests"));
+            continue;
+        }
+        let subject = Subject {
+            text: &text,
+            path,
+            target,
+        };
+        match subject.study(server).await? {
+            Ok((addition, said)) => {
+                if std::fs::read_to_string(path)? != text {
+                    return Err(format!(
+                        "{} changed meanwhile, so nothing more was added",
+                        path.display()
+                    )
+                    .into());
+                }
+                crate::files::replace(
+                    &dunce::canonicalize(path)?,
+                    subject.with(&addition)?.0.as_bytes(),
+                )?;
+                tell(format!("{name}: {}", printable(&said)));
+            }
+            Err(why) => {
+                all_started = false;
+                tell(format!("{name}: {}", printable(&why)));
+            }
+        }
+    }
+    Ok(all_started)
+}
+
+fn parse(text: &str, path: &Path) -> Result<Config, config::ConfigError> {
+    config::parse(text, path, &|name| std::env::var(name).ok())
+}
+
+fn server_named<'c>(config: &'c Config, name: &str) -> Option<(&'c Target, &'c Server)> {
+    config.targets.iter().find_map(|target| match &target.role {
+        Role::Server(server) if target.name == name => Some((target, server)),
+        _ => None,
+    })
+}
+
+impl Subject<'_> {
+    fn with(&self, addition: &Addition) -> Outcome<(String, Config)> {
+        let text = editing::add(self.text, self.target.line, addition);
+        let config = parse(&text, self.path).map_err(|error| {
+            format!(
+                "nothing can be added to `{}` as its table is written: {error}",
+                self.target.name
+            )
+        })?;
+        Ok((text, config))
+    }
+
+    /// What to add and what to say of it, or why there is nothing.
+    async fn study(&self, server: &Server) -> Outcome<Result<(Addition, String), String>> {
+        let mut addition = Addition::default();
+        let is_declined = compiled!(r"(?m)^\s*sandbox\s*=\s*false").is_match(self.text);
+        // A named policy says which tools may be called, as for an imported server.
+        if server.url.is_none() && !server.sandbox && !is_declined && server.call.is_none() {
+            addition.keys.push("sandbox = true".into());
+        }
+        let mut explored = self.explore(&addition).await?;
+        for line in remedies::stores(self.target, &explored.findings) {
+            let mut other = addition.clone();
+            other.keys.push(line);
+            if let Ok(better) = self.explore(&other).await
+                && (better.calls.len(), better.has_started)
+                    > (explored.calls.len(), explored.has_started)
+            {
+                (addition, explored) = (other, better);
+            }
+        }
+        if explored.tools.is_empty()
+            && let Some(Finding {
+                message, detail, ..
+            }) = explored
+                .findings
+                .iter()
+                .rfind(|it| it.status > Status::Pass)
+        {
+            let advice = remedies::advice(self.target, detail).map(|it| format!("; {it}"));
+            return Ok(Err(format!(
+                "nothing was added: {message}{}",
+                advice.unwrap_or_default()
+            )));
+        }
+        if server.expect_tools.is_empty() && !explored.tools.is_empty() {
+            let names = Vec::from_iter(explored.tools.iter().map(|(name, _)| name.as_str()));
+            let mut other = addition.clone();
+            other
+                .keys
+                .push(format!("expect_tools = {}", toml::Value::from(names)));
+            // The table may have the key already, with an empty list.
+            addition = if self.with(&other).is_ok() {
+                other
+            } else {
+                addition
+            };
+        }
+        let calls = self.lasting(&mut addition, &explored).await?;
+        let mut said = format!(
+            "{} listed, and a test of {}",
+            count(explored.tools.len(), "tool"),
+            count(calls, "step")
+        );
+        if let Some(advice) =
+            remedies::advice(self.target, &explored.stderr).filter(|_| calls < explored.tools.len())
+        {
+            said += &format!("; {advice}");
+        }
+        Ok(Ok((addition, said)))
+    }
+
+    async fn explore(&self, addition: &Addition) -> Outcome<Explored> {
+        let (_, config) = self.with(addition)?;
+        let settings = Settings::usual(Options::default(), Vec::new());
+        let (target, server) =
+            server_named(&config, &self.target.name).ok_or("the server is gone")?;
+        let runner = Runner::new(&config, &settings, &|_| {});
+        let explored = runner.explore(target, server).await;
+        let mut explored = explored.unwrap_or_else(|finding| Explored {
+            findings: vec![finding],
+            ..Explored::default()
+        });
+        let redactor = runner.redactor();
+        let findings = explored
+            .findings
+            .iter_mut()
+            .flat_map(|it| [&mut it.message, &mut it.detail]);
+        findings
+            .chain([&mut explored.stderr])
+            .for_each(|text| *text = redactor.text(text));
+        let arguments = explored.calls.iter_mut().map(|it| &mut it.arguments);
+        arguments
+            .chain(explored.tools.iter_mut().map(|it| &mut it.1))
+            .for_each(|it| redactor.json(it));
+        Ok(explored)
+    }
+
+    /// Writes the test of those calls that work in a new process too. Returns how many they are.
+    async fn lasting(&self, addition: &mut Addition, explored: &Explored) -> Outcome<usize> {
+        let options = Options {
+            tests: vec![first_test::NAME.into()],
+            ..Options::default()
+        };
+        let settings = Settings::usual(options, Vec::new());
+        let mut calls: Vec<&Success> = explored.calls.iter().collect();
+        for dropped in 0.. {
+            addition.tables = first_test::render(&calls, &explored.tools);
+            let (_, config) = self.with(addition)?;
+            let Some((target, server)) =
+                server_named(&config, &self.target.name).filter(|_| !calls.is_empty())
+            else {
+                break;
+            };
+            let reports = Runner::new(&config, &settings, &|_| {})
+                .run(&[Job::Target { target, sdk: None }])
+                .await;
+            let verdict = reports[0]
+                .checks
+                .iter()
+                .find(|it| it.test == first_test::NAME);
+            let mut steps = server.tests.iter().flat_map(|test| &test.steps);
+            match verdict.map(|it| {
+                (
+                    it.status,
+                    steps.position(|step| Some(&step.place) == it.place.as_ref()),
+                )
+            }) {
+                Some((Status::Pass, _)) => break,
+                Some((_, Some(at))) if dropped < MOST_DROPPED => drop(calls.remove(at)),
+                Some((_, Some(at))) => calls.truncate(at),
+                _ => calls.clear(),
+            }
+        }
+        Ok(calls.len())
+    }
+}

@@ -1,0 +1,100 @@
+//! What a server that would not start, or could not store anything, needs to be told.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::config::{TMP, Target};
+use crate::init::settings::variable_read;
+use crate::outcome::Finding;
+use crate::outcome::catalogue::build::SANDBOX;
+use crate::pattern::compiled;
+use crate::secrets::is_secret_name;
+
+const MOST_SOURCES: usize = 500;
+const MOST_TRIED: usize = 4;
+
+/// What to set, by what the server printed.
+pub fn advice(target: &Target, printed: &str) -> Option<String> {
+    let complaint = compiled!(
+        r"(?i)\b(?:missing|required?|requires|not (?:set|defined|found|provided)|must be|set|provide|unset|needs?|KeyError)\b"
+    );
+    let names = printed.lines().filter(|line| complaint.is_match(line));
+    let names =
+        names.flat_map(|line| compiled!(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b").find_iter(line));
+    let names = names.map(|it| it.as_str()).filter(|it| {
+        !it.starts_with("ERR_") && !it.ends_with("_NOT_FOUND") && !target.env.contains_key(*it)
+    });
+    let lines = Vec::from_iter(
+        BTreeSet::from_iter(names)
+            .into_iter()
+            .map(|name| match name {
+                _ if is_secret_name(name) => format!("env.{name} = \"${{{name}:-made-up-value}}\""),
+                _ if names_a_path(name) => format!("env.{name} = \"{TMP}\""),
+                _ => format!("env.{name} = \"…\""),
+            }),
+    );
+    if !lines.is_empty() {
+        return Some(format!(
+            "it asks for a variable; set {}",
+            lines.join(" and ")
+        ));
+    }
+    let usage = compiled!(r"(?im)^\W*usage:.*")
+        .find(printed)?
+        .as_str()
+        .trim();
+    Some(format!(
+        "it asks for arguments ({usage}); add them to `run`, with {TMP} for a folder"
+    ))
+}
+
+fn names_a_path(name: &str) -> bool {
+    compiled!("(?:^|_)(?:PATH|FILE|DIR|DIRECTORY|FOLDER|ROOT|DB|STORE)$").is_match(name)
+        && name != "PATH"
+}
+
+/// Where the sandbox denied something: lines of `env` that may move it into `{tmp}`.
+pub fn stores(target: &Target, findings: &[Finding]) -> Vec<String> {
+    let Some(denial) = findings
+        .iter()
+        .find(|it| it.id == SANDBOX.id && it.message.contains("denied something"))
+    else {
+        return Vec::new();
+    };
+    let file = compiled!(r#"/([\w-]+\.\w+)[\w.-]*['"]"#).captures(&denial.message);
+    let line = |name: String| match compiled!("(?:DIR|DIRECTORY|FOLDER|ROOT)$").is_match(&name) {
+        false => format!(
+            "env.{name} = \"{TMP}/{}\"",
+            file.as_ref().map_or("store", |it| &it[1])
+        ),
+        true => format!("env.{name} = \"{TMP}\""),
+    };
+    let names = variables_in(&target.dir).into_iter();
+    names
+        .filter(|it| names_a_path(it) && !target.env.contains_key(it))
+        .take(MOST_TRIED)
+        .map(line)
+        .collect()
+}
+
+fn variables_in(dir: &Path) -> BTreeSet<String> {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    let entries = walk
+        .require_git(false)
+        .max_filesize(Some(1 << 20))
+        .filter_entry(|it| it.file_name() != "node_modules")
+        .build();
+    let texts = entries
+        .flatten()
+        .take(MOST_SOURCES)
+        .filter_map(|it| std::fs::read_to_string(it.path()).ok());
+    texts
+        .flat_map(|text| {
+            Vec::from_iter(
+                variable_read()
+                    .captures_iter(&text)
+                    .map(|it| it[1].to_owned()),
+            )
+        })
+        .collect()
+}

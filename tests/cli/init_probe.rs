@@ -1,0 +1,99 @@
+//! `init --probe`, on servers that are already in a config.
+
+use serde_json::json;
+
+use crate::bent::{PYTHON, source};
+use crate::support::Project;
+
+fn project(body: &str) -> (Project, String) {
+    let run = json!([&*PYTHON, "-BS", "server.py"]);
+    let config = format!("# Mine.\r\n[[server]]\r\nname = 's' # short\r\nrun = {run}\r\n");
+    (
+        Project::with(&[
+            ("smoke.toml", &config),
+            ("server.py", &source("Notes", body)),
+        ]),
+        config,
+    )
+}
+
+fn has_sandbox(project: &Project) -> bool {
+    !project
+        .smoke(&["--sandbox", "--call=none"])
+        .stdout
+        .contains("not available")
+}
+
+#[test]
+fn the_first_test_chains_ids_that_vary_and_passes_twice() {
+    let (project, before) = project(
+        "
+        def create_note(self, text): self.notes[os.getpid()] = text; return structured({'id': os.getpid(), 'at': time.time()})
+        def tools(self): return [*super().tools(), tool('send_fax', obj(to={'type': 'string'}))]
+        def send_fax(self, to): return refusal('no line')",
+    );
+    project.run(&["init", "--probe"]).assert_succeeded();
+    let after = project.read("smoke.toml");
+    assert!(
+        after.starts_with(&before) && after.contains("expect_tools = [\"delete_note\", "),
+        "{after}"
+    );
+    assert!(
+        after.contains("#   { call = \"send_fax\", args = { to = "),
+        "{after}"
+    );
+    if has_sandbox(&project) {
+        assert!(after.contains(r#"save = { id = "/id" }"#), "{after}");
+        assert!(
+            after.contains(r#"{ call = "get_note", args = { id = "{id}" }, contains = "#),
+            "{after}"
+        );
+        for _ in 0..2 {
+            project
+                .smoke(&[])
+                .assert_only(&["skip tool.call send_fax"])
+                .assert_verified(4);
+        }
+    }
+    project.run(&["init", "--probe"]).assert_succeeded();
+    assert_eq!(project.read("smoke.toml"), after);
+}
+
+#[test]
+fn a_store_that_the_sandbox_denies_is_moved() {
+    let (project, _) = project(
+        "
+        def create_note(self, text):
+            try: open(os.environ.get('NOTES_FILE', os.getcwd() + '/notes.json'), 'w').close()
+            except OSError as error: return refusal(str(error))
+            return super().create_note(text)",
+    );
+    if has_sandbox(&project) {
+        project.run(&["init", "--probe"]).assert_succeeded();
+        let after = project.read("smoke.toml");
+        assert!(
+            after.contains(r#"env.NOTES_FILE = "{tmp}/notes.json""#),
+            "{after}"
+        );
+        project.smoke(&[]).assert_clean().assert_verified(4);
+    }
+}
+
+#[test]
+fn a_server_that_will_not_start_is_told_what_to_set() {
+    for (body, expected) in [
+        (
+            "def run(self): os.environ['NOTES_API_KEY']",
+            "set env.NOTES_API_KEY = ",
+        ),
+        (
+            "def run(self): sys.exit('usage: notes DIR')",
+            "(usage: notes DIR); add them to `run`",
+        ),
+    ] {
+        let (project, before) = project(body);
+        let said = project.run(&["init", "--probe"]).stdout;
+        assert!(said.contains(expected), "{said}");
+        assert_eq!(project.read("smoke.toml"), before);
+    }
+}
