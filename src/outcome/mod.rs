@@ -3,7 +3,6 @@
 pub mod catalogue;
 mod coverage;
 mod model;
-pub mod outage;
 #[cfg(test)]
 pub mod sample;
 mod shard;

@@ -288,7 +288,10 @@ fn what_cannot_be_placed_is_listed_with_the_reason() {
         .write("ok/go.mod", "module ok")
         .write("ok/main.go", GO_SERVER);
     let (config, said) = init(&project, &[]);
-    assert_eq!(config, json!({"server": [{"name": "ok", "dir": "ok"}]}));
+    assert_eq!(
+        config,
+        json!({"server": [{"name": "ok", "dir": "ok", "sandbox": true}]})
+    );
     for text in [refused.stderr, said, project.read("smoke.toml")] {
         for reason in [
             "ruby: Ruby needs `build` and `run`",

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["checks", "report"],
     &["toolchain", "mock", "upstream", "snapshot"],
     &["config", "mcp"],
-    &["lang", "outcome", "secrets", "schema", "process", "net"],
+    &["outcome", "lang", "secrets", "schema", "process", "net"],
     &["testing", "json", "files", "text", "pattern"],
 ];
 const STRANGERS: [&str; 2] = ["checks", "report"];

@@ -288,6 +288,7 @@ fn it_passes_our_own_deep_check() {
             "--",
             BINARY,
             "serve",
+            "--config=smoke.toml",
         ])
         .assert_only(&[])
         .assert_verified(3);

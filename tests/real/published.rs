@@ -4,6 +4,16 @@ use std::process::Command;
 
 use crate::support::{BINARY, Project, outside_ci, repo, run, turn};
 
+const OFFLINE: [&str; 7] = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    r#"ip link set lo up && exec "$@""#,
+    "sh",
+];
+
 #[test]
 #[ignore = "needs `unshare` and `ip`, to run other people's servers without a network"]
 fn none_fails_and_ten_tools_are_verified_with_no_arguments() {
@@ -27,17 +37,8 @@ fn none_fails_and_ten_tools_are_verified_with_no_arguments() {
     };
     let built = smoke(&[], &["--build-only"]);
     assert_eq!(built.code, 0, "{built:#?}");
-    let offline = [
-        "unshare",
-        "--map-root-user",
-        "--net",
-        "sh",
-        "-c",
-        r#"ip link set lo up && exec "$@""#,
-        "sh",
-    ];
     for flags in [&[][..], &["--deep"]] {
-        let tested = smoke(&offline, flags);
+        let tested = smoke(&OFFLINE, flags);
         let report = tested.report();
         assert_eq!(tested.code, 0, "{:#?}", tested.problems());
         assert!(
@@ -54,4 +55,67 @@ fn none_fails_and_ten_tools_are_verified_with_no_arguments() {
         );
         println!("{}", tested.stderr);
     }
+}
+
+#[test]
+#[ignore = "needs `unshare` and `ip`, to run other people's servers without a network"]
+fn round_trips_pass_and_fail_at_the_step_that_a_bug_breaks() {
+    let _turn = turn();
+    let copy = Project::new();
+    copy.copy_from_repo(&["tests/published"]);
+    let smoke = |wrapper: &[&str], flags: &[&str]| {
+        let mut command = outside_ci("env");
+        command
+            .args(wrapper)
+            .args([BINARY, "smoke", "--config=tests.toml", "--json=-"]);
+        run(command
+            .args(flags)
+            .current_dir(copy.path("tests/published")))
+    };
+    smoke(&[], &["--build-only"]).assert_succeeded();
+    let whole = smoke(&OFFLINE, &[]);
+    let verified = |name| {
+        whole.assert_succeeded().target(name)["tools_verified"]
+            .as_u64()
+            .unwrap()
+    };
+    assert!(
+        verified("memory") == 9 && verified("filesystem") >= 12,
+        "{:#?}",
+        whole.problems()
+    );
+
+    let mut files = ignore::WalkBuilder::new(copy.path(""));
+    let files = Vec::from_iter(
+        files
+            .standard_filters(false)
+            .build()
+            .flatten()
+            .map(|it| it.into_path()),
+    );
+    for (file, sound, broken) in [
+        (
+            "server-memory/dist/index.js",
+            "!entityNames.includes(e.name)",
+            "true",
+        ),
+        (
+            "server-filesystem/dist/lib.js",
+            "await fs.readFile(filePath, encoding)",
+            "(await fs.readFile(filePath, encoding)).slice(1)",
+        ),
+        ("mcp_server_git/server.py", "repo.index.reset()", "pass"),
+    ] {
+        let path = files.iter().find(|path| path.ends_with(file)).unwrap();
+        let text = std::fs::read_to_string(path).unwrap();
+        assert!(text.contains(sound), "{file}");
+        // An installer may have linked the file to its cache.
+        std::fs::remove_file(path).unwrap();
+        std::fs::write(path, text.replace(sound, broken)).unwrap();
+    }
+    smoke(&OFFLINE, &["--test=round trip"]).assert_only(&[
+        "fail test.step round trip: step 4, call read_graph",
+        r#"fail test.step round trip: step 2, call read_text_file: \$.content is "ide""#,
+        "fail test.step round trip: step 4, call git_diff_staged",
+    ]);
 }

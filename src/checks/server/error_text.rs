@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::failure::headline;
 use crate::checks::printed::reports;
 use crate::json::entries;
-use crate::outcome::outage;
+use crate::net::outage;
 use crate::pattern::{compiled, phrases};
 
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {

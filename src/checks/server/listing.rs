@@ -107,7 +107,7 @@ async fn fetch(server: &mut Driver<'_>, list: List) -> Option<Vec<Value>> {
         }
     }
     if list == TOOLS {
-        server.tool_pages = pages.cursors.len() + 1;
+        server.tool_pages = pages.followed + 1;
     }
     server.add([LIST.pass(count(pages.items.len(), list.noun)).about(method)]);
     Some(pages.items)

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::manifest::normalized;
-use crate::outcome::outage;
+use crate::net::outage;
 use crate::pattern::compiled;
 use crate::text::excerpt;
 
