@@ -120,7 +120,7 @@ impl Demand {
             Self::Items { .. } => "give each array `items`, even beside `prefixItems`".into(),
             Self::NoItemsList => "make `items` one schema, and put a tuple in `prefixItems`".into(),
             Self::NumericBounds => "write an exclusive bound as a number".into(),
-            Self::Without(words) => format!("say in a description what {} say", quoted(words)),
+            Self::Without(words) => format!("use the description in place of {}", quoted(words)),
             Self::NoNumericOption => {
                 "write the values of an `enum` as strings, or use bounds".into()
             }
