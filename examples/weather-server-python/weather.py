@@ -122,5 +122,9 @@ async def get_forecast(
         return Forecast(periods=[to_period(period) for period in periods[:5]])
 
 
-if __name__ == "__main__":
+def main() -> None:
     server.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -33,7 +33,7 @@ jobs:
       # Replace OWNER with the account that hosts mcp-smoke.
       - uses: OWNER/mcp-smoke@v0.1.0
         with:
-          args: smoke --html mcp-smoke-report.html
+          args: smoke --packaged --html mcp-smoke-report.html
 
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}

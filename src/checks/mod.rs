@@ -2,6 +2,7 @@
 
 pub mod client;
 mod hosts;
+pub mod package;
 pub mod parity;
 mod printed;
 pub mod server;

@@ -37,6 +37,9 @@ pub struct Args {
     /// Which versions of the dependencies to build on
     #[arg(long, default_value = "locked", ignore_case = true)]
     deps: DepsChoice,
+    /// Pack each target as for publishing, install it afresh, and test that
+    #[arg(long)]
+    packaged: bool,
     /// How many targets run at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -92,6 +95,7 @@ impl Args {
                 upstream: self.upstream,
                 tests: self.tests.clone(),
                 build_only: self.build_only,
+                packaged: self.packaged,
                 ..self.depth.options(keep_transcripts)
             },
             jobs: self
@@ -111,6 +115,7 @@ impl Args {
                 self.depth.words(),
                 flag("--upstream", self.upstream),
                 flag("--deps", is_latest.then_some(self.deps)),
+                Vec::from_iter(self.packaged.then(|| "--packaged".into())),
             ]
             .concat(),
         }

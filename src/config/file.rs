@@ -55,6 +55,8 @@ pub struct Entry {
     pub ignore: Option<Vec<At<String>>>,
     /// Released versions of the MCP SDK, each of which is a further run.
     pub sdk_versions: Option<Vec<At<String>>>,
+    /// Test the package that users install, not the checkout.
+    pub packaged: Option<bool>,
 
     /// A Streamable HTTP endpoint. With `run` it may hold `{port}`, which becomes a free port.
     pub url: Option<At<String>>,

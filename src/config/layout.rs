@@ -21,6 +21,7 @@ const COMMON: &[&str] = &[
     "timeout",
     "ignore",
     "sdk_versions",
+    "packaged",
 ];
 const SERVER_ONLY: &[&str] = &[
     "url",

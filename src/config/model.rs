@@ -42,6 +42,8 @@ pub struct Target {
     pub ignore: Vec<String>,
     /// Released SDK versions, each of which is a further run.
     pub sdk_versions: Vec<String>,
+    /// Whether its package is tested, rather than its checkout.
+    pub packaged: bool,
     /// Variables that the target's settings refer to, but that are not set.
     pub missing_variables: Vec<String>,
     /// Values that no report may show: those of headers and of secret-looking variables.

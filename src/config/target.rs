@@ -105,6 +105,7 @@ impl<'a> Draft<'a> {
             timeout: self.get(|entry| &entry.timeout).map(|timeout| timeout.0),
             ignore: self.ignore()?,
             sdk_versions: self.sdk_versions(lang)?,
+            packaged: self.get(|entry| &entry.packaged) == Some(&true),
             missing_variables: self.expander.missing.into_iter().collect(),
             secrets: self.expander.secrets.into_iter().collect(),
             name,

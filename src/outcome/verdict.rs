@@ -32,7 +32,10 @@ impl TargetReport {
             .filter(|it| it.state == ToolState::Verified);
         self.tools_verified = verified.count();
         // A build that succeeded says nothing of whether the program works.
-        let only_built = |it: &Finding| it.status == Status::Pass && it.id.starts_with("build.");
+        let only_built = |it: &Finding| {
+            it.status == Status::Pass
+                && matches!(it.id.split('.').next(), Some("build" | "package"))
+        };
         if self.checks.iter().all(only_built) {
             self.checks
                 .push(build::VERIFIED.skip(if self.ignored.is_empty() {

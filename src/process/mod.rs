@@ -29,6 +29,8 @@ pub struct CommandSpec {
     pub argv: Vec<String>,
     /// Where it runs, and what a relative program path is relative to. Empty means here.
     pub dir: PathBuf,
+    /// The project's folder, if it runs elsewhere.
+    pub project: Option<PathBuf>,
     /// Changes to our own environment; `None` removes a variable. A `PATH` here finds the program.
     pub env: BTreeMap<String, Option<String>>,
     /// Confines it. `env` then changes the few variables that a host passes, not all of ours.

@@ -14,7 +14,7 @@ impl<'a> Runner<'a> {
     /// Keeps other runs from rebuilding what these targets are tested on. Call it first.
     pub async fn reserve(&self, targets: impl IntoIterator<Item = &Target>) {
         let mut targets = Vec::from_iter(targets);
-        targets.retain(|it| it.missing_variables.is_empty() && self.settings.deps == Deps::Locked);
+        targets.retain(|it| it.missing_variables.is_empty() && self.builds_in_place(it));
         let note = b"waiting for another run that uses the same folders\n";
         let on_wait = || drop(std::io::stderr().write_all(note));
         self.builder.reserve(&targets, on_wait).await;
@@ -53,34 +53,37 @@ impl<'a> Runner<'a> {
                 "not run: its settings refer to variables that are not set; set {names}"
             )));
         }
-        self.builder
-            .build(target, deps)
-            .await
-            .map_err(|error| match error {
-                BuildError::MissingToolchain { message, hint } => {
-                    let status = if self.settings.requires_toolchains {
-                        Status::Fail
-                    } else {
-                        Status::Skip
-                    };
-                    TOOLCHAIN.finding(status, format!("{message}; {hint}"))
-                }
-                BuildError::NoEntry { message } => ENTRY.fail(message),
-                BuildError::Unreachable { message, output } => {
-                    REGISTRY.skip(message).detail(output)
-                }
-                BuildError::Failed {
-                    message,
-                    output,
-                    place,
-                } => Finding {
-                    place: place.map(|(file, line)| Place {
-                        file: file.display().to_string(),
-                        line,
-                    }),
-                    ..BUILD.fail(message).detail(output)
-                },
-            })
+        let built = match self.is_packaged(target) && !matches!(deps, Deps::Sdk(_)) {
+            true => self.builder.packaged(target, deps).await,
+            false => self.builder.build(target, deps).await,
+        };
+        built.map_err(|error| finding(error, self.settings.requires_toolchains))
+    }
+}
+
+pub fn finding(error: BuildError, requires_toolchains: bool) -> Finding {
+    match error {
+        BuildError::MissingToolchain { message, hint } => {
+            let status = if requires_toolchains {
+                Status::Fail
+            } else {
+                Status::Skip
+            };
+            TOOLCHAIN.finding(status, format!("{message}; {hint}"))
+        }
+        BuildError::NoEntry { message } => ENTRY.fail(message),
+        BuildError::Unreachable { message, output } => REGISTRY.skip(message).detail(output),
+        BuildError::Failed {
+            message,
+            output,
+            place,
+        } => Finding {
+            place: place.map(|(file, line)| Place {
+                file: file.display().to_string(),
+                line,
+            }),
+            ..BUILD.fail(message).detail(output)
+        },
     }
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod groups;
 mod leftovers;
 mod options;
+mod packaged;
 mod panic;
 mod plan;
 mod server;
@@ -111,9 +112,7 @@ impl<'a> Runner<'a> {
             .iter()
             .skip(self.settings.jobs)
             .filter_map(|job| match job {
-                Job::Target { target, sdk: None } if self.settings.deps == Deps::Locked => {
-                    Some(*target)
-                }
+                Job::Target { target, sdk: None } if self.builds_in_place(target) => Some(*target),
                 _ => None,
             });
         let downloading = async {
@@ -164,7 +163,12 @@ impl<'a> Runner<'a> {
         let work = async {
             let _turn = self.turn(&members, &mut report).await;
             match job {
-                Job::Target { target, sdk } => self.build_and_test(target, *sdk, &mut report).await,
+                Job::Target { target, sdk } => {
+                    self.build_and_test(target, *sdk, &mut report).await;
+                    if sdk.is_none() && self.is_packaged(target) {
+                        self.review_package(target, &mut report).await;
+                    }
+                }
                 Job::Pair { client, server } => self.test_pair(client, server, &mut report).await,
                 Job::Parity { members, .. } => self.test_parity(members, &mut report).await,
             }

@@ -26,6 +26,7 @@ pub struct Options {
     pub hosts: Option<Vec<Host>>,
     pub update_snapshots: bool,
     pub build_only: bool,
+    pub packaged: bool,
     /// Call only these tools; all when empty.
     pub tools: Vec<String>,
     /// Run only these tests, and make no other call.

@@ -5,12 +5,12 @@ use std::time::SystemTime;
 use super::Runner;
 use crate::checks::server::{self, Explored, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
-use crate::checks::upstream;
+use crate::checks::{package, upstream};
 use crate::config::{Server, Target};
 use crate::outcome::{Finding, Status, TargetReport};
 use crate::secrets::Redactor;
 use crate::text::shell_line;
-use crate::toolchain::Built;
+use crate::toolchain::{Built, Shipping};
 use crate::upstream::{Mode, Upstreams};
 
 /// Has `run` gather what its snapshot needs. A run of only some tools or tests is not compared.
@@ -137,6 +137,13 @@ impl Runner<'_> {
         let (update, started) = (options.update_snapshots && is_main, SystemTime::now());
         let is_free = built.command.is_some() && !run.is_sandboxed;
         let result = test_with_snapshot(run, update, &target.ignore, &self.redactor).await;
+        if let Some(Shipping::Installed(shipped)) = built.shipping.as_deref() {
+            report.checks.extend(package::versions(
+                shipped,
+                &target.dir,
+                &result.observations,
+            ));
+        }
         options.note(server, result, report);
         if is_free {
             report

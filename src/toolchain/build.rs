@@ -162,7 +162,7 @@ impl Build {
     }
 
     /// Checks the toolchain, and waits for the folders that the build installs into.
-    async fn prepare(&self, layout: &Layout) -> Result<Vec<std::fs::File>, BuildError> {
+    pub async fn prepare(&self, layout: &Layout) -> Result<Vec<std::fs::File>, BuildError> {
         let dir = &self.recipe.dir;
         if !dir.is_dir() {
             let message = format!("the folder {} does not exist", dir.display());
@@ -185,7 +185,7 @@ impl Build {
         Ok(turns)
     }
 
-    fn job<'a>(&'a self, survey: &'a Survey, sources: &'a Scan, attic: &'a Attic) -> Job<'a> {
+    pub fn job<'a>(&'a self, survey: &'a Survey, sources: &'a Scan, attic: &'a Attic) -> Job<'a> {
         let installers = Lang::all().flat_map(|lang| lang.facts().installers);
         Job {
             dir: &self.recipe.dir,

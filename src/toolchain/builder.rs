@@ -29,12 +29,14 @@ pub struct Built {
     pub fingerprint: String,
     /// The SDK as really installed, such as `mcp 2.4.0`.
     pub sdk: Option<String>,
-    _scratch: Option<Arc<tempfile::TempDir>>,
+    /// Present if its package was asked for.
+    pub shipping: Option<Arc<super::Shipping>>,
+    pub(super) _scratch: Option<Arc<tempfile::TempDir>>,
 }
 
 /// Serves one run: what it has looked up or built, it does not look at again.
 pub struct Builder {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     builds: Memo<Recipe, Arc<Build>>,
     reserved: OnceCell<(Claim, Vec<Crowd>)>,
     /// Held while the product of a build that has rivals is tested.
@@ -175,12 +177,12 @@ impl Builder {
         })
     }
 
-    fn build_of(&self, target: &Target) -> Arc<Build> {
+    pub(super) fn build_of(&self, target: &Target) -> Arc<Build> {
         let new = || Build::new(target, &self.shared, &self.shared.state);
         self.builds.get(Recipe::of(target), new)
     }
 
-    async fn built(
+    pub(super) async fn built(
         &self,
         build: &Arc<Build>,
         target: &Target,
@@ -207,6 +209,7 @@ impl Builder {
             command: Some(command),
             cached: builds.then_some(!is_new),
             sdk: sdk.map(|(name, version)| format!("{name} {version}")),
+            shipping: None,
             _scratch: None,
         })
     }

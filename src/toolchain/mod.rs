@@ -6,6 +6,7 @@ mod checkup;
 mod inputs;
 mod launch;
 mod mentions;
+mod packaged;
 mod plan;
 mod record;
 mod scratch;
@@ -15,6 +16,7 @@ mod watch;
 pub use builder::{Builder, Built};
 pub use checkup::{Checkup, check_languages, check_targets};
 pub use inputs::digest_of;
+pub use packaged::Shipping;
 pub use watch::Watcher;
 
 pub use crate::lang::kit::{BuildError, Deps};

@@ -53,7 +53,7 @@ impl Scratch {
         self.folder.path().join("tree")
     }
 
-    fn place(&self, original: &Path) -> PathBuf {
+    pub fn place(&self, original: &Path) -> PathBuf {
         within(&self.tree(), original)
     }
 

@@ -47,6 +47,7 @@ impl Tmp {
         for words in &server.setup {
             let mut step = command.cloned().unwrap_or_default();
             step.argv.clone_from(words);
+            step.dir = step.project.take().unwrap_or(step.dir);
             let shown = shell_line(words);
             let step = tmp.command(step);
             let done = tokio::time::timeout(limit, process::output(&step)).await;

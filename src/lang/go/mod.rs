@@ -1,11 +1,13 @@
 //! Go, whose own cache goes by content and so can be trusted.
 
+mod packaged;
 mod programs;
 
 use std::collections::BTreeSet;
 
 use std::path::{Path, PathBuf};
 
+use super::kit::packaged::Packed;
 use super::kit::sources::is_script;
 use super::kit::{
     BuildError, Deps, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program,
@@ -104,6 +106,10 @@ impl Language for Go {
 
     fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
         Box::pin(build(job))
+    }
+
+    fn pack<'a>(&self, job: &'a Job) -> Work<'a, Packed> {
+        Box::pin(packaged::pack(job))
     }
 
     fn command(&self, run: &[String], dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {

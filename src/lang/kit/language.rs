@@ -9,6 +9,7 @@ use regex::Regex;
 use super::error::BuildError;
 use super::job::{Job, Layout, Made};
 use super::manifest::{Lookups, relative};
+use super::packaged::{Packed, Shipped, Start};
 use super::sources::Scan;
 use super::tools::Need;
 
@@ -53,6 +54,22 @@ pub trait Language: Sync {
 
     /// The words that start what `run` means.
     fn command(&self, run: &[String], dir: &Path, made: &Made) -> Result<Vec<String>, BuildError>;
+
+    // For `--packaged`.
+
+    /// Packs the job's scratch copy as for publishing, and installs that in the job's empty folder.
+    fn pack<'a>(&self, job: &'a Job) -> Work<'a, Packed>;
+
+    /// The installed command that `run` stands for, if there is one.
+    fn installed(
+        &self,
+        run: &[String],
+        dir: &Path,
+        shipped: &Shipped,
+    ) -> Result<Option<Start>, BuildError> {
+        let words = self.command(run, dir, &shipped.made)?;
+        Ok(Start::of_program(&words, &shipped.made))
+    }
 
     // For every target, since any may use this language's tools or scripts.
 

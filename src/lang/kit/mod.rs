@@ -6,6 +6,7 @@ mod job;
 mod language;
 pub mod manifest;
 mod memo;
+pub mod packaged;
 mod run;
 pub mod sources;
 pub mod state;

@@ -3,6 +3,7 @@
 mod environment;
 mod install;
 mod options;
+mod packaged;
 mod programs;
 mod project;
 mod uv;
@@ -13,6 +14,7 @@ use environment::{BIN, Environment, SDK};
 use project::{MANIFESTS, PYPROJECT, Pyproject, declared_scripts, is_package};
 use uv::{PYTHON, python_need};
 
+use super::kit::packaged::{Packed, Shipped, Start};
 use super::kit::sources::changed_at;
 use super::kit::{
     BuildError, Deps, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program,
@@ -96,6 +98,19 @@ impl Language for Python {
 
     fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
         Box::pin(build(job))
+    }
+
+    fn pack<'a>(&self, job: &'a Job) -> Work<'a, Packed> {
+        Box::pin(packaged::pack(job))
+    }
+
+    fn installed(
+        &self,
+        run: &[String],
+        _dir: &Path,
+        shipped: &Shipped,
+    ) -> Result<Option<Start>, BuildError> {
+        Ok(packaged::start(run, shipped))
     }
 
     fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {

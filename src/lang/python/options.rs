@@ -112,3 +112,18 @@ impl<'a> Options<'a> {
         groups
     }
 }
+
+/// The command that `uv run` or `poetry run` would start.
+pub fn without_runner(run: &[String]) -> &[String] {
+    let valued = format!("{CHOICES} {OTHER_VALUED} -p -i -f");
+    let is_runner = run.first().is_some_and(|it| it == "uv" || it == "poetry");
+    let rest = match split_flags(&run[usize::from(is_runner)..], &valued).1 {
+        [verb, rest @ ..] if is_runner && verb == "run" => rest,
+        _ => return run,
+    };
+    let (flags, command) = split_flags(rest, &valued);
+    match flags.last() {
+        Some(flag) if flag == "-m" => &rest[flags.len() - 1..],
+        _ => command.strip_prefix(&["--".to_owned()]).unwrap_or(command),
+    }
+}

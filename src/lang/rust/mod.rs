@@ -1,5 +1,6 @@
 //! Rust, built by Cargo.
 
+mod packaged;
 mod programs;
 mod stale;
 mod workspace;
@@ -14,6 +15,7 @@ use workspace::{
     MANIFEST, cargo, locked_sdk, manifests, path_dependencies, pin_sdk, workspace_root,
 };
 
+use super::kit::packaged::Packed;
 use super::kit::{
     BuildError, Deps, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program,
     Project, Signs, Source, Work, after, attempt, digest, download, failure, file_name, holder,
@@ -120,6 +122,10 @@ impl Language for Rust {
             "linker `cc` not found",
         ];
         Box::pin(build(job).map_err(move |error| error.or_missing(&too_old, HINT)))
+    }
+
+    fn pack<'a>(&self, job: &'a Job) -> Work<'a, Packed> {
+        Box::pin(packaged::pack(job))
     }
 
     fn command(&self, run: &[String], dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {

@@ -4,6 +4,7 @@ mod imports;
 mod install;
 mod manager;
 mod package;
+mod packaged;
 mod programs;
 mod tsconfig;
 
@@ -14,6 +15,7 @@ use manager::{HINT, MANIFEST, Manager, PNPM_AS_IT_IS};
 use package::{Package, SDKS, npm_bins};
 use tsconfig::Tsconfig;
 
+use super::kit::packaged::{Packed, Shipped, Start};
 use super::kit::{
     BuildError, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program, Project,
     Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest, normalized,
@@ -110,6 +112,19 @@ impl Language for TypeScript {
 
     fn build<'a>(&self, job: &'a Job) -> Work<'a, Made> {
         Box::pin(build(job))
+    }
+
+    fn pack<'a>(&self, job: &'a Job) -> Work<'a, Packed> {
+        Box::pin(packaged::pack(job))
+    }
+
+    fn installed(
+        &self,
+        run: &[String],
+        dir: &Path,
+        shipped: &Shipped,
+    ) -> Result<Option<Start>, BuildError> {
+        packaged::start(run, dir, shipped)
     }
 
     fn command(&self, run: &[String], _dir: &Path, made: &Made) -> Result<Vec<String>, BuildError> {

@@ -55,13 +55,15 @@ pub mod build;
 pub mod client;
 pub mod drift;
 pub mod host;
+pub mod package;
 pub mod server;
 pub mod tool;
 pub mod upstream;
 pub mod wire;
 
-pub const SECTIONS: [(&str, &[Check]); 7] = [
+pub const SECTIONS: [(&str, &[Check]); 8] = [
     ("Builds and runs", build::ALL),
+    ("Packages", package::ALL),
     ("Messages and transports", wire::ALL),
     ("Servers", server::ALL),
     ("Tools", tool::ALL),

@@ -1,0 +1,90 @@
+//! What a packaged run adds to a target's report.
+
+use super::{Runner, build};
+use crate::checks::package;
+use crate::config::{Role, Target};
+use crate::outcome::catalogue::build::BUILD;
+use crate::outcome::catalogue::package::INSTALL;
+use crate::outcome::{Finding, Phase, Status, TargetReport};
+use crate::toolchain::{Built, Deps, Shipping};
+
+impl Runner<'_> {
+    pub(super) fn is_packaged(&self, target: &Target) -> bool {
+        self.settings.options.packaged || target.packaged
+    }
+
+    pub(super) fn builds_in_place(&self, target: &Target) -> bool {
+        self.settings.deps == Deps::Locked && !self.is_packaged(target)
+    }
+
+    /// Call it once the target has been built and tested.
+    pub(super) async fn review_package(&self, target: &Target, report: &mut TargetReport) {
+        let built = self.shared_build(target).await.ok();
+        let shipped = match built.as_ref().and_then(|it| it.shipping.as_deref()) {
+            Some(Shipping::Unpublished(why)) => {
+                return report.checks.push(package::unpublished(why));
+            }
+            Some(Shipping::Installed(shipped)) => Some(&**shipped),
+            None => None,
+        };
+        report
+            .checks
+            .extend(shipped.into_iter().flat_map(package::contents));
+        let is_failure =
+            |it: &&Finding| it.status == Status::Fail && !target.ignore.contains(&it.id);
+        let is_of_build = |it: &&Finding| it.id == BUILD.id;
+        let failures = report.checks.iter().filter(is_failure);
+        // A missing toolchain or entry point is no fault of the package.
+        let failures = Vec::from_iter(
+            failures
+                .filter(|it| shipped.is_some() || is_of_build(it))
+                .cloned(),
+        );
+        if failures.is_empty() {
+            return;
+        }
+        let started = self.enter(report, Phase::Build);
+        let checkout = self.builder.unpackaged(target).await;
+        self.leave(report, Phase::Build, started);
+        let findings = match checkout {
+            Ok(built) => self.test_checkout(target, &built, report).await,
+            Err(error) => vec![build::finding(error, false)],
+        };
+        let own = findings.iter().find(is_failure);
+        if shipped.is_none() && own.is_some_and(|it| is_of_build(&it)) {
+            return;
+        }
+        let untested = findings
+            .iter()
+            .find(|it| it.status == Status::Skip && it.id.starts_with("build."));
+        let checkout = untested.map_or(Ok(own), Err);
+        let verdict = package::compared(&Vec::from_iter(&failures), checkout, shipped, &target.dir);
+        for finding in &mut report.checks {
+            if finding.id == BUILD.id && finding.status == Status::Fail {
+                INSTALL.id.clone_into(&mut finding.id);
+            }
+        }
+        report.checks.push(verdict);
+    }
+
+    async fn test_checkout(
+        &self,
+        target: &Target,
+        built: &Built,
+        report: &mut TargetReport,
+    ) -> Vec<Finding> {
+        if self.settings.options.build_only {
+            return Vec::new();
+        }
+        let (mut other, started) = (TargetReport::default(), self.enter(report, Phase::Test));
+        match &target.role {
+            Role::Server(server) => {
+                self.test_server(target, server, built, false, &mut other)
+                    .await
+            }
+            Role::Client(client) => self.test_client(target, client, built, &mut other).await,
+        }
+        self.leave(report, Phase::Test, started);
+        other.checks
+    }
+}
