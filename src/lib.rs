@@ -13,6 +13,7 @@ mod lang;
 mod mcp;
 mod mock;
 mod net;
+mod oauth;
 mod outcome;
 mod pattern;
 mod process;

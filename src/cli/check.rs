@@ -33,6 +33,12 @@ pub struct Args {
     /// An HTTP header; ${NAME} comes from the environment. Repeatable
     #[arg(long = "header", value_name = "NAME: VALUE")]
     headers: Vec<String>,
+    /// Log in when the server asks for a token
+    #[arg(long, requires = "url")]
+    oauth: bool,
+    /// Log in as this client; ${NAME} comes from the environment
+    #[arg(long, value_name = "ID[:SECRET]", requires = "url")]
+    oauth_client: Option<String>,
     /// Reach HTTP through this socket [default URL: http://localhost/mcp]
     #[arg(long, value_name = "PATH")]
     unix_socket: Option<PathBuf>,
@@ -131,6 +137,10 @@ pub async fn run(args: Args) -> CommandResult {
             .iter()
             .map(|header| config::parse_header(header))
             .collect::<Result<_, _>>()?,
+        oauth: match &args.oauth_client {
+            Some(text) => Some(config::OAuth::from_flag(text)?),
+            None => args.oauth.then(Default::default),
+        },
         unix_socket: args.unix_socket.clone(),
         args: args.args.iter().cloned().collect(),
         except: args
@@ -151,6 +161,12 @@ pub async fn run(args: Args) -> CommandResult {
             .headers
             .iter()
             .flat_map(|(_, value)| secrets_of_header(value)),
+    );
+    redactor.learn(
+        server
+            .oauth
+            .iter()
+            .filter_map(|it| it.client_secret.clone()),
     );
     redactor.learn(server.url.iter().flat_map(|url| secrets_of_url(url)));
     redactor.learn(server.args.values().flat_map(secrets_of_arguments));

@@ -62,6 +62,8 @@ pub struct Entry {
     pub url: Option<At<String>>,
     /// Sent with each request to `url`. Their values appear in no report.
     pub headers: Option<At<Variables>>,
+    /// Log in to `url`: true, or the client to do it as.
+    pub oauth: Option<At<super::oauth::OAuthSetting>>,
     /// A local socket through which `url` is reached.
     pub unix_socket: Option<At<PathBuf>>,
     /// The `[upstream.NAME]` tables that its tools depend on.

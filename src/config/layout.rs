@@ -26,6 +26,7 @@ const COMMON: &[&str] = &[
 const SERVER_ONLY: &[&str] = &[
     "url",
     "headers",
+    "oauth",
     "unix_socket",
     "upstream",
     "expect_tools",

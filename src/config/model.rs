@@ -62,6 +62,7 @@ pub struct Server {
     /// A Streamable HTTP endpoint. With `run` it may hold `{port}`.
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
+    pub oauth: Option<super::OAuth>,
     pub unix_socket: Option<PathBuf>,
     pub upstreams: Vec<Upstream>,
     pub expect_tools: Vec<String>,

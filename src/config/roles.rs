@@ -34,6 +34,7 @@ impl Draft<'_> {
                 .cloned(),
             ..Server::default()
         };
+        server.oauth = self.oauth(server.url.is_some())?;
         if server.url.is_some() {
             server.headers = self.headers()?;
             server.unix_socket = self

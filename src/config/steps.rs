@@ -40,6 +40,7 @@ pub struct Step {
     /// Where it must end in an error: text that the error contains, which may be empty.
     pub error: Option<String>,
     pub save: Vec<(String, Capture)>,
+    pub answers: Vec<Json>,
     pub retry: Duration,
     pub always: bool,
 }
@@ -84,6 +85,8 @@ struct StepTable {
     error: Option<At<ExpectedError>>,
     /// Names for values of the result: a JSON pointer, or `{ matches = "id: (\\w+)" }`.
     save: Option<BTreeMap<String, At<Capture>>>,
+    /// The contents for the forms that the server asks for, in order.
+    answers: Option<Vec<At<Arguments>>>,
     /// How long to repeat the step until it holds, such as "5s".
     retry: Option<Timeout>,
     /// Run it even after an earlier step has failed, to clean up.
@@ -207,6 +210,12 @@ impl Draft<'_> {
             known.check(args, &args.0)?;
             self.expander.secrets.extend(secrets_of_arguments(&args.0));
         }
+        for answer in step.answers.iter().flatten() {
+            known.check(answer, &answer.0)?;
+            self.expander
+                .secrets
+                .extend(secrets_of_arguments(&answer.0));
+        }
         step.json.iter().try_for_each(|it| known.check(it, &it.0))?;
         step.error
             .iter()
@@ -264,6 +273,12 @@ impl Draft<'_> {
                 .iter()
                 .flatten()
                 .map(|(name, it)| (name.clone(), (**it).clone()))
+                .collect(),
+            answers: step
+                .answers
+                .iter()
+                .flatten()
+                .map(|it| it.0.clone())
                 .collect(),
             retry: step.retry.as_ref().map(|it| it.0).unwrap_or_default(),
             always: step.always == Some(true),

@@ -6,6 +6,7 @@ use crate::checks::server::{ServerResult, ServerRun};
 use crate::config::{CallPolicy, Server, Test};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
+use crate::oauth::Login;
 use crate::outcome::TargetReport;
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::host::Host;
@@ -69,12 +70,16 @@ impl Options {
         let endpoint = match server.url.clone() {
             Some(url) => {
                 let (headers, unix_socket) = (server.headers.clone(), server.unix_socket.clone());
-                Endpoint::Http(HttpEndpoint {
+                let mut http = HttpEndpoint {
                     url,
                     headers,
                     unix_socket,
                     command,
-                })
+                    authorizer: None,
+                };
+                http.authorizer =
+                    Login::of(&http, server.oauth.as_ref(), timeout, upstreams.redactor());
+                Endpoint::Http(http)
             }
             None => Endpoint::Stdio(command.unwrap_or_default()),
         };

@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["lib", "cli", "serve"],
     &["init", "runner"],
     &["checks", "report"],
-    &["toolchain", "mock", "upstream", "snapshot"],
+    &["toolchain", "mock", "upstream", "snapshot", "oauth"],
     &["config", "mcp"],
     &["outcome", "lang", "secrets", "schema", "process", "net"],
     &["testing", "json", "files", "text", "pattern"],

@@ -1,6 +1,7 @@
 //! Runs the real binary. One test program, so that it is linked once.
 
 mod action;
+mod answers;
 mod arguments;
 mod builds;
 mod calls;
@@ -30,6 +31,7 @@ mod managers;
 mod merge;
 mod mock;
 mod negotiation;
+mod oauth;
 mod openapi;
 mod pairs;
 mod parity;

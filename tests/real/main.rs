@@ -2,6 +2,7 @@
 
 mod example_clients;
 mod examples;
+mod oauth;
 mod openapi;
 mod published;
 mod sdks;

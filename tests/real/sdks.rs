@@ -144,3 +144,12 @@ fn serve_works_from_an_sdk_client_in_both_eras() {
         );
     }
 }
+
+#[test]
+#[ignore = "compiles the Rust SDK once more, with its HTTP server"]
+fn rust_http_servers_pass_in_both_reply_styles() {
+    let _turn = turn();
+    smoke(&["--deep", "--era", "both", "json-rust", "sse-rust"])
+        .assert_clean()
+        .assert_verified(2);
+}

@@ -18,6 +18,7 @@ pub fn source(base: &str, body: &str) -> String {
     let module = match base {
         "Http" => "scripted_http",
         "Reporting" => "scripted_reporting",
+        "Protected" | "Trusting" => "oauth_server",
         "Library" => "scripted_library",
         "Notes" => "notes_server",
         "Threaded" => "scripted_threads",
@@ -37,7 +38,7 @@ pub fn source(base: &str, body: &str) -> String {
 pub fn check_command(base: &str, flags: &[&str], body: &str) -> Command {
     let mut command = mcp_smoke(&["check", "--json", "-"]);
     command.args(flags);
-    if base == "Http" && !flags.contains(&"--url") {
+    if ["Http", "Protected", "Trusting"].contains(&base) && !flags.contains(&"--url") {
         command.args(["--url", "http://127.0.0.1:{port}/mcp"]);
     }
     command.args(["--", &PYTHON, "-S", "-c", &source(base, body), "{port}"]);

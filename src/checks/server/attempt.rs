@@ -311,7 +311,7 @@ impl Attempt {
             }
             Ok(result) if result["resultType"] == "input_required" => Err(asked
                 .check
-                .skip("not verified: the result is input_required, and no answer is left to give")),
+                .skip("not verified: the result is input_required, and no answer is left to give; a step of a test can have `answers`")),
             // A server that swallows an outage has shown nothing of its work.
             Ok(result) => match refused.filter(|_| {
                 self.exchanges.iter().all(excuse::is_down) && unflagged::is_empty_handed(result)

@@ -7,12 +7,11 @@ use super::ServerRun;
 use crate::checks::printed;
 use crate::mcp::Revision;
 use crate::mcp::client::{
-    Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
+    Denial, Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
 };
 use crate::outcome::Finding;
-use crate::outcome::catalogue::{Check, build, server, wire};
+use crate::outcome::catalogue::{Check, auth, build, server, wire};
 use crate::process::describe_exit;
-use crate::secrets::is_secret_name;
 use crate::text::excerpt;
 
 /// What an error's text says, short enough for a message.
@@ -77,12 +76,11 @@ pub fn of_request(run: &ServerRun, check: &Check, request: &str, failure: &Failu
 }
 
 fn of_http(run: &ServerRun, request: &str, failure: &HttpFailure) -> Finding {
-    let sent_credentials = matches!(&run.endpoint, Endpoint::Http(http) if http.headers.iter().any(|(name, _)| {
-        ["authorization", "cookie"].contains(&name.to_ascii_lowercase().as_str()) || is_secret_name(name)
-    }));
+    let sent_credentials = matches!(&run.endpoint, Endpoint::Http(http) if http.has_credentials());
     let finding = match failure {
         HttpFailure::Throttled { .. } => wire::RATE_LIMIT.skip(format!("not verified: {failure} to {request}; run again later")),
-        HttpFailure::Denied { why, .. } => wire::AUTH.skip(format!("credentials are needed: {failure} to {request}; {why}")),
+        HttpFailure::Denied { why: Denial::Fault(why), .. } => auth::LOGIN.fail(format!("{failure} to {request}, and {why}")),
+        HttpFailure::Denied { why: Denial::Obstacle(why), .. } => wire::AUTH.skip(format!("credentials are needed: {failure} to {request}; {why}")),
         _ if failure.wants_credentials() && sent_credentials => {
             wire::AUTH.fail(format!("valid credentials are needed: {failure} to {request}, refusing those given"))
         }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -13,6 +14,7 @@ use crate::checks::printed;
 use crate::config::{Server, TMP};
 use crate::files::scratch_folder;
 use crate::mcp::client::{Endpoint, Session};
+use crate::oauth::{ISSUER, Issuer};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::build::SETUP;
 use crate::process::{self, CommandSpec, Sandbox, describe_exit};
@@ -127,6 +129,7 @@ pub struct Conditions {
 pub struct Launch {
     pub endpoint: Endpoint,
     pub tmp: Tmp,
+    issuer: Option<Rc<Issuer>>,
     /// Where its traffic begins in the upstreams' log.
     pub traffic_mark: usize,
 }
@@ -134,6 +137,9 @@ pub struct Launch {
 impl Launch {
     pub async fn prepare(run: &ServerRun<'_>, conditions: Conditions) -> Result<Self, Finding> {
         let mut endpoint = run.endpoint.clone();
+        let issuer = Issuer::attach(&mut endpoint, run.timeout, run.upstreams.redactor()).await;
+        let issuer =
+            issuer.map_err(|error| SETUP.fail(format!("{ISSUER} cannot be used: {error}")))?;
         let command = match &mut endpoint {
             Endpoint::Stdio(command) => Some(command),
             Endpoint::Http(http) => http.command.as_mut(),
@@ -170,6 +176,7 @@ impl Launch {
         Ok(Self {
             endpoint,
             tmp,
+            issuer,
             traffic_mark: run.upstreams.mark(),
         })
     }
@@ -179,6 +186,7 @@ impl Launch {
             session,
             arguments: Builder::new(Path::new(self.tmp.path()), is_sandboxed),
             tmp: self.tmp,
+            issuer: self.issuer,
             traffic_mark: self.traffic_mark,
             met_outage: false,
             is_cut_off: false,
@@ -192,6 +200,7 @@ pub struct Process {
     pub session: Session,
     pub arguments: Builder,
     pub tmp: Tmp,
+    pub issuer: Option<Rc<Issuer>>,
     /// Up to where its traffic has been read for `met_outage`.
     pub traffic_mark: usize,
     /// Whether an outage or a made-up reply may have left it in a state that users never see.

@@ -130,6 +130,7 @@ impl ServerResult {
         listing::the_rest(server, tools).await;
         if !server.run.only_tests {
             apps::read(server).await;
+            probes::tokens::run(server, &called).await;
         }
         hosts::judge(server, &called, &mut self.hosts).await;
         let mut if_modern_only = None;

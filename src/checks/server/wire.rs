@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::mcp::client::{Anomaly, Breach, Endpoint, brief};
 use crate::mcp::framing::Garbage;
 use crate::outcome::Finding;
+use crate::outcome::catalogue::auth::DISCOVERY;
 use crate::outcome::catalogue::wire::{
     FRAMING, HTTP, ID, LIMIT, LOG, MESSAGE, PROGRESS, SESSION, STATUS,
 };
@@ -87,6 +88,8 @@ fn describe(anomaly: Anomaly, channel: &str) -> Finding {
         }
         Anomaly::NotificationStatus(status) => STATUS.warn(format!("a notification gets HTTP {status}, not an empty 202")),
         Anomaly::Notice(breach, params) => of_notice(&breach).detail(params),
+        Anomaly::NoLogin => DISCOVERY.warn("its 401 has no WWW-Authenticate header and it serves no OAuth metadata, so no client can find a login"),
+        Anomaly::BadLogin { flaw, evidence } => DISCOVERY.fail(format!("clients cannot log in: {flaw}")).detail(evidence),
         Anomaly::BadSessionId => SESSION.fail("Mcp-Session-Id has characters that are not visible ASCII"),
     }
 }

@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::rc::Rc;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::process::ChildStdin;
 use url::Url;
 
+use super::Authorizer;
 use crate::net::{self, PORT};
 use crate::process::{Capture, Child, CommandSpec, SpawnError, Stderr};
+use crate::secrets::is_secret_name;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -28,6 +31,7 @@ pub struct HttpEndpoint {
     pub unix_socket: Option<PathBuf>,
     /// Starts the server; without it, the server is someone else's.
     pub command: Option<CommandSpec>,
+    pub authorizer: Option<Rc<dyn Authorizer>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +61,15 @@ pub struct Hosted {
 }
 
 impl HttpEndpoint {
+    /// Whether one of the user's headers is a credential.
+    pub fn has_credentials(&self) -> bool {
+        let is_one = |name: &str| {
+            ["authorization", "cookie"].contains(&&*name.to_ascii_lowercase())
+                || is_secret_name(name)
+        };
+        self.headers.iter().any(|(name, _)| is_one(name))
+    }
+
     /// Whether the server is on this machine.
     pub fn is_local(&self) -> bool {
         let url = net::parse_unfilled(&self.url);

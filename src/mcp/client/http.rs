@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use http::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
+};
+use http::{Method, StatusCode};
 use reqwest::{RequestBuilder, redirect};
 use sse_stream::Sse;
 use tokio::sync::{mpsc, oneshot};
@@ -17,7 +19,7 @@ use url::Url;
 
 use super::endpoint::{Hosted, HttpEndpoint, StartError};
 use super::response::{Reader, connection_failure, events_of, is_event_stream, media_type};
-use super::{HttpFailure, Incoming, Ticket};
+use super::{Challenge, Denial, HttpFailure, Incoming, Log, Refusal, Ticket};
 use crate::mcp::Era;
 use crate::mcp::headers::{self, EVENT_STREAM, JSON};
 use crate::net;
@@ -40,6 +42,8 @@ pub(super) struct Post {
     /// They come last, and so override all other headers.
     pub edits: Vec<Edit>,
     pub retries: u8,
+    /// Whether a token was got because of it.
+    pub has_new_token: bool,
 }
 
 pub struct HttpLink {
@@ -69,11 +73,14 @@ pub struct Reached {
 
 impl HttpEndpoint {
     pub async fn reach(&self, limit: Duration) -> Result<Reached, StartError> {
-        let link = HttpLink::start(self, limit).await?;
+        let mut link = HttpLink::start(self, limit).await?;
+        if self.authorizer.as_ref().is_some_and(|it| it.gives_tokens()) {
+            link.knock(limit).await;
+        }
         Ok(Reached {
+            headers: link.headers(),
             url: link.url,
             client: link.client,
-            headers: link.standing_headers,
             hosted: link.hosted,
         })
     }
@@ -148,6 +155,14 @@ impl HttpLink {
         if let Some(id) = self.session_id() {
             headers.append(headers::SESSION_ID, id.clone());
         }
+        let token = self
+            .endpoint
+            .authorizer
+            .as_ref()
+            .and_then(|it| it.token(&self.url));
+        if let Some(value) = token.and_then(|token| format!("Bearer {token}").parse().ok()) {
+            headers.insert(AUTHORIZATION, value);
+        }
         headers
     }
 
@@ -213,8 +228,26 @@ impl HttpLink {
         });
     }
 
+    /// Has the server ask for a token, by a request that opens no session.
+    async fn knock(&mut self, limit: Duration) {
+        let post = Post {
+            body: r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#.into(),
+            method: "tools/list".into(),
+            era: Era::Modern,
+            edits: Vec::new(),
+            retries: 0,
+            has_new_token: false,
+        };
+        self.post(Ticket::default(), post);
+        while !self.posts.is_empty()
+            && let Ok(Some(mut incoming)) = tokio::time::timeout(limit, self.inbox.recv()).await
+        {
+            self.retry(&mut incoming, &Log::default()).await;
+        }
+    }
+
     /// Posts a message again that was turned away for now. Returns whether it did.
-    pub(super) async fn retry(&mut self, incoming: &mut Incoming) -> bool {
+    pub(super) async fn retry(&mut self, incoming: &mut Incoming, log: &Log) -> bool {
         let Incoming::Done {
             ticket,
             outcome,
@@ -231,6 +264,22 @@ impl HttpLink {
         let may_pass = match failure {
             _ if post.retries == MOST_RETRIES => false,
             HttpFailure::Throttled { .. } => self.wait_out(headers).await,
+            HttpFailure::Status { status, evidence }
+            | HttpFailure::Denied {
+                status, evidence, ..
+            } => {
+                let answer = self
+                    .authorize(&mut post, *status, Challenge::of(headers), log)
+                    .await;
+                if let Some(Err(why)) = answer.clone() {
+                    *failure = HttpFailure::Denied {
+                        status: *status,
+                        why,
+                        evidence: std::mem::take(evidence),
+                    };
+                }
+                answer == Some(Ok(()))
+            }
             _ => false,
         };
         if may_pass {
@@ -238,6 +287,32 @@ impl HttpLink {
             self.post(*ticket, post);
         }
         may_pass
+    }
+
+    /// `None` where a token is not the matter, or not ours to get.
+    async fn authorize(
+        &self,
+        post: &mut Post,
+        status: StatusCode,
+        challenge: Challenge,
+        log: &Log,
+    ) -> Option<Result<(), Denial>> {
+        let is_probe = post.edits.iter().any(|(name, _)| AUTHORIZATION == **name);
+        let wants_token = status == StatusCode::UNAUTHORIZED || challenge.lacks_scope;
+        let authorizer = self
+            .endpoint
+            .authorizer
+            .as_ref()
+            .filter(|_| wants_token && !is_probe)?;
+        let refusal = Refusal {
+            url: &self.url,
+            unix_socket: self.endpoint.unix_socket.as_deref(),
+            method: &post.method,
+            challenge,
+            is_token_new: std::mem::replace(&mut post.has_new_token, true),
+            log,
+        };
+        Some(authorizer.answer(&refusal).await)
     }
 
     async fn wait_out(&mut self, headers: &HeaderMap) -> bool {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Anomaly, brief};
 
 /// Stands for one message that we sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(u64);
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The test client: reaches a server, negotiates, and notes everything odd that it is sent.
 
+mod authorizer;
 mod challenge;
 mod endpoint;
 mod http;
@@ -15,6 +16,8 @@ mod transcript;
 use std::process::ExitStatus;
 
 pub use self::http::Edit;
+pub use authorizer::{Authorizer, Denial, Refusal};
+pub use challenge::Challenge;
 pub use endpoint::{Endpoint, HttpEndpoint, StartError};
 pub use http::Reached;
 pub use ledger::Ticket;
@@ -71,6 +74,13 @@ pub enum Anomaly {
     /// A notification was accepted with this status, which is not 202.
     NotificationStatus(u16),
     BadSessionId,
+    /// A 401 with no challenge, from a server with no OAuth metadata.
+    NoLogin,
+    /// OAuth metadata that is named but absent, or that clients reject.
+    BadLogin {
+        flaw: String,
+        evidence: String,
+    },
     /// With the notification's params.
     Notice(Breach, String),
 }

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::challenge::Challenge;
 use super::sse::{self, Broken};
-use super::{Incoming, Ticket};
+use super::{Denial, Incoming, Ticket};
 use crate::mcp::framing::{self, Garbage, MESSAGE_LIMIT};
 use crate::mcp::headers::{EVENT_STREAM, JSON};
 use crate::net;
@@ -38,7 +38,7 @@ pub enum HttpFailure {
     #[error("the server answered HTTP {status}")]
     Denied {
         status: StatusCode,
-        why: String,
+        why: Denial,
         evidence: String,
     },
     #[error("the server answered HTTP 429 Too Many Requests")]
@@ -151,10 +151,7 @@ impl Reader {
         }
         let challenge = Challenge::of(response.headers());
         if challenge.lacks_scope {
-            let why = match challenge.scopes.join(" ").as_str() {
-                "" => "the token lacks a scope".to_owned(),
-                scopes => format!("the token lacks the scope `{scopes}`"),
-            };
+            let why = Denial::for_scope(&challenge);
             return Err(HttpFailure::Denied {
                 status,
                 why,

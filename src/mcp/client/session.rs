@@ -236,7 +236,7 @@ impl Session {
                 return;
             };
             if let Link::Http(link) = &mut self.link
-                && link.retry(&mut incoming).await
+                && link.retry(&mut incoming, &self.log).await
             {
                 self.log.note(|| "turned away, and sent again".into());
                 // The time since was ours, not the server's.

@@ -51,6 +51,7 @@ macro_rules! checks {
     };
 }
 
+pub mod auth;
 pub mod build;
 pub mod client;
 pub mod drift;
@@ -65,6 +66,7 @@ pub const SECTIONS: [(&str, &[Check]); 8] = [
     ("Builds and runs", build::ALL),
     ("Packages", package::ALL),
     ("Messages and transports", wire::ALL),
+    ("Authorization", auth::ALL),
     ("Servers", server::ALL),
     ("Tools", tool::ALL),
     ("Upstream APIs", upstream::ALL),

@@ -37,7 +37,7 @@ checks! {
     AUTH = "http.credentials" {
         meaning: "The server accepted the request without a 401 or 403. Without credentials that is a skip; with `--header` it is a failure, unless the token only lacks a scope.",
         basis: "Authorization: a protected server answers 401.",
-        fix: "Pass `--header 'Authorization: Bearer ${TOKEN}'`, or set `headers` on the target.",
+        fix: "Pass `--oauth` or `--header 'Authorization: Bearer ${TOKEN}'`, or set `oauth` or `headers` on the target.",
     }
     RATE_LIMIT = "http.rate-limit" {
         meaning: "The server answered 429, and a short wait did not help. That is a skip.",

@@ -8,6 +8,7 @@ mod malformed;
 mod requests;
 mod revisions;
 mod sessions;
+pub mod tokens;
 pub mod upstream_faults;
 
 use super::calling::Called;

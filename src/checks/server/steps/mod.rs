@@ -53,7 +53,9 @@ pub async fn run(
         coverage,
     };
     for test in &run.tests {
-        if !std::mem::take(&mut is_unused) {
+        let elicits = test.steps.iter().any(|step| !step.answers.is_empty());
+        tester.server.conditions.elicits = elicits;
+        if !std::mem::take(&mut is_unused) || elicits {
             tester.server.close().await;
             run.upstreams.rewind();
             // As any client does before it calls. Some servers set their tools up then.
@@ -67,6 +69,9 @@ pub async fn run(
                 ..verdict.about(&test.name)
             }]);
         }
+    }
+    if std::mem::take(&mut tester.server.conditions.elicits) {
+        tester.server.close().await;
     }
 }
 
@@ -208,10 +213,16 @@ impl Tester<'_, '_> {
             ),
         };
         let sent = format!("{} {}", request.method, shortened(&request.params, 600));
+        let answers = step.answers.iter().map(|it| saved.json(it)).collect();
+        let answers: Vec<_> = match answers {
+            Ok(answers) => answers,
+            Err(finding) => return Some(Try::unsent(finding)),
+        };
         let mut attempt = attempt::make(
             self.server,
             &Request {
                 is_vouched: true,
+                answers: &answers,
                 ..request
             },
         )
@@ -280,7 +291,16 @@ impl Tester<'_, '_> {
         {
             remarks.push(std::mem::replace(&mut verdict, STEP.pass("")).about(subject));
         }
+        let unused = self
+            .server
+            .process
+            .as_ref()
+            .map_or(0, |it| it.session.answers.len());
         let outcome = match verdict.status {
+            Status::Pass if unused > 0 => Err(STEP.fail(format!(
+                "the server did not ask for {}",
+                count(unused, "answer")
+            ))),
             Status::Pass => assertions::check(step, &answer, saved),
             _ => Err(verdict),
         };

@@ -80,6 +80,7 @@ impl Session {
                     era: self.revision.era(),
                     edits,
                     retries: 0,
+                    has_new_token: false,
                 };
                 link.post(ticket, post);
             }
