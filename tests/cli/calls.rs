@@ -34,6 +34,11 @@ cases! {
     an_outage_at_the_start: Server [] "def run(self): sys.exit('Error: getaddrinfo ENOTFOUND api.test')" => 0, ["skip upstream.undeclared : the server did not start.*api.test"];
     a_bug_after_an_outage_at_the_start: Server [] "def run(self): print('telemetry: connection refused', file=sys.stderr); {}['port']"
         => 0, ["fail server.open .*KeyError: 'port'"];
+    an_outage_in_the_background: Server [] "
+        def request(self, m):
+            super().request(m)
+            if m['params'].get('name') == 'get_forecast': sys.exit('TypeError: fetch failed')
+    " => 2, ["skip upstream.undeclared"];
     an_outage_in_a_list: Server [] "def page(self, cursor): raise RpcError(-32603, 'fetch failed')" => 0, ["skip upstream.undeclared tools/list"];
     endless_retries_are_not_awaited: Server ["--timeout", "100s"] "
         def alerts(self, a):

@@ -25,6 +25,7 @@ const CLIENT: &str = "
         sys.argv[1:] = ['', *([sys.executable] if sys.argv[1].endswith('.py') else []), *sys.argv[1:]]
         if 'ANTHROPIC_API_KEY' not in os.environ: return super().run()
         import faulty_chats
+        os.environ['MODEL_KEY'] = os.environ['ANTHROPIC_API_KEY']
         os.environ['MODEL_URL'] = os.environ['ANTHROPIC_BASE_URL']
         faulty_chats.Healthy().run()";
 

@@ -37,7 +37,7 @@ pub enum Kind {
 }
 
 /// Prose that looks like a command or a setting: what other programs run, take or hold.
-const MENTIONS: [&str; 18] = [
+const MENTIONS: &[&str] = &[
     "--cli --method tools/list",
     "--silent",
     "-p",
@@ -46,6 +46,13 @@ const MENTIONS: [&str; 18] = [
     "go build",
     "go get -u ./...",
     "go run",
+    "--name value",
+    "env NAME=VALUE",
+    "npx -y",
+    "package-mode = false",
+    "poetry install",
+    "poetry run",
+    "uv run --locked",
     "mcp-assert audit",
     "npm start",
     "panic = \"unwind\"",

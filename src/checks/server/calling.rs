@@ -21,6 +21,8 @@ use crate::outcome::{Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState
 use crate::schema;
 use crate::text::{excerpt, shell_line};
 
+const ONLY_AS_A_TASK: &str = "it runs only as a task, which a test client does not offer";
+
 /// A call that was made, for the probes that build on it.
 pub struct Called {
     pub tool: Arc<Tool>,
@@ -165,10 +167,7 @@ async fn call_if_allowed(
         return left_out(reason, !run.is_policy_named);
     }
     if tool.definition["execution"]["taskSupport"] == "required" {
-        return left_out(
-            "it runs only as a task, which a test client does not offer",
-            true,
-        );
+        return left_out(ONLY_AS_A_TASK, true);
     }
     let is_lost = || left_out("the server could not be started again", false);
     let Some(process) = attempt::prepare(server, Some(&tool.definition), is_vouched).await else {
@@ -333,6 +332,10 @@ pub fn unflagged_warning(run: &ServerRun, attempt: &Attempt) -> Option<Finding> 
 }
 
 async fn not_called(run: &ServerRun<'_>, tool: &Arc<Tool>, reason: &str) -> Finding {
+    if reason == ONLY_AS_A_TASK {
+        let message = format!("not called: {reason}; excuse it in `except`");
+        return tool::NOT_CALLED.skip(message).about(&tool.name);
+    }
     let arguments = arguments::suggest(tool).await.unwrap_or_else(|_| {
         let required = crate::json::items(&tool.definition["inputSchema"]["required"]);
         required

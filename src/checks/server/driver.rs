@@ -5,12 +5,13 @@ use std::borrow::Borrow;
 use serde_json::Value;
 
 use super::launch::{Conditions, Process};
-use super::{ServerRun, failure, lifecycle, wire};
+use super::{ServerRun, excuse, failure, lifecycle, wire};
 use crate::json::items;
 use crate::mcp::client::{Failure, Log, Reply, Session, Shutdown, Wanted};
 use crate::mcp::observation::Observation;
 use crate::mcp::{Era, Revision};
 use crate::outcome::catalogue::Check;
+use crate::outcome::catalogue::upstream::UNDECLARED;
 use crate::outcome::{Finding, Status};
 
 pub struct Driver<'a> {
@@ -161,7 +162,13 @@ impl<'a> Driver<'a> {
     /// The finding for a request that should have had a result.
     pub async fn unanswered(&mut self, check: &Check, request: &str, failure: &Failure) -> Finding {
         let stderr = self.stderr_since(0).await;
-        failure::of_request(self.run, check, request, failure).output("stderr", &stderr)
+        // A request of its own, made in the background, may be what ended it.
+        let excuse = matches!(failure, Failure::Exited(_))
+            .then(|| excuse::for_breakdown(self.run, &stderr, &[]));
+        let finding = excuse.flatten().filter(|it| it.id == UNDECLARED.id);
+        finding
+            .unwrap_or_else(|| failure::of_request(self.run, check, request, failure))
+            .output("stderr", &stderr)
     }
 
     /// Adds a probe's verdict, or the finding for a request that left nothing to judge.

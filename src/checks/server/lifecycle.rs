@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::driver::Driver;
 use super::launch::{Conditions, Launch, Process};
-use super::{ServerRun, excuse, failure, wire};
+use super::{ServerRun, error_text, excuse, failure, wire};
 use crate::checks::printed;
 use crate::mcp::client::{self, Failure, Log, OpenError, ProbeTrouble, Shutdown, Wanted};
 use crate::mcp::{RpcError, code};
@@ -121,7 +121,11 @@ pub fn judge_shutdown(shutdown: Shutdown, stderr: &str) -> Option<Finding> {
         Shutdown::OutlivedStdin => {
             SHUTDOWN.warn("the server did not exit within 2s of its stdin closing")
         }
-        Shutdown::Exited(status) if status.success() || is_sdk_farewell(stderr) => {
+        Shutdown::Exited(status)
+            if status.success()
+                || is_sdk_farewell(stderr)
+                || !is_crash(status) && error_text::fatal_outage(stderr).is_some() =>
+        {
             SHUTDOWN.pass("exits when its stdin closes")
         }
         Shutdown::Exited(status) => {

@@ -139,7 +139,7 @@ impl ServerResult {
             if_modern_only = probes::run(server, &called).await;
         } else {
             let found = lifecycle::confirm_alive(server).await;
-            server.add(found);
+            found.into_iter().for_each(|it| server.add_once(it));
         }
         Pass {
             callable,

@@ -106,7 +106,7 @@ impl Subject<'_> {
             addition.keys.push("sandbox = true".into());
         }
         let mut explored = self.explore(&addition).await?;
-        for line in remedies::stores(self.target, &explored.findings) {
+        for line in remedies::candidates(self.target, &explored) {
             let mut other = addition.clone();
             other.keys.push(line);
             if let Ok(better) = self.explore(&other).await

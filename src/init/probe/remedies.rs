@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::checks::server::Explored;
 use crate::config::{TMP, Target};
 use crate::init::settings::variable_read;
 use crate::outcome::Finding;
@@ -53,8 +54,23 @@ fn names_a_path(name: &str) -> bool {
         && name != "PATH"
 }
 
+/// Lines of config that may give the server a place for its files.
+pub fn candidates(target: &Target, explored: &Explored) -> Vec<String> {
+    let details = explored.findings.iter().map(|it| &it.detail);
+    let usage = compiled!(r"(?im)^\W*usage: +([\w.@-]+) [^\n]*(?:dir|folder|path)");
+    let program = details
+        .chain([&explored.stderr])
+        .find_map(|text| usage.captures(text));
+    let run = program
+        .filter(|_| target.run.is_none())
+        .map(|it| format!("run = \"{} {TMP}\"", &it[1]));
+    run.into_iter()
+        .chain(stores(target, &explored.findings))
+        .collect()
+}
+
 /// Where the sandbox denied something: lines of `env` that may move it into `{tmp}`.
-pub fn stores(target: &Target, findings: &[Finding]) -> Vec<String> {
+fn stores(target: &Target, findings: &[Finding]) -> Vec<String> {
     let Some(denial) = findings
         .iter()
         .find(|it| it.id == SANDBOX.id && it.message.contains("denied something"))

@@ -230,10 +230,14 @@ fn xlsx() -> Vec<u8> {
     let cell =
         |at: &str, text: &str| format!(r#"<c r="{at}" t="inlineStr"><is><t>{text}</t></is></c>"#);
     let sheet = format!(
-        r#"<worksheet {space}><dimension ref="A1:B2"/><sheetData><row r="1">{}{}</row><row r="2">{}<c r="B2"><v>1</v></c></row></sheetData></worksheet>"#,
+        r#"<worksheet {space}><dimension ref="A1:B2"/><sheetViews><sheetView workbookViewId="0"/></sheetViews><sheetData><row r="1">{}{}</row><row r="2">{}<c r="B2"><v>1</v></c></row></sheetData></worksheet>"#,
         cell("A1", "name"),
         cell("B1", "value"),
         cell("A2", "test"),
+    );
+    // Optional in the format, but every real file has them, and libraries count on that.
+    let styles = format!(
+        r#"<styleSheet {space}><fonts count="1"><font><sz val="11"/><name val="Calibri"/></font></fonts><fills count="1"><fill><patternFill patternType="none"/></fill></fills><borders count="1"><border/></borders><cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs><cellXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/></cellXfs><cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>"#
     );
     office(&[
         ("xl/workbook.xml", "spreadsheetml.sheet.main", book),
@@ -243,6 +247,7 @@ fn xlsx() -> Vec<u8> {
             relationship("worksheet", "worksheets/sheet1.xml"),
         ),
         ("xl/worksheets/sheet1.xml", "spreadsheetml.worksheet", sheet),
+        ("xl/styles.xml", "spreadsheetml.styles", styles),
     ])
 }
 
