@@ -7,6 +7,7 @@ use crate::outcome::catalogue::build::BUILD;
 use crate::outcome::catalogue::package::INSTALL;
 use crate::outcome::{Finding, Phase, Status, TargetReport};
 use crate::toolchain::{Built, Deps, Shipping};
+use crate::upstream::Mode;
 
 impl Runner<'_> {
     pub(super) fn is_packaged(&self, target: &Target) -> bool {
@@ -40,7 +41,8 @@ impl Runner<'_> {
                 .filter(|it| shipped.is_some() || is_of_build(it))
                 .cloned(),
         );
-        if failures.is_empty() {
+        // A second run must not be recorded over the first.
+        if failures.is_empty() || self.settings.options.upstream == Some(Mode::Record) {
             return;
         }
         let started = self.enter(report, Phase::Build);
@@ -74,7 +76,7 @@ impl Runner<'_> {
         report: &mut TargetReport,
     ) -> Vec<Finding> {
         if self.settings.options.build_only {
-            return Vec::new();
+            return vec![BUILD.skip("it builds, but --build-only starts nothing")];
         }
         let (mut other, started) = (TargetReport::default(), self.enter(report, Phase::Test));
         match &target.role {

@@ -337,7 +337,7 @@ fn started_in(folder: &Path, start: Start, target: &Target, shipped: &Shipped) -
             }
             return text.clone();
         }
-        let is_new = value.contains('/') && kit::folder(&path).is_dir();
+        let is_new = value.trim_end_matches('/').contains('/') && kit::folder(&path).is_dir();
         match path.exists() || is_new || writable.iter().any(|it| path.starts_with(it)) {
             true => format!("{name}{}", path.display()),
             false => text.clone(),

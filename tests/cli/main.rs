@@ -33,6 +33,7 @@ mod mock;
 mod negotiation;
 mod oauth;
 mod openapi;
+mod packaged;
 mod pairs;
 mod parity;
 mod probes;

@@ -4,6 +4,7 @@ mod example_clients;
 mod examples;
 mod oauth;
 mod openapi;
+mod packaged;
 mod published;
 mod sdks;
 #[path = "../support/mod.rs"]

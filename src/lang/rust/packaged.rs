@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::workspace::{MANIFEST, cargo, locked_sdk};
+use super::workspace::{MANIFEST, cargo};
 use crate::json::items;
 use crate::lang::kit::manifest::{self, folder, strings};
 use crate::lang::kit::packaged::{Packed, Shipped, listing, product, unpack};
@@ -96,7 +96,6 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     download(spec).await?;
     job.adopt(&children(&staging.path().join("bin")), &mut shipped.made)?;
     shipped.made.default = own["default_run"].as_str().map(str::to_owned);
-    shipped.made.sdk = locked_sdk(&shipped.contents.join("Cargo.lock"), &own["name"]);
     Ok(Ok(shipped))
 }
 

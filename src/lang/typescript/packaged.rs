@@ -164,7 +164,11 @@ pub fn start(run: &[String], dir: &Path, shipped: &Shipped) -> Result<Option<Sta
             .or(bins.iter().find(compiled).filter(|_| is_source))
             .or(only.filter(|_| is_whole))
     };
-    let mut words = run.iter().enumerate();
+    // What follows the first script is its arguments.
+    let script = run
+        .iter()
+        .position(|word| EXTENSIONS.contains(&extension(Path::new(word))));
+    let mut words = run.iter().enumerate().take(script.unwrap_or(run.len()) + 1);
     let Some((at, (name, file))) = words.find_map(|(at, word)| Some((at, meant(word)?))) else {
         return Ok(None);
     };

@@ -1,0 +1,235 @@
+//! `--packaged`, on projects with no SDK.
+#![cfg(unix)]
+
+use serde_json::{Value, json};
+
+use crate::edition::*;
+use crate::support::{Project, Run};
+
+const NODE: &str = "#!/usr/bin/env node\n";
+/// Follows code that sets `metres`.
+const SERVE: &str = r#"
+const outputSchema = { type: "object", properties: { metres: { type: "number" } }, required: ["metres"] };
+const results = {
+  initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "tides", version: "1.0.0" } },
+  ping: {},
+  "tools/list": { tools: [{ name: "get_tide", description: "Gets the tide.", inputSchema: { type: "object", properties: {} }, outputSchema }] },
+  "tools/call": { content: [{ type: "text", text: JSON.stringify({ metres }) }], structuredContent: { metres } },
+};
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method } = JSON.parse(line);
+  const answer = results[method] ? { result: results[method] } : { error: { code: -32601, message: "No such method" } };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
+});
+"#;
+
+fn npm(settings: &str, top: &str, more: Value) -> Project {
+    let mut manifest =
+        json!({"name": "tides", "version": "1.0.0", "bin": "src/main.js", "files": ["src"]});
+    manifest
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    let (manifest, code) = (manifest.to_string(), format!("{top}{SERVE}"));
+    let files = [
+        ("app/package.json", &*manifest),
+        ("app/src/main.js", &code),
+        ("app/data/tide.json", "1.5"),
+    ];
+    project(settings, &files)
+}
+
+fn packaged(project: &Project) -> Run {
+    project.smoke(&["--packaged"])
+}
+
+#[test]
+fn a_file_that_is_left_out_is_named_and_the_mended_package_is_cached() {
+    let top = format!(
+        "{NODE}const metres = +require('fs').readFileSync(__dirname + '/../data/tide.json');"
+    );
+    let project = npm(
+        "",
+        &top,
+        json!({"scripts": {"prepack": "echo > src/stamp"}}),
+    );
+    let failed = packaged(&project);
+    failed.assert_only(&[
+        "fail server.open",
+        "fail package.checkout : the checkout works, .*data/tide.json is not in the package",
+    ]);
+    assert!(
+        failed.target("it")["rerun"]
+            .as_str()
+            .unwrap()
+            .ends_with("--packaged")
+    );
+    edit_unseen(
+        &project,
+        "app/package.json",
+        r#"["src"]"#,
+        r#"["src","data"]"#,
+    );
+    for cached in [BUILT, CACHED] {
+        let run = packaged(&project);
+        run.assert_clean().assert_verified(1);
+        assert_eq!(run.target("it")["build_cached"].as_bool(), cached);
+    }
+    assert!(!project.path("app/src/stamp").exists());
+    assert_eq!(project.path("app").read_dir().unwrap().count(), 3);
+}
+
+#[test]
+fn a_bin_without_an_interpreter_line_is_not_started() {
+    packaged(&npm("", "const metres = 1;", json!({}))).assert_only(&[
+        "fail package.install : src/main.js .*#!/usr/bin/env node",
+        "fail package.checkout : the checkout works",
+    ]);
+}
+
+#[test]
+fn relative_paths_and_tmp_hold_from_the_unrelated_folder() {
+    let top = r#"const fs = require("fs"), [file, folder, flag, copy] = process.argv.slice(2);
+if (fs.existsSync("package.json")) throw Error("in the project");
+const files = [file, folder + "/tide.json", flag.split("=")[1], copy, process.env.TABLE];
+const metres = files.reduce((sum, file) => sum + +fs.readFileSync(file), 0);"#;
+    let settings = "packaged = true\nenv.TABLE = './data/tide.json'\nsetup = 'cp data/tide.json {tmp}/copy'\n\
+        run = 'node src/main.js data/tide.json data --from=../app/data/tide.json {tmp}/copy'";
+    let project = npm(settings, &format!("{NODE}{top}"), json!({}));
+    project.smoke(&[]).assert_clean().assert_verified(1);
+}
+
+#[test]
+fn a_project_that_publishes_nothing_is_a_skip_and_its_checkout_is_tested() {
+    packaged(&npm("", "const metres = 1;", json!({"private": true})))
+        .assert_only(&["skip package.install : .*`private`"])
+        .assert_verified(1);
+}
+
+#[test]
+fn siblings_are_packed_and_secrets_and_versions_are_warned_of() {
+    let top = format!("{NODE}const metres = require('synthetic-tide-table');");
+    let project = npm(
+        "",
+        &top,
+        json!({"dependencies": {"synthetic-tide-table": "^1"}}),
+    );
+    project
+        .write(
+            "package.json",
+            r#"{"private": true, "workspaces": ["app", "table"]}"#,
+        )
+        .write(
+            "table/package.json",
+            r#"{"name": "synthetic-tide-table", "version": "1.0.0", "private": true}"#,
+        )
+        .write("table/index.js", "module.exports = 1.5;")
+        .write("app/src/.env", "TOKEN=made-up-for-this-test")
+        .write("app/server.json", r#"{"version": "0.9.0"}"#);
+    packaged(&project).assert_verified(1).assert_only(&[
+        "warn package.version : .*manifest says 1.0.0, server.json says 0.9.0, the server announces 1.0.0",
+        "warn package.siblings : .*synthetic-tide-table",
+        "warn package.secrets : .*src/.env",
+    ]);
+}
+
+#[test]
+fn a_python_sibling_is_packed_and_a_fault_of_both_forms_is_said_to_be_one() {
+    let backend = "[build-system]\nrequires = ['setuptools']";
+    let rest = format!(
+        "scripts.app = 'app:main'\n{backend}\n[tool.uv.sources]\nsynthetic-table.path = '../table'"
+    );
+    let project = project(
+        "run = 'uv run python app.py 7'",
+        &[
+            (
+                "app/pyproject.toml",
+                &python_project("app", "'synthetic-table'", &rest),
+            ),
+            (
+                "app/app.py",
+                "import sys, table\ndef main(): sys.exit(f'edition {table.V} {sys.argv[1]}')\nmain()",
+            ),
+            (
+                "table/pyproject.toml",
+                &python_project("synthetic-table", "", backend),
+            ),
+            ("table/table.py", "V = 'one'"),
+        ],
+    );
+    packaged(&project).assert_only(&[
+        "fail server.open .*edition one 7",
+        "warn package.checkout : the checkout fails too",
+    ]);
+}
+
+#[test]
+fn a_crate_is_installed_with_its_packed_sibling() {
+    let needs = "[dependencies]\nsynthetic-table = { path = '../table', version = '0.1' }";
+    let project = project(
+        "",
+        &[
+            (
+                "Cargo.toml",
+                "[workspace]\nmembers = ['app', 'table']\nresolver = '2'",
+            ),
+            ("app/Cargo.toml", &crate_manifest("app", needs)),
+            ("app/src/main.rs", &rust_main("synthetic_table::V")),
+            ("table/Cargo.toml", &crate_manifest("synthetic-table", "")),
+            (
+                "table/src/lib.rs",
+                "pub const V: &str = include_str!(\"../v.txt\");",
+            ),
+            ("table/v.txt", "one"),
+        ],
+    );
+    packaged(&project).assert_finds("^fail server.open .*edition one");
+    edit_unseen(&project, "table/v.txt", "one", "two");
+    packaged(&project).assert_finds("^fail server.open .*edition two");
+    project.write(
+        "table/Cargo.toml",
+        crate_manifest("synthetic-table", "exclude = ['v.txt']"),
+    );
+    packaged(&project).assert_finds("^fail package.install .*v.txt");
+}
+
+#[test]
+fn go_gets_no_help_from_replace_or_ignored_files() {
+    let main = go_main("import _ \"embed\"\n//go:embed v.txt\nvar v string", "v");
+    let module = "module example.com/app\ngo 1.21\n";
+    let project = project(
+        "",
+        &[
+            ("app/go.mod", module),
+            ("app/main.go", &main),
+            ("app/v.txt", "one"),
+        ],
+    );
+    let build = || project.smoke(&["--packaged", "--build-only"]);
+    packaged(&project).assert_finds("^fail server.open .*edition one");
+    project.write("app/.gitignore", "v.txt");
+    build().assert_finds("^fail package.install .*v.txt: no matching files");
+    project.write(
+        "app/go.mod",
+        format!("{module}replace example.com/other => ../other"),
+    );
+    build().assert_finds("^fail package.install .*`replace`.*example.com/other");
+}
+
+#[test]
+fn pack_scripts_see_the_repository_and_cannot_change_it() {
+    let scripts =
+        json!({"scripts": {"prepack": "git describe --tags > src/tag && git tag packed"}});
+    let top = format!("{NODE}const metres = +require('fs').readFileSync(__dirname + '/tag');");
+    let project = npm("", &top, scripts);
+    let git = |words: &str| {
+        let mut git = std::process::Command::new("git");
+        git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]);
+        crate::support::run(git.args(words.split(' ')).current_dir(project.path("")))
+    };
+    for words in ["init", "add .", "commit -m first", "tag 2"] {
+        git(words).assert_succeeded();
+    }
+    packaged(&project).assert_clean().assert_verified(1);
+    assert_eq!(git("tag").stdout, "2\n");
+}
