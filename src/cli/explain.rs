@@ -38,7 +38,7 @@ fn list() -> String {
         .max()
         .unwrap_or(0);
     let mut text = String::new();
-    for (title, checks) in SECTIONS {
+    for &(title, checks) in SECTIONS {
         text += &format!("{}\n", style(title).bold());
         for check in checks {
             text += &excerpt(
@@ -76,7 +76,7 @@ A target's status is that of its worst check, in the order above. `--strict` fai
 
     fn page() -> String {
         let mut page = INTRODUCTION.to_owned();
-        for (title, checks) in SECTIONS {
+        for &(title, checks) in SECTIONS {
             page += &format!("\n## {title}\n");
             for Check {
                 id,

@@ -62,7 +62,7 @@ pub mod tool;
 pub mod upstream;
 pub mod wire;
 
-pub const SECTIONS: [(&str, &[Check]); 8] = [
+pub const SECTIONS: &[(&str, &[Check])] = &[
     ("Builds and runs", build::ALL),
     ("Packages", package::ALL),
     ("Messages and transports", wire::ALL),
@@ -75,7 +75,7 @@ pub const SECTIONS: [(&str, &[Check]); 8] = [
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
-    SECTIONS.into_iter().flat_map(|(_, checks)| checks)
+    SECTIONS.iter().flat_map(|(_, checks)| *checks)
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -187,10 +187,15 @@ fn zip(files: &[(&str, String)]) -> Vec<u8> {
     .concat()
 }
 
-fn relationship(kind: &str, target: &str) -> String {
-    format!(
-        r#"<Relationships xmlns="{OFFICE}/package/2006/relationships"><Relationship Id="rId1" Type="{OFFICE}/officeDocument/2006/relationships/{kind}" Target="{target}"/></Relationships>"#
-    )
+/// Each is a kind and a target.
+fn relationships(links: &[(&str, &str)]) -> String {
+    let link = |(number, (kind, target)): (u8, &(&str, &str))| {
+        format!(
+            r#"<Relationship Id="rId{number}" Type="{OFFICE}/officeDocument/2006/relationships/{kind}" Target="{target}"/>"#
+        )
+    };
+    let links: String = (1..).zip(links).map(link).collect();
+    format!(r#"<Relationships xmlns="{OFFICE}/package/2006/relationships">{links}</Relationships>"#)
 }
 
 /// An Office file of `parts`, each a name, a content type and XML. The first is the main one.
@@ -205,7 +210,10 @@ fn office(parts: &[(&str, &str, String)]) -> Vec<u8> {
     }
     let mut files = vec![
         ("[Content_Types].xml", types + "</Types>"),
-        ("_rels/.rels", relationship("officeDocument", parts[0].0)),
+        (
+            "_rels/.rels",
+            relationships(&[("officeDocument", parts[0].0)]),
+        ),
     ];
     files.extend(parts.iter().map(|(name, _, xml)| (*name, xml.clone())));
     zip(&files)
@@ -244,7 +252,10 @@ fn xlsx() -> Vec<u8> {
         (
             "xl/_rels/workbook.xml.rels",
             "",
-            relationship("worksheet", "worksheets/sheet1.xml"),
+            relationships(&[
+                ("worksheet", "worksheets/sheet1.xml"),
+                ("styles", "styles.xml"),
+            ]),
         ),
         ("xl/worksheets/sheet1.xml", "spreadsheetml.worksheet", sheet),
         ("xl/styles.xml", "spreadsheetml.styles", styles),
