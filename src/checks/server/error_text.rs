@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::failure::headline;
 use crate::checks::printed::reports;
-use crate::json::entries;
+use crate::json::{entries, items};
 use crate::net::outage;
 use crate::pattern::{compiled, phrases};
 
@@ -86,18 +86,21 @@ pub fn fatal_outage(text: &str) -> Option<&str> {
         .filter(|_| is_chained || !later.iter().any(is_exception))
 }
 
-/// What Python, JavaScript, Go and Rust say of code that is wrong whatever its input.
+/// What Python, JavaScript, Go and Rust say of code that is wrong whatever its input. Bytes that
+/// are not UTF-8 are the input's fault.
 const PROGRAMMING_ERRORS: &str = r#"(?x)
       (?:NameError:\ )?name\ '(?<python>\w+)'\ is\ not\ defined | No\ module\ named\ '?(?<module>[\w.]+)
-    | (?:ReferenceError:\ |:\ |\n)(?<script>[A-Za-z_$][\w$]*)\ is\ not\ defined\s*(?:\n|"|$)
+    | (?::\ |[\n"(])(?<script>[A-Za-z_$][\w$]*)\ is\ not\ defined\s*(?:[\n")]|$)
     | Cannot\ find\ (?:module|package)\ '(?<package>[^']*)'
     | \bUnboundLocalError\b | cannot\ access\ local\ variable | referenced\ before\ assignment | cannot\ import\ name
     | (?:object|module\ '[\w.]+'|object\ '\w+')\ has\ no\ attribute\ ' | 'NoneType'\ object\ (?:is|has|does)\  | object\ is\ not\ callable
+    | (?:\b(?:type|not|and|of)|:)\ 'NoneType' | ,\ not\ NoneType | \(not\ "NoneType"\) | maximum\ recursion\ depth | Maximum\ call\ stack\ size
     | \(\)\ (?:got\ an\ unexpected\ keyword|got\ multiple\ values|missing\ \d+\ required|takes\ [\w\ ]+\ arguments?\ (?:but|\())
     | used\ in\ 'await'\ expression | 'coroutine'\ object | cannot\ be\ called\ from\ a\ running\ event\ loop
-    | codec\ can't\ (?:en|de)code | \bUnicode(?:En|De)codeError\b | is\ not\ JSON\ serializable
+    | codec\ can't\ encode | (?:ascii|charmap|cp\d+|gbk)'\ codec\ can't\ decode | \bUnicodeEncodeError\b | is\ not\ JSON\ serializable
     | [\w)\]]\ is\ not\ (?:a\ function|a\ constructor|iterable)\b | Cannot\ (?:read|set)\ propert(?:y|ies)\b[^\n]{0,80}\b(?:undefined|null)\b
     | Cannot\ destructure\ property | Cannot\ convert\ (?:undefined\ or\ null|argument\ to\ a\ ByteString) | (?:undefined|null)\ is\ not\ an\ object
+    | 'in'\ operator\ to\ search\ for\ '[^']*'\ in\ (?:undefined|null) | (?:requires|invoked\ without)\ 'new'
     | Cannot\ access\ '\w+'\ before\ initialization | Assignment\ to\ constant | \bERR_(?:REQUIRE_ESM|MODULE_NOT_FOUND)\b
     | argument\ must\ be\ [^\n]{1,120}\ Received\ undefined | Converting\ circular\ structure | serialize\ a\ BigInt
     | \bpanic(?::\ |\ recovered|ked\ at) | runtime\ error:\ (?:invalid\ memory|index\ out|slice\ bounds|integer\ divide)
@@ -110,12 +113,17 @@ pub fn programming_error(text: &str, arguments: &Value) -> Option<String> {
     let text = text
         .rsplit("During handling of the above exception")
         .next()?;
-    let lines = Vec::from_iter(reports(text));
-    let supplied = arguments.to_string();
+    let is_optional = compiled!(
+        r"(?i)^.{0,60}\b(?:warn(?:ing)?|info|debug)\b.*(?:No module named|Cannot find (?:module|package))"
+    );
+    let lines = Vec::from_iter(reports(text).filter(|line| !is_optional.is_match(line)));
+    let supplied = values(arguments);
     let is_supplied = |name: regex::Match| {
         let is_variable = name.as_str().len() > 3 && !name.as_str().contains(char::is_lowercase);
         let mut words = supplied.split(|c: char| !c.is_alphanumeric() && c != '_');
-        is_variable && !text.contains("ReferenceError") && !text.contains("NameError")
+        is_variable
+            && !text.contains("ReferenceError")
+            && !text.contains(&format!("name '{}'", name.as_str()))
             || words.any(|word| word == name.as_str())
             || name.as_str().contains('/') && supplied.contains(name.as_str())
     };
@@ -128,6 +136,21 @@ pub fn programming_error(text: &str, arguments: &Value) -> Option<String> {
     let wrapped = (1..=3).flat_map(|length| lines.windows(length).rev());
     let line = wrapped.map(|parts| parts.join(" ")).find(shows_one)?;
     Some(headline(&line))
+}
+
+/// The strings in `value`, without its keys.
+fn values(value: &Value) -> String {
+    let members = entries(value).map(|(_, member)| member);
+    let inner = Vec::from_iter(members.chain(items(value)).map(values));
+    value
+        .as_str()
+        .map_or_else(|| inner.join(" "), str::to_owned)
+}
+
+/// Whether the line is nothing but an exception's message, as from `return str(error)`.
+pub fn is_bare_slip(line: &str) -> bool {
+    let found = compiled!(PROGRAMMING_ERRORS).find(line);
+    line.len() < 120 && found.is_some_and(|found| !line[..found.start()].trim_end().contains(' '))
 }
 
 /// Whether an SDK says that it caught the tool's result breaking `output_schema`.
@@ -237,6 +260,17 @@ mod tests {
             "rows.map is not a function",
             "Cannot find module './units.js'",
             "panic recovered in t: runtime error: invalid memory address",
+            "Error executing tool t: name 'BASE_URL' is not defined",
+            "expression is not defined",
+            r#"{"error":"stations is not defined"}"#,
+            "Lookup failed (stations is not defined)",
+            "object of type 'NoneType' has no len()",
+            "unsupported operand type(s) for +: 'NoneType' and 'int'",
+            "expected str, bytes or os.PathLike object, not NoneType",
+            "'charmap' codec can't decode byte 0x81",
+            "Cannot use 'in' operator to search for 'a' in undefined",
+            "Class constructor Station cannot be invoked without 'new'",
+            "Maximum call stack size exceeded",
             "thread 'main' panicked at src/main.rs:4:5",
         ] {
             assert!(is_slip(text), "{text}");
@@ -247,6 +281,10 @@ mod tests {
             "ReferenceError: tide is not defined",
             "city 'Oslo' is not defined in this region",
             "GITHUB_TOKEN is not defined",
+            "UnicodeDecodeError: 'utf-8' codec can't decode byte 0xb5 in position 0",
+            "WARNING:root:No module named 'ujson'; using json\nValueError: bad city",
+            "Input should be a string [input_value=None, input_type=NoneType]",
+            "unsupported operand type(s) for -: 'str' and 'int'",
             "The given range is not defined",
             "    raise NameError(\"name 'x' is not defined\")",
             "AttributeError: 'str' object has no attribute 'x'\nDuring handling of the above exception, another\nValueError: bad city",

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::ServerRun;
 use crate::checks::printed;
+use crate::json::entries;
 use crate::mcp::Revision;
 use crate::mcp::client::{
     Denial, Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
@@ -29,7 +30,8 @@ pub fn headline(text: &str) -> String {
         .skip_while(|line| line.is_empty());
     let mut said = lines.next().unwrap_or_default().to_owned();
     // A line that only opens something says nothing by itself.
-    let is_heading = said.split_whitespace().count() < 3 && said.to_lowercase().contains("error");
+    let is_heading = said.starts_with('#')
+        || said.split_whitespace().count() < 3 && said.to_lowercase().contains("error");
     if is_heading || said.ends_with(['{', '[', ':']) || said.contains("validation error") {
         for line in lines.take(40).filter(|line| !line.is_empty()) {
             said = format!("{said} {line}");
@@ -39,12 +41,20 @@ pub fn headline(text: &str) -> String {
 }
 
 fn message_in(value: &Value) -> Option<&str> {
-    let inner = ["error", "message", "detail", "result"].map(|key| &value[key]);
-    let mut inner = inner
-        .into_iter()
+    let inner = ["error", "message", "detail", "reason", "result"].map(|key| &value[key]);
+    // A batch tells of each item, and a lone member only wraps.
+    let is_lone = entries(value).count() == 1 && entries(value).all(|(_, it)| it.is_object());
+    let nested = entries(value).filter(|(key, _)| is_lone || key.ends_with("results"));
+    let nested = nested.map(|(_, member)| member);
+    let inner = nested
+        .chain(inner)
         .chain([&value[0]])
         .filter(|it| !it.is_null());
-    value.as_str().or_else(|| inner.find_map(message_in))
+    // A sentence says more than a code beside it.
+    let said = inner
+        .filter_map(message_in)
+        .min_by_key(|it| !it.contains(' '));
+    value.as_str().or(said)
 }
 
 /// `request` reads as in "did not answer …".
@@ -170,6 +180,15 @@ mod tests {
                 "Invalid input: [ { \"path\": \"city\"",
             ),
             ("╭────╮\n│ No station │\n╰────╯", "No station"),
+            (
+                r#"{"error": "internal_error", "message": "No station"}"#,
+                "No station",
+            ),
+            (
+                r#"{"message": "All done", "results": [{"error": "No station"}]}"#,
+                "No station",
+            ),
+            ("# Result\n\nNo station", "# Result No station"),
             ("## Error\n\nNo station", "## Error No station"),
         ] {
             assert_eq!(super::headline(text), expected);

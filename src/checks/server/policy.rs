@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use super::definition::name_of;
 use crate::config::CallPolicy;
+use crate::json::entries;
 use crate::text::words;
 
 const READING_VERBS: &str = "analyze calculate check compare compute count describe estimate explain fetch find get has \
-    inspect is list look lookup preview query read retrieve search show view";
+    inspect is list look lookup preview query read recall retrieve search show view";
 const WRITING_VERBS: &str = "abort accept ack acknowledge activate add append apply approve assign attach ban buy cancel clean \
     cleanup clear click close connect cp create deactivate decline del delete destroy detach disable disconnect dismiss \
     download drop edit enable enqueue erase eval exec execute flush follow forget grant init initialize insert install invoke \
@@ -20,6 +21,11 @@ const WRITING_VERBS: &str = "abort accept ack acknowledge activate add append ap
 const WRITING_OR_NOUN: &str = "archive block book bookmark build call change charge checkout clone commit copy deploy \
     dispatch export flag fork import invite launch like lock mark merge migrate open patch pin play post print purchase push \
     record refund reply run schedule shell sign star store sync transfer trash trigger tweet vote watch";
+/// Verbs that write in one tool and only compute in another, as `format_table` and `format_date` do.
+const DOUBTFUL_VERBS: &str = "adjust complete compose compress configure customize duplicate empty fill finish fix format \
+    generate highlight index make manage new optimize order populate protect repair request resize sort split";
+const PLACES: &str =
+    "dest destination dir directory file filename filepath files folder path paths";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +48,49 @@ fn has_hint_against(tool: &Value) -> bool {
 
 /// Whether it may be called at any time, and again.
 pub fn is_harmless(tool: &Value) -> bool {
-    is_read_only(tool) || !has_hint_against(tool) && effect(name_of(tool)) == Effect::Reads
+    let name = name_of(tool);
+    is_read_only(tool)
+        || !has_hint_against(tool) && effect(name) == Effect::Reads && !is_doubtful(name)
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|verb| verb == word)
+}
+
+/// Whether a verb that may write comes before any that reads. `unpause` and `rebuild` are such.
+fn is_doubtful(name: &str) -> bool {
+    let may_write = |word: &str| {
+        [DOUBTFUL_VERBS, WRITING_VERBS, WRITING_OR_NOUN]
+            .iter()
+            .any(|list| is_in(list, word))
+    };
+    let mut leading = words(name)
+        .into_iter()
+        .take_while(|word| !is_in(READING_VERBS, word));
+    leading.any(|word| {
+        ["", "un", "re"]
+            .iter()
+            .any(|prefix| word.strip_prefix(prefix).is_some_and(may_write))
+    })
+}
+
+/// Why a tool whose name settles nothing may still write. Python's SDKs give most tools an
+/// `outputSchema`, so that alone says little.
+fn doubt(tool: &Value) -> Option<&'static str> {
+    let description = words(tool["description"].as_str().unwrap_or_default());
+    let writes = |verb: &String| {
+        is_in(WRITING_VERBS, verb) || is_in(WRITING_VERBS, verb.trim_end_matches('s'))
+    };
+    let mut parameters = entries(&tool["inputSchema"]["properties"]);
+    if is_doubtful(name_of(tool)) {
+        Some("its name suggests that it may change something")
+    } else if description.first().is_some_and(writes) {
+        Some("its description suggests that it changes something")
+    } else if parameters.any(|(name, _)| words(name).last().is_some_and(|it| is_in(PLACES, it))) {
+        Some("it takes a path, and nothing says that it only reads")
+    } else {
+        None
+    }
 }
 
 pub fn says_write(words: &str) -> bool {
@@ -64,7 +112,7 @@ pub fn refusal(policy: CallPolicy, tool: &Value, source: Source) -> Option<&'sta
         CallPolicy::Safe if !has_output_schema => {
             "neither a hint nor its name says that it only reads"
         }
-        CallPolicy::Safe => return None,
+        CallPolicy::Safe => return doubt(tool),
         CallPolicy::ReadOnly | CallPolicy::Structured if !has_output_schema => {
             "it has no outputSchema"
         }
@@ -84,7 +132,6 @@ enum Effect {
 
 /// What the verbs of a name say. Words that are no verbs, such as a product's name, are passed over.
 fn effect(name: &str) -> Effect {
-    let is_in = |list: &str, word: &str| list.split_whitespace().any(|verb| verb == word);
     let (mut effect, mut expects_nouns, mut before) = (Effect::Unknown, false, String::new());
     for word in words(name) {
         let is_phrasal = before == "check" && is_in("in out", &word);
@@ -188,6 +235,29 @@ mod tests {
             assert!(!is_called(name, json!({}), json!(null)), "{name}");
             assert!(is_called(name, json!({}), json!({})), "{name}");
         }
+    }
+
+    #[test]
+    fn an_output_schema_does_not_clear_a_doubt() {
+        let is_called = |name: &str, description: &str, parameter: &str| {
+            let takes = json!({"properties": {parameter: {}}});
+            let tool = json!({"name": name, "description": description, "inputSchema": takes, "outputSchema": {}});
+            refusal(CallPolicy::Safe, &tool, Source::Generated).is_none()
+        };
+        for name in [
+            "unpause_dag",
+            "format_table",
+            "rebuild_search_index",
+            "empty_list",
+        ] {
+            assert!(!is_called(name, "", "id"), "{name}");
+        }
+        for name in ["convert_time", "get_order", "recall", "union", "report"] {
+            assert!(is_called(name, "Gives the answer.", "id"), "{name}");
+        }
+        assert!(!is_called("jot", "Saves a note.", "text"));
+        assert!(!is_called("convert_to_pdf", "", "outputPath"));
+        assert!(is_called("read_pdf", "", "path"));
     }
 
     #[test]

@@ -15,6 +15,7 @@ const LONGEST_REMARK: usize = 600;
 const ANNOUNCEMENT: &str = r"(?ix) ^(?: [^\w\n]{0,8} (?:
       (?:(?:an?\ )?[\w.'/-]+\ ){0,3} (?:error|exception|failure)s? \b (?:\ (?:has\ )?occurred[^:\n]{0,100}|\ ?[(\[][^\n]{1,40}[)\]]|\ -?\d+)? \**(?::|\]|\ -\ |!|\.?\s*$)
     | (?-i:[\w.]*[a-z](?:Error|Exception))\b(?::|\() | traceback\ \(most | fatal:
+    | (?:fehler|erreur|erro|errore|ошибка)\ ?:
     | (?:unexpected\ )?error\ (?:\w+ing|in|on|at|for|from|with|while|during|when)\b[^\n]{0,160}:
 ))";
 /// Starts of a short remark that says that the work was not done.
@@ -22,6 +23,8 @@ const REMARK: &str = r"(?ix) ^[^\w\n]{0,8} (?:
       (?:[\w.'-]+\ ){0,3}(?:failed|unable)\ to\b | (?:could\ ?n[o']t|cannot|can't|sorry|something\ went\ wrong)\b
     | (?:an?\ )?(?:unexpected\ )?error\ (?:\w+ing|while|during|when|occurred)\b
     | (?:[\w.'-]+\ ){1,4}failed\b(?::|\.|\ (?:with|for|due|after|because)\b|\s*$)
+    | [^\n:：,，。]{0,40}(?:失败|失敗|错误|錯誤|出错|エラー)(?:しました|が発生しました)?(?:[:：,，。!！]|\s*$) | 无法|無法
+    | [^\n]{0,80}\[Errno\ -?\d+\]
 )";
 /// Verdicts on the input, which are the answer itself where judging input is the tool's job.
 const REFUSAL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
@@ -29,7 +32,10 @@ const REFUSAL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
     | (?:please|(?:you\ )?must)\ (?:provide|specify|set|supply)\b
     | [^\n]{1,200}\b(?:is\ required|must\ be\ (?:provided|specified|set)|not\ (?:installed|configured|initialized)|(?-i:Invalid\ Date))\b
 )";
-const ABSENCE: &str = r"(?i)^[^\n]{1,200}\b(?:does not exist|not found|no such file)\b";
+const ABSENCE: &str = r"(?i)^no such\b|^[^\n]{1,200}\b(?:does not exist|not found|no such file)\b|^[^\n]{0,80}(?:未找到|找不到|不存在)";
+/// `No errors.`, `Errors: 0` and `Mean error: 0.3` are good news.
+const GOOD_NEWS: &str = r"(?ix) ^\W*(?:no|0|zero|without|last|latest|standard)\s | ^[^:\n]*s\**:\**\s*\d+\b
+    | ^[^:\n]*:\**\s*(?:(?:0|none|null)\s*(?:,|$)|-?\d+(?:\.\d+(?:e-?\d+)?%?|e-\d+|%)(?:\s|,|$)) | ^[^:\n]*s\**:\**\s*none\b | [没沒]有[错錯]|[无無][错錯]";
 
 /// The text of the error that `result` reports without `isError`. Data that quotes one is none.
 pub fn error(
@@ -55,6 +61,7 @@ pub fn error(
         quotes_errors: is_about("log logs error errors exception exceptions diagnostics stderr"),
         judges_input: is_about("validate verify check lint is exists has"),
         judges_presence: is_about("check is exists has"),
+        lists_outcomes: is_about("get list search test tests results status"),
     };
     let was_cut_off = !exchanges.is_empty() && exchanges.iter().all(excuse::is_down);
     let says_so = || {
@@ -107,6 +114,7 @@ struct Reader {
     quotes_errors: bool,
     judges_input: bool,
     judges_presence: bool,
+    lists_outcomes: bool,
 }
 
 impl Reader {
@@ -120,17 +128,21 @@ impl Reader {
             return false;
         }
         let (is_short, is_one_line) = (text.len() <= LONGEST_REMARK, first == text);
-        // `No errors.` and `Errors: 0` are good news, and a heading opens a document.
-        let is_data = compiled!(r"(?i)^\W*(?:no|0|zero|without|last|latest|standard)\s|^[^:\n]*s\**:\**\s*(?:\d+|none)\b").is_match(first)
-            || first.starts_with('#') && !is_short;
+        // A heading opens a document.
+        let is_data = compiled!(GOOD_NEWS).is_match(first) || first.starts_with('#') && !is_short;
+        let is_remark = is_short && !is_data && compiled!(REMARK).is_match(first);
         let is_crossed = first.starts_with('❌') && is_short && !self.judges_input;
         let is_announced = compiled!(ANNOUNCEMENT).is_match(first) && !is_data || is_crossed;
         if self.quotes_errors {
-            return is_short && is_one_line && (is_announced || compiled!(REMARK).is_match(first));
+            return is_short && is_one_line && (is_announced || is_remark);
         }
         is_announced
-            || is_short && compiled!(REMARK).is_match(first)
-            || is_short && is_one_line && !self.judges_input && compiled!(REFUSAL).is_match(first)
+            || is_remark
+            || is_short && compiled!(r"(?i)^(?:#.*\s+)+#+ (?:\w+ )?error\s*\n").is_match(text)
+            || is_short
+                && is_one_line
+                && !self.judges_input
+                && (compiled!(REFUSAL).is_match(first) || error_text::is_bare_slip(first))
             || is_short
                 && is_one_line
                 && !self.judges_presence
@@ -141,12 +153,29 @@ impl Reader {
         match value {
             Value::String(text) => self.text_fails(text),
             Value::Array(items) => items.len() == 1 && self.value_fails(&items[0]),
-            Value::Object(members) if members.len() == 1 && members.contains_key("result") => {
-                self.value_fails(&members["result"])
+            Value::Object(members) => {
+                // An outcome may be filed under the argument that it is about.
+                let wraps = |(key, inner): (&String, &Value)| {
+                    let is_subject =
+                        inner.is_object() && self.supplied.contains(&format!("{key:?}"));
+                    (key == "result" || is_subject) && self.value_fails(inner)
+                };
+                members.len() == 1 && members.iter().all(wraps)
+                    || self.object_fails(value)
+                    || self.batch_fails(value)
             }
-            Value::Object(_) => self.object_fails(value),
             _ => false,
         }
+    }
+
+    /// It has a result for each item of the work, and every one of them is a failure.
+    fn batch_fails(&self, value: &Value) -> bool {
+        let is_job = !(self.lists_outcomes || self.quotes_errors || self.judges_input);
+        let mut batches = entries(value).filter(|(key, _)| key.to_lowercase().ends_with("results"));
+        is_job
+            && batches.any(|(_, batch)| {
+                batch[0].is_object() && items(batch).all(|it| self.object_fails(it))
+            })
     }
 
     /// It has a member that says "error", and no data beside what describes that error.
@@ -156,17 +185,19 @@ impl Reader {
         };
         let has_error =
             entries(value).any(|(key, it)| is_error(key) && !is_blank(it) && it != false);
-        let is_denied =
-            value["success"] == false || value["ok"] == false || value["status"] == "error";
-        let has_words = has_error || value["message"].is_string();
+        let is_denied = value["success"] == false
+            || value["ok"] == false
+            || value["status"] == "error"
+            || value["result"] == "error";
+        let has_words = has_error || value["message"].is_string() || value["reason"].is_string();
         let describes_it = |(key, member): (&String, &Value)| {
             let about = compiled!(
                 "(?i)err|message|code|status|detail|reason|type|hint|suggest|help|trace|stack|time|tool|success|^ok$|note"
             );
             about.is_match(key) || is_blank(member) || self.supplied.contains(&member.to_string())
         };
-        let is_empty_otherwise =
-            entries(value).all(|(key, it)| key == "message" || is_blank(it) || it == false);
+        let is_empty_otherwise = entries(value)
+            .all(|(key, it)| key == "message" || key == "status" || is_blank(it) || it == false);
         let only_complains = is_empty_otherwise
             && value["message"]
                 .as_str()
@@ -216,9 +247,32 @@ mod tests {
             r#"{"success": false, "message": "no", "tried": 3}"#,
             r#"{"result": "Error: no station"}"#,
             r#"[{"error": "no station"}]"#,
+            r#"{"Oslo": {"result": "error", "reason": "Hash mismatch", "hash": null}}"#,
+            r#"{"status": "unknown_station", "message": "No such station"}"#,
+            "# Forecast\n\n## System Error\n\nThe station is gone.",
+            "'NoneType' object has no attribute 'split'",
+            "rows.map is not a function",
+            "Lecture: [Errno 2] gone",
+            "Fehler: keine Station",
+            "读取数据失败: list index out of range",
+            "站点 Oslo 未找到",
+            "エラー：観測所がありません",
         ] {
             assert!(is_error("get_forecast", text), "{text}");
         }
+    }
+
+    #[test]
+    fn a_batch_fails_when_all_of_it_does() {
+        let failed = r#"{"success": false, "error": "no station"}"#;
+        let batch = |items: &str| format!(r#"{{"total": 2, "results": [{items}]}}"#);
+        assert!(is_error("move_stations", &batch(failed)));
+        assert!(!is_error(
+            "move_stations",
+            &batch(&format!(r#"{failed}, {{"success": true}}"#))
+        ));
+        assert!(!is_error("move_stations", &batch("")));
+        assert!(!is_error("run_tests", &batch(failed)));
     }
 
     #[test]
@@ -233,6 +287,14 @@ mod tests {
             ("get_log", "Error: disk full\nInfo: retried"),
             ("get_build", "No errors."),
             ("get_build", "Errors: 0"),
+            ("get_build", "0 tests failed"),
+            ("get_build", "Tests failed: 0"),
+            ("get_build", "# Build\n\n## Errors\n\nNone"),
+            ("get_build", "没有错误"),
+            ("fit_line", "Mean absolute error: 0.31"),
+            ("fit_line", "Percent error: 5%"),
+            ("save", "文档保存成功: 错误.docx"),
+            ("search", "Why rows.map is not a function"),
             ("get_rates", "Error rates are low"),
             ("search", "No results found"),
             ("echo", "Error: echoed"),
