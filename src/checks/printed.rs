@@ -13,9 +13,66 @@ pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
                 .iter()
                 .any(|start| line.starts_with(start))
     };
-    text.lines()
+    // Python indents the source under its frame.
+    let mut frame = usize::MAX;
+    let is_outside_frames = |line: &&str| {
+        let indent = line.len() - line.trim_start().len();
+        let is_outside = indent <= frame;
+        if line[indent..].starts_with("File \"") {
+            frame = indent;
+        } else if is_outside {
+            frame = usize::MAX;
+        }
+        is_outside
+    };
+    Vec::from_iter(text.lines().filter(is_outside_frames))
+        .into_iter()
         .map(str::trim)
         .filter(move |line| !line.is_empty() && !is_quoted_source(line))
+}
+
+/// Rejoins the lines that Rich, the logger of Python's SDK, wrapped into its column for messages.
+pub fn unwrapped(printed: &str) -> String {
+    const MARGIN: usize = 29;
+    let record = compiled!(r"^(?:\[[ -~]{17}\]| {19}) ([A-Z][A-Z ]{8})(.*?)(?: \S+\.py:\d+ *)?$");
+    let (mut lines, mut width, mut before) = (Vec::<String>::new(), 0, "");
+    let length = |text: &str| text.chars().count();
+    let is_in_column = |line: &&str| length(line) == 80 && line.starts_with(&" ".repeat(MARGIN));
+    for (at, line) in printed.lines().enumerate() {
+        // A long record has lost its first line, which gives the width.
+        if width == 0 && is_in_column(&line) {
+            let rest = printed.lines().skip(at).take_while(is_in_column);
+            let widest = rest.map(|line| length(line.trim_end())).max();
+            width = widest.unwrap_or_default().saturating_sub(MARGIN).max(1);
+        }
+        let margin = line.split_at_checked(MARGIN);
+        let piece = margin.filter(|(margin, _)| width > 0 && margin.trim().is_empty());
+        let (Some((_, piece)), Some(last)) = (piece, lines.last_mut()) else {
+            let found = record.captures(line).map(|found| found.extract().1);
+            let [level, message] = found.unwrap_or_default();
+            (width, before) = (length(message), message.trim_end());
+            lines.push(found.map_or_else(|| line.into(), |_| format!("{level}{before}")));
+            continue;
+        };
+        let piece = piece.trim_end();
+        let word = piece.split(' ').next().unwrap_or_default();
+        let opens = piece.starts_with("Traceback (")
+            || last.starts_with(' ')
+                && compiled!(r"^(?:[\w.]+:|\w+\.[\w.]+$|[A-Z]\w+$)").is_match(piece);
+        if !word.is_empty() && length(before) == width && !before.contains([' ', '^']) {
+            *last += piece;
+        } else if !word.is_empty()
+            && !before.is_empty()
+            && !opens
+            && length(before) + 1 + length(word) > width
+        {
+            *last += &format!(" {piece}");
+        } else {
+            lines.push(piece.into());
+        }
+        before = piece;
+    }
+    lines.join("\n")
 }
 
 /// A line without the box or the margin that was drawn around it.
@@ -29,7 +86,7 @@ pub fn unframed(line: &str) -> &str {
 pub fn exception(printed: &str) -> Option<&str> {
     let names_one = compiled!(r"(?i)error:|error \[|exception:|panic");
     let wraps = compiled!(
-        r"ExceptionGroup|Error (?:executing|calling) tool \S+$|^npm (?:error|ERR!)|Warning:"
+        r"ExceptionGroup|Error (?:executing|calling) tool \S+$|^npm (?:error|ERR!)|Warning:|^The above exception"
     );
     let lines = || {
         reports(printed)
@@ -57,6 +114,51 @@ pub fn cause(printed: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn source_under_a_frame_is_no_report() {
+        let traceback =
+            "  File \"a.py\", line 1\n    getaddrinfo(host)\n    ^^^\nOSError: no\n    more";
+        assert_eq!(Vec::from_iter(reports(traceback)), ["OSError: no", "more"]);
+    }
+
+    #[test]
+    fn a_wrapped_log_is_rejoined() {
+        let mut printed = format!(
+            "plain\n[12/26/26 09:41:15] ERROR    {:37} server.py:544\n",
+            "Tool 'get_forecast' raised an"
+        );
+        for piece in [
+            "unexpected exception",
+            "Traceback (most recent call last):",
+            "  File \"weather.py\", line 9, in get",
+            "    raise ValueError(\"no station near",
+            "that city, nor near any other one\")",
+            "ValueError: no station near that",
+            "city, nor near any other one",
+            "",
+            "The above exception was the direct",
+            "cause of the following exception:",
+            "mcp.server.mcpserver.exceptions.Unexp",
+            "ectedToolError: Error executing tool",
+            "get_forecast",
+        ] {
+            printed += &format!("{:29}{piece:51}\n", "");
+        }
+        let whole = unwrapped(&printed);
+        assert!(whole.starts_with(
+            "plain\nERROR    Tool 'get_forecast' raised an unexpected exception\nTraceback"
+        ));
+        assert!(whole.ends_with(".UnexpectedToolError: Error executing tool get_forecast"));
+        assert_eq!(
+            exception(&whole),
+            Some("ValueError: no station near that city, nor near any other one")
+        );
+        let headless = unwrapped(printed.split_once("server.py:544").unwrap().1);
+        assert_eq!(exception(&headless), exception(&whole));
+        let indented = format!("a\n{:40}b", "");
+        assert_eq!(unwrapped(&indented), indented);
+    }
 
     #[test]
     fn the_cause_is_the_last_error_or_else_the_last_line() {

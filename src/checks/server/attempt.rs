@@ -11,6 +11,7 @@ use super::driver::Driver;
 use super::launch::Process;
 use super::policy;
 use super::{ServerRun, error_text, excuse, failure, output, unflagged, waiting};
+use crate::checks::printed;
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
 use crate::text::excerpt;
@@ -220,6 +221,8 @@ pub async fn observe(
     process.met_outage |= names_outage
         || unread
             .iter()
+            .filter(|it| !excuse::is_update_check(it))
+            .chain(&exchanges)
             .any(|it| excuse::is_down(it) || it.is_made_up());
     let (met_outage, asked_of_us) = (process.met_outage, process.session.asked_of_us.take());
     server.stderr_may_lag = is_explained;
@@ -232,7 +235,7 @@ pub async fn observe(
         is_unflagged,
         took,
         exchanges,
-        stderr,
+        stderr: printed::unwrapped(&stderr),
         unseen,
         asked_of_us,
         met_outage,
@@ -305,7 +308,7 @@ impl Attempt {
                 let mut finding = excuse
                     .unwrap_or_else(|| failure::of_request(run, asked.check, request, failure));
                 if matches!(failure, Failure::Exited(_)) {
-                    finding.message += &crate::checks::printed::cause(&self.stderr);
+                    finding.message += &printed::cause(&self.stderr);
                 }
                 Err(self.with_evidence(finding))
             }

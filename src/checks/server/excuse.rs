@@ -9,6 +9,7 @@ use crate::mcp::client::{Endpoint, Failure, OpenError, StartError};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::upstream::{OUTAGE, UNDECLARED};
+use crate::pattern::compiled;
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
 
 /// Programs that fetch or build what they run, alone or with these first arguments.
@@ -34,6 +35,13 @@ pub fn is_down(exchange: &Exchange) -> bool {
         exchange.outcome,
         Unreachable(_) | Pending | Answered(429 | 500..) | UndeclaredHost(_) | Withheld
     )
+}
+
+/// Between calls, a request to a package registry only looks for a newer release, as FastMCP does
+/// at every start. Its refusal explains no later error.
+pub fn is_update_check(exchange: &Exchange) -> bool {
+    let registry = compiled!(r"^(?:pypi|registry\.npmjs)\.org(?::443)?$");
+    matches!(&exchange.outcome, Outcome::UndeclaredHost(host) if registry.is_match(host))
 }
 
 /// The skip for a declared upstream that was down, in a mode that `counts`.
@@ -152,4 +160,23 @@ fn launcher(run: &ServerRun) -> Option<&'static str> {
     let program = Path::new(words.next()?).file_name()?;
     let (name, verbs) = LAUNCHERS.into_iter().find(|(name, _)| program == *name)?;
     (verbs.is_empty() || words.any(|word| verbs.contains(&word.as_str()))).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_registry_is_asked_for_updates() {
+        let refused = |host: &str| Exchange {
+            upstream: String::new(),
+            mode: Mode::Live,
+            request: "GET /".into(),
+            body: Default::default(),
+            outcome: Outcome::UndeclaredHost(host.into()),
+            matching: Default::default(),
+        };
+        assert!(is_update_check(&refused("pypi.org")));
+        assert!(!is_update_check(&refused("catalogue.test")));
+    }
 }
