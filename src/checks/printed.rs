@@ -94,7 +94,9 @@ pub fn exception(printed: &str) -> Option<&str> {
             .filter(|line| !wraps.is_match(line))
     };
     let typed = compiled!(r"^[\w.]*[a-z](?:Error|Exception)(?: \[\w+\])?(?::|$)|^panic:");
-    lines().rfind(|line| typed.is_match(line) || names_one.is_match(line))
+    // A launcher adds an error of its own when the program that it started panics.
+    let panic = lines().find(|line| line.starts_with("panic: "));
+    panic.or_else(|| lines().rfind(|line| typed.is_match(line) || names_one.is_match(line)))
 }
 
 /// `: ` and the line of a dead program's output that most likely names the cause, if there is one.
@@ -168,6 +170,10 @@ mod tests {
         assert_eq!(cause("ERROR: a\nbye"), ": ERROR: a");
         assert_eq!(cause("starting\nno config\n"), ": no config");
         assert_eq!(cause(" \n"), "");
+        assert_eq!(
+            cause("panic: nil map\nError: Command failed"),
+            ": panic: nil map"
+        );
         let warned = "no config\nRuntimeWarning: Enable tracemalloc to get the traceback";
         assert_eq!(cause(warned), ": no config");
         assert_eq!(

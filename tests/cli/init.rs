@@ -151,7 +151,7 @@ fn a_workspace_yields_its_programs_and_not_its_libraries() {
             {"name": "web", "dir": "p/web", "run": "npm start", "url": "http://127.0.0.1:{port}/mcp", "env": {"PORT": "{port}"}},
         ],
     });
-    assert_eq!(config, expected);
+    assert_eq!(without_sandbox(config), expected);
     assert!(!said.contains("Left out"), "{said}");
 }
 

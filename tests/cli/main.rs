@@ -39,6 +39,7 @@ mod parity;
 mod probes;
 mod progress;
 mod record;
+mod released;
 mod secrets;
 mod serve;
 mod sessions;

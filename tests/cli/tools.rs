@@ -59,9 +59,6 @@ cases! {
         def forecast_schema(self): return obj(issued={'type': 'string', 'format': 'date-time'})
         def forecast(self, a): return structured({'issued': '2030-01-02T03:04:05'})
     " => 1, ["fail tool.output .*date-time"];
-    an_image_beside_structured_content: Server [] "
-        def forecast(self, a): return super().forecast(a) | {'content': [{'type': 'image', 'data': 'AAAA', 'mimeType': 'image/png'}]}
-    " => 2, [];
     no_text_copy: Server [] "def forecast(self, a): return super().forecast(a) | {'content': []}" => 2, ["warn tool.text get_forecast"];
 
     destructive: Server [] "

@@ -94,7 +94,7 @@ pub fn judge_text(result: &Value) -> Option<Finding> {
         .filter(|_| value.as_object().is_some_and(|fields| fields.len() == 1))
         .unwrap_or(value);
     let is_empty = inner.is_null() || inner.as_array().is_some_and(Vec::is_empty);
-    (!is_empty && items(&result["content"]).next().is_none()).then(|| {
+    (!is_empty && texts(result).next().is_none()).then(|| {
         TEXT.warn("structuredContent has no text block beside it, so older clients show nothing")
     })
 }

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::definition::name_of;
 use crate::config::CallPolicy;
-use crate::json::entries;
 use crate::text::words;
 
 const READING_VERBS: &str = "analyze calculate check compare compute count describe estimate explain fetch find get has \
@@ -24,8 +23,6 @@ const WRITING_OR_NOUN: &str = "archive block book bookmark build call change cha
 /// Verbs that write in one tool and only compute in another, as `format_table` and `format_date` do.
 const DOUBTFUL_VERBS: &str = "adjust complete compose compress configure customize duplicate empty fill finish fix format \
     generate highlight index make manage new optimize order populate protect repair request resize sort split";
-const PLACES: &str =
-    "dest destination dir directory file filename filepath files folder path paths";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,13 +78,10 @@ fn doubt(tool: &Value) -> Option<&'static str> {
     let writes = |verb: &String| {
         is_in(WRITING_VERBS, verb) || is_in(WRITING_VERBS, verb.trim_end_matches('s'))
     };
-    let mut parameters = entries(&tool["inputSchema"]["properties"]);
     if is_doubtful(name_of(tool)) {
         Some("its name suggests that it may change something")
     } else if description.first().is_some_and(writes) {
         Some("its description suggests that it changes something")
-    } else if parameters.any(|(name, _)| words(name).last().is_some_and(|it| is_in(PLACES, it))) {
-        Some("it takes a path, and nothing says that it only reads")
     } else {
         None
     }
@@ -256,7 +250,6 @@ mod tests {
             assert!(is_called(name, "Gives the answer.", "id"), "{name}");
         }
         assert!(!is_called("jot", "Saves a note.", "text"));
-        assert!(!is_called("convert_to_pdf", "", "outputPath"));
         assert!(is_called("read_pdf", "", "path"));
     }
 

@@ -24,6 +24,7 @@ const REMARK: &str = r"(?ix) ^[^\w\n]{0,8} (?:
     | (?:an?\ )?(?:unexpected\ )?error\ (?:\w+ing|while|during|when|occurred)\b
     | (?:[\w.'-]+\ ){1,4}failed\b(?::|\.|\ (?:with|for|due|after|because)\b|\s*$)
     | [^\n:：,，。]{0,40}(?:失败|失敗|错误|錯誤|出错|エラー)(?:しました|が発生しました)?(?:[:：,，。!！]|\s*$) | 无法|無法
+    | \S+:\ error\b(?::|\ -\ )
     | [^\n]{0,80}\[Errno\ -?\d+\]
 )";
 /// Verdicts on the input, which are the answer itself where judging input is the tool's job.
@@ -51,6 +52,16 @@ pub fn error(
         (text, Some(value)) if text.trim().is_empty() => value.to_string(),
         (text, _) => text,
     };
+    // A tool that is told to give an example of an error does its job by giving one.
+    let asks_for_one = |(name, value): (&String, &Value)| {
+        value == "error"
+            && words(name)
+                .last()
+                .is_some_and(|it| it == "type" || it == "kind")
+    };
+    if entries(arguments).any(asks_for_one) && exchanges.is_empty() {
+        return None;
+    }
     let is_about = |list: &str| {
         words(tool)
             .iter()
@@ -240,6 +251,7 @@ mod tests {
             "Search failed: timeout",
             "Document a.docx does not exist",
             "Invalid station id",
+            "/notes/a.txt: Error - Access denied",
             "Must provide either a city or a station",
             r#"{"valid": false, "message": "Document a does not exist", "report": {}}"#,
             r#"{"error": "no station"}"#,
@@ -273,6 +285,13 @@ mod tests {
         ));
         assert!(!is_error("move_stations", &batch("")));
         assert!(!is_error("run_tests", &batch(failed)));
+    }
+
+    #[test]
+    fn an_error_that_was_asked_for_is_data() {
+        let result = json!({"content": [{"type": "text", "text": "Error: Operation failed"}]});
+        let is_error = |kind| error("get_message", &json!({"kind": kind}), &result, &[]).is_some();
+        assert!(is_error("success") && !is_error("error"));
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::mcp::client::{Failure, Reply, Ticket};
 const POLL: Duration = Duration::from_millis(50);
 /// After the first sign of an outage, and after each one once the server has used that up.
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
-const LATER_PATIENCE: Duration = Duration::from_millis(100);
+const LATER_PATIENCE: Duration = Duration::from_millis(250);
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 
 /// A call that the user vouches for always gets the whole timeout.

@@ -55,7 +55,7 @@ checks! {
         fix: "Register the resource under exactly that URI, and ship the file that it reads.",
     }
     TEXT = "tool.text" {
-        meaning: "Structured content has a text block, or other content, beside it. Without one it is a warning.",
+        meaning: "Structured content has a text block beside it. Without one it is a warning.",
         basis: "Tools, Structured Content: a tool SHOULD also return it as text, which is all that older clients show.",
         fix: "Add a text block with the serialized JSON.",
     }
