@@ -80,13 +80,13 @@ fn every_host_entry_starts_a_sound_server() {
             let words =
                 std::iter::once(&server["command"]).chain(server["args"].as_array().unwrap());
             let line = shlex::try_join(words.map(|word| word.as_str().unwrap())).unwrap();
-            let vouched = if line.contains(" serve") {
+            let needs = if line.contains(" serve") {
                 "--args run={}"
             } else {
-                ""
+                "--writable snapshots"
             };
             let check = format!(
-                "mcp-smoke check --strict {vouched} -- {}",
+                "mcp-smoke check --strict {needs} -- {}",
                 line.replace("/path/to/", "")
             );
             sample.assert_succeeded(&run(&mut shell(&reader::configured(), &check)));
