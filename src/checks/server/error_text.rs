@@ -89,7 +89,7 @@ pub fn fatal_outage(text: &str) -> Option<&str> {
 /// What Python, JavaScript, Go and Rust say of code that is wrong whatever its input. Bytes that
 /// are not UTF-8 are the input's fault.
 const PROGRAMMING_ERRORS: &str = r#"(?x)
-      (?:NameError:\ )?name\ '(?<python>\w+)'\ is\ not\ defined | No\ module\ named\ '?(?<module>[\w.]+)
+      (?:NameError:\ )?name\ '(?<python>[^'\n]+)'\ is\ not\ defined | No\ module\ named\ '?(?<module>[\w.]+)
     | (?::\ |[\n"(])(?<script>[A-Za-z_$][\w$]*)\ is\ not\ defined\s*(?:[\n")]|$)
     | Cannot\ find\ (?:module|package)\ '(?<package>[^']*)'
     | \bUnboundLocalError\b | cannot\ access\ local\ variable | referenced\ before\ assignment | cannot\ import\ name
@@ -105,6 +105,11 @@ const PROGRAMMING_ERRORS: &str = r#"(?x)
     | argument\ must\ be\ [^\n]{1,120}\ Received\ undefined | Converting\ circular\ structure | serialize\ a\ BigInt
     | \bpanic(?::\ |\ recovered|ked\ at) | runtime\ error:\ (?:invalid\ memory|index\ out|slice\ bounds|integer\ divide)
     | interface\ conversion: | assignment\ to\ entry\ in\ nil\ map | called\ `(?:Option|Result)::unwrap"#;
+
+fn programming_errors() -> &'static regex::Regex {
+    // Each Unicode `\w` costs time and memory to compile, and these phrases are ASCII.
+    compiled!(&PROGRAMMING_ERRORS.replace(r"\w", "[[:word:]]"))
+}
 
 /// The line that shows a slip in the server's code. A name that `arguments` supplied, as to a
 /// calculator, is no slip.
@@ -129,7 +134,7 @@ pub fn programming_error(text: &str, arguments: &Value) -> Option<String> {
     };
     let shows_one = |text: &String| {
         let text = format!("\n{text}");
-        let mut found = compiled!(PROGRAMMING_ERRORS).captures_iter(&text);
+        let mut found = programming_errors().captures_iter(&text);
         found.any(|found| !found.iter().skip(1).flatten().any(is_supplied))
     };
     // Loggers wrap long lines.
@@ -149,7 +154,7 @@ fn values(value: &Value) -> String {
 
 /// Whether the line is nothing but an exception's message, as from `return str(error)`.
 pub fn is_bare_slip(line: &str) -> bool {
-    let found = compiled!(PROGRAMMING_ERRORS).find(line);
+    let found = programming_errors().find(line);
     line.len() < 120 && found.is_some_and(|found| !line[..found.start()].trim_end().contains(' '))
 }
 
