@@ -44,8 +44,9 @@ fn assert_serves(project: &Project, sample: &Sample) {
     ));
     let ours = read_repo("smoke.toml");
     let (upstreams_and_defaults, _) = ours.split_once("[[server]]").unwrap();
+    // A launcher such as `uv run` leaves its lock file.
     let target = format!(
-        "[[server]]\nname = 'it'\ndir = {}\nbuild = []\nrun = {}\nera = 'modern'\ntimeout = '10m'",
+        "[[server]]\nname = 'it'\ndir = {}\nbuild = []\nrun = {}\nera = 'modern'\ntimeout = '10m'\nignore = ['run.leftovers']",
         json!(folder(sample)),
         json!(["sh", "-c", start])
     );

@@ -43,6 +43,7 @@ const MENTIONS: &[&str] = &[
     "--silent",
     "-p",
     "cargo build --locked",
+    "cargo install",
     "cargo package",
     "cargo run",
     "env NAME=VALUE",

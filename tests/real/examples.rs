@@ -95,8 +95,10 @@ fn each_one_broken_fails_with_its_own_cause() {
     ];
     smoke_with(&edits, &[]).assert_only(&[
         "fail tool.output get_alerts",
+        "fail test.step known weather: step 1",
         "fail tool.output get_alerts",
         "fail tool.output get_forecast",
+        "fail test.step known weather: step 1",
         "fail wire.framing .*ready",
         "fail build.compile .*outlok",
         "fail client.* .*tools/list",
