@@ -3,10 +3,6 @@
 use super::*;
 use crate::schema::names::Slot;
 
-fn text(description: &str) -> Value {
-    json!({"type": "string", "description": description})
-}
-
 #[test]
 fn defaults_options_and_layouts_are_read_from_a_description() {
     for (name, description, expected) in [

@@ -146,11 +146,7 @@ fn names_and_descriptions_suggest_values() {
         ("url", "e.g. https://real.test/a", "https://example.com/"),
         ("host", "e.g. localhost", "example.com"),
     ] {
-        gives(
-            name,
-            json!({"type": "string", "description": description}),
-            json!(expected),
-        );
+        gives(name, text(description), json!(expected));
     }
     gives("Latitude", json!({"type": "number"}), json!(38.5816));
     gives("lng", json!({"type": "integer"}), json!(-121));

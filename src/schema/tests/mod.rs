@@ -69,3 +69,7 @@ fn too_costly<T>(outcome: Result<T, SchemaError>, part: &str) {
         "{outcome:?}"
     );
 }
+
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
