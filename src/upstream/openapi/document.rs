@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::lazy::Lazy;
 use crate::json::items;
 use crate::pattern::compiled;
 
@@ -16,7 +17,7 @@ const FILES: &str = "x-mcp-smoke-files";
 const MOST_HOPS: usize = 32;
 
 pub struct Document {
-    pub root: Value,
+    root: Lazy,
     /// The description first. A file that is referenced but missing is listed too.
     pub files: Vec<PathBuf>,
     /// Why one of the other files could not be read, by its place among them.
@@ -26,28 +27,24 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path) -> Result<Self, String> {
         let mut room = SIZE_LIMIT + 1;
-        let mut root = parse(path, &mut room)?;
-        match (
-            root["openapi"].to_string().trim_start_matches('"'),
-            root.get("swagger"),
-        ) {
-            (version, _) if version.starts_with("3.") => {}
-            (_, Some(_)) => {
-                return Err("it is Swagger 2.0; convert it to OpenAPI 3 with \
-                            `npx swagger2openapi OLD --outfile NEW`"
-                    .into());
-            }
-            _ => return Err("it does not say `openapi: 3.0` or `openapi: 3.1`".into()),
-        }
-        if !root["paths"].is_object() {
-            return Err("it has no `paths`".into());
-        }
+        let text = read_text(path, &mut room)?;
         let mut files = vec![dunce::canonicalize(path).map_err(|error| error.to_string())?];
+        if !refers_to_files(&text)
+            && let Some(root) = Lazy::object(text.trim_start_matches('\u{feff}'))
+                .filter(|it| check_kind(it).is_ok())
+        {
+            return Ok(Self {
+                root,
+                files,
+                faults: HashMap::new(),
+            });
+        }
+        let mut root = parse(path, &text)?;
         link(&mut root, 0, &mut files);
         let (mut others, mut faults) = (Vec::new(), HashMap::new());
         while let Some(path) = files.get(others.len() + 1) {
             // A missing or broken file spoils only the operations that need it.
-            let mut other = match parse(path, &mut room) {
+            let mut other = match read_text(path, &mut room).and_then(|text| parse(path, &text)) {
                 Err(why) if room == 0 => return Err(format!("with {}, {why}", path.display())),
                 Err(why) => {
                     faults.insert(others.len(), format!("{}: {why}", path.display()));
@@ -58,7 +55,11 @@ impl Document {
             link(&mut other, others.len() + 1, &mut files);
             others.push(other);
         }
-        root[FILES] = others.into();
+        if let Some(fields) = root.as_object_mut() {
+            fields.insert(FILES.into(), others.into());
+        }
+        let root = root.into();
+        check_kind(&root)?;
         Ok(Self {
             root,
             files,
@@ -66,15 +67,18 @@ impl Document {
         })
     }
 
+    /// What is at a JSON pointer, or null.
+    pub fn get(&self, pointer: &str) -> &Value {
+        self.root.get(pointer)
+    }
+
     /// What a reference points at.
     pub fn at(&self, reference: &str) -> Result<&Value, String> {
         let Some(pointer) = reference.strip_prefix('#') else {
             return Err(format!("it refers to {reference}, which is never fetched"));
         };
-        let found = self
-            .root
-            .pointer(&percent_decode_str(pointer).decode_utf8_lossy());
-        found.filter(|it| !it.is_null()).ok_or_else(|| {
+        let found = self.get(&percent_decode_str(pointer).decode_utf8_lossy());
+        Some(found).filter(|it| !it.is_null()).ok_or_else(|| {
             let place = pointer
                 .strip_prefix(&format!("/{FILES}/"))
                 .and_then(|rest| {
@@ -111,23 +115,41 @@ impl Document {
 impl Drop for Document {
     // Freeing a large one takes about half as long as reading it, and a run need not wait.
     fn drop(&mut self) {
-        let root = self.root.take();
+        let root = std::mem::take(&mut self.root);
         let _ = std::thread::Builder::new().spawn(move || drop(root));
     }
 }
 
 /// The files of the description at `path`. One that refers to no other is not parsed.
 pub fn files_of(path: &Path) -> Vec<PathBuf> {
-    let is_sound = path
-        .metadata()
-        .is_ok_and(|it| it.is_file() && it.len() <= SIZE_LIMIT);
-    let text = is_sound
-        .then(|| std::fs::read_to_string(path).ok())
-        .flatten();
-    let refers =
-        text.is_some_and(|it| compiled!(r#"\$ref["']?\s*:\s*["']?[^#"'\s]"#).is_match(&it));
+    let refers = read_text(path, &mut (SIZE_LIMIT + 1)).is_ok_and(|it| refers_to_files(&it));
     let document = refers.then(|| Document::read(path).ok()).flatten();
     document.map_or_else(|| vec![path.to_owned()], |it| it.files.clone())
+}
+
+fn refers_to_files(text: &str) -> bool {
+    compiled!(r#"\$ref["']?\s*:\s*["']?[^#"'\s]"#).is_match(text)
+        || compiled!(r#""mapping"\s*:\s*\{[^}]*:\s*"[^#"]+[#/]"#).is_match(text)
+}
+
+fn check_kind(root: &Lazy) -> Result<(), &'static str> {
+    if root
+        .get("/openapi")
+        .to_string()
+        .trim_start_matches('"')
+        .starts_with("3.")
+    {
+        root.get("/paths")
+            .as_object()
+            .map(drop)
+            .ok_or("it has no `paths`")
+    } else if root.get("/swagger").is_null() {
+        Err("it does not say `openapi: 3.0` or `openapi: 3.1`")
+    } else {
+        Err(
+            "it is Swagger 2.0; convert it to OpenAPI 3 with `npx swagger2openapi OLD --outfile NEW`",
+        )
+    }
 }
 
 /// The URLs in a list of `servers`, with each default and listed value of their variables.
@@ -151,7 +173,7 @@ pub fn server_urls(servers: &Value) -> Vec<String> {
     all
 }
 
-fn parse(path: &Path, room: &mut u64) -> Result<Value, String> {
+fn read_text(path: &Path, room: &mut u64) -> Result<String, String> {
     let file = std::fs::metadata(path).map_err(|error| error.to_string())?;
     if !file.is_file() {
         return Err("it is not a file".into());
@@ -164,7 +186,10 @@ fn parse(path: &Path, room: &mut u64) -> Result<Value, String> {
         ));
     }
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
-    let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
+    String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as UTF-8".into())
+}
+
+fn parse(path: &Path, text: &str) -> Result<Value, String> {
     let text = text.trim_start_matches('\u{feff}');
     if path
         .extension()
@@ -237,4 +262,24 @@ fn point(reference: &mut String, own: usize, files: &mut Vec<PathBuf>) {
         0 => format!("#{pointer}"),
         _ => format!("#/{FILES}/{}{pointer}", index - 1),
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::refers_to_files;
+
+    #[test]
+    fn a_file_is_named_by_a_reference_or_by_a_mapping() {
+        for (text, is_named) in [
+            (r#"{"$ref": "pets.json#/Cat"}"#, true),
+            ("$ref: ./pets.yaml", true),
+            (r#"{"mapping": {"cat": "Cat", "dog": "./dog.json"}}"#, true),
+            (
+                r##"{"$ref": "#/Cat", "mapping": {"cat": "Cat", "dog": "#/Dog"}, "a": "b/c"}"##,
+                false,
+            ),
+        ] {
+            assert_eq!(refers_to_files(text), is_named, "{text}");
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! A stand-in that answers from an API's OpenAPI description.
 //!
 //! The document stays plain JSON, and only the operation that a request names is interpreted. So a
-//! large description costs one parse, and a bad operation spoils no other.
+//! large description costs little, and a bad operation spoils no other.
 
 mod decode;
 mod document;
+mod lazy;
 mod paging;
 mod request;
 mod response;
@@ -49,7 +50,7 @@ impl Description {
 
     /// Whether one of its `servers` is on the host of `url`.
     pub fn describes(&self, url: &Url) -> bool {
-        let servers = server_urls(&self.document.root["servers"]);
+        let servers = server_urls(self.document.get("/servers"));
         servers
             .iter()
             .filter_map(|it| url.join(it).ok().filter(|_| it.contains("//")))

@@ -232,19 +232,18 @@ impl Check<'_> {
     }
 
     fn schemes(&self) -> impl Iterator<Item = &Value> {
-        let schemes = entries(&self.document.root["components"]["securitySchemes"]);
+        let schemes = entries(self.document.get("/components/securitySchemes"));
         schemes.filter_map(|(_, it)| self.document.resolve(it).ok())
     }
 
     /// Where the operation wants a credential, unless one of its ways to give them was used.
     fn missing_credential(&self) -> Option<String> {
-        let root = &self.document.root;
         let ways = self
             .route
             .operation
             .definition
             .get("security")
-            .unwrap_or(&root["security"]);
+            .unwrap_or(self.document.get("/security"));
         let has = |place, wanted: &str| {
             self.sent(place).iter().any(|(name, value)| {
                 // A server whose variable is not set sends the scheme, with a word for nothing.
@@ -260,7 +259,7 @@ impl Check<'_> {
             entries(way).find_map(|(name, _)| {
                 let scheme = self
                     .document
-                    .resolve(&root["components"]["securitySchemes"][name])
+                    .resolve(&self.document.get("/components/securitySchemes")[name])
                     .ok()?;
                 let (place, name) = match scheme["type"].as_str()? {
                     "apiKey" => (scheme["in"].as_str()?, scheme["name"].as_str()?),

@@ -87,7 +87,7 @@ pub struct Router<'a> {
 impl<'a> Router<'a> {
     fn operations(&self) -> impl Iterator<Item = Operation<'a>> {
         let document = self.document;
-        entries(&document.root["paths"]).flat_map(move |(template, item)| {
+        entries(document.get("/paths")).flat_map(move |(template, item)| {
             let item = document.resolve(item).unwrap_or(item);
             METHODS.into_iter().filter_map(move |method| {
                 Some(Operation {
@@ -102,9 +102,14 @@ impl<'a> Router<'a> {
 
     /// What is left of `path` under each base path of `operation`.
     fn under_bases<'p>(&self, operation: &Operation, path: &'p [&'p str]) -> Vec<&'p [&'p str]> {
-        let owners = [operation.definition, operation.item, &self.document.root];
-        let mut lists = owners.into_iter().map(|it| server_urls(&it["servers"]));
+        let lists = [
+            &operation.definition["servers"],
+            &operation.item["servers"],
+            self.document.get("/servers"),
+        ];
         let urls = lists
+            .into_iter()
+            .map(server_urls)
             .find(|urls| !urls.is_empty())
             .unwrap_or_else(|| vec![String::new()]);
         let described = urls.iter().map(|url| match url.split_once("//") {
@@ -181,7 +186,7 @@ impl<'a> Router<'a> {
         let (_, operation, is_under_base) = scored
             .filter(|it| it.0 > 0.4)
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let server = server_urls(&self.document.root["servers"])
+        let server = server_urls(self.document.get("/servers"))
             .into_iter()
             .next()
             .filter(|_| !is_under_base);
