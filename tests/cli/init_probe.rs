@@ -97,3 +97,29 @@ fn a_server_that_will_not_start_is_told_what_to_set() {
         assert_eq!(project.read("smoke.toml"), before);
     }
 }
+
+#[test]
+fn steps_with_paths_in_the_fresh_folder_are_kept() {
+    let (project, _) = project(
+        "
+        def tools(self):
+            path = {'type': 'string'}
+            return [tool('write_file', obj(path=path)), tool('list_directory', obj(directory=path)), tool('git_status', obj(repo_path=path))]
+        def said(self, text): return {'content': [{'type': 'text', 'text': text}]}
+        def write_file(self, path): open(path, 'w').close(); return self.said('Wrote to ' + path)
+        def list_directory(self, directory): return self.said(str(len(os.listdir(directory))))
+        def git_status(self, repo_path): return self.said('clean') if os.path.isdir(repo_path + '/.git') else refusal('no repository')",
+    );
+    if has_sandbox(&project) {
+        let said = project.run(&["init", "--probe"]).stdout;
+        assert!(
+            said.contains("a test of 3 steps"),
+            "{said}{}",
+            project.read("smoke.toml")
+        );
+        project
+            .smoke(&["--test", "first calls"])
+            .assert_clean()
+            .assert_verified(3);
+    }
+}

@@ -43,7 +43,7 @@ pub fn add(text: &str, header: usize, addition: &Addition) -> String {
         addition
             .keys
             .iter()
-            .map(|key| format!("{key}{newline}"))
+            .map(|key| format!("{key}\n").replace('\n', newline))
             .collect(),
     );
     lines.concat()

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::checks::server::Success;
 use crate::config::template::{as_text, escaped};
-use crate::config::toml_arguments;
+use crate::config::{TMP, toml_arguments};
 use crate::text::words;
 
 pub const NAME: &str = "first calls";
@@ -32,6 +32,7 @@ pub fn steps(calls: &[&Success]) -> Vec<String> {
                 .map(|it| it.1.clone());
             if name.is_none()
                 && !ours.contains(&value)
+                && *value != TMP
                 && let Some((source, capture)) = origin(&calls[..at], key, value)
             {
                 let stem = Some(words(key).join("_"))
@@ -69,7 +70,7 @@ pub fn steps(calls: &[&Success]) -> Vec<String> {
             .chain(&ours[..before])
             .filter_map(|it| it.as_str());
         stored.push(sent.find(|it| {
-            it.len() >= SHORTEST_ASSERTED && !it.contains("{tmp}") && shows(&call.answer.text, it)
+            it.len() >= SHORTEST_ASSERTED && !it.contains(TMP) && shows(&call.answer.text, it)
         }));
     }
     let lines = calls.iter().zip(written).zip(stored).zip(saves);
@@ -152,7 +153,7 @@ fn origin(earlier: &[&Success], key: &str, value: &Value) -> Option<(usize, toml
         let lead = crate::pattern::compiled!(r"\pL+[^\w\n]{1,4}$").find(&text[..start])?;
         let signs: String = "-./:@"
             .chars()
-            .filter(|sign| wanted.contains(*sign))
+            .filter(|sign| wanted.contains(*sign) || wanted.contains(TMP))
             .collect();
         let regex = format!(
             r"{}([\w{}]+)",

@@ -116,6 +116,15 @@ impl Subject<'_> {
                 (addition, explored) = (other, better);
             }
         }
+        if let Some(line) = remedies::repository(&explored).filter(|_| server.setup.is_empty()) {
+            let mut other = addition.clone();
+            other.keys.push(line);
+            if let Ok(lasting) = self.explore(&other).await
+                && !lasting.calls.is_empty()
+            {
+                (addition, explored) = (other, lasting);
+            }
+        }
         if explored.tools.is_empty()
             && let Some(Finding {
                 message, detail, ..

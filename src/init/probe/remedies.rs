@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::checks::server::Explored;
+use crate::checks::server::{Explored, REPOSITORY};
 use crate::config::{TMP, Target};
 use crate::init::settings::variable_read;
 use crate::outcome::Finding;
@@ -67,6 +67,30 @@ pub fn candidates(target: &Target, explored: &Explored) -> Vec<String> {
     run.into_iter()
         .chain(stores(target, &explored.findings))
         .collect()
+}
+
+/// The line that makes a git repository in each process, where calls worked on our sample one.
+pub fn repository(explored: &Explored) -> Option<String> {
+    let sample = format!("\"{TMP}/{REPOSITORY}\"");
+    let mut sent = explored.calls.iter().map(|it| it.arguments.to_string());
+    sent.any(|it| it.contains(&sample)).then(|| {
+        let commands = [
+            "init -q -b main",
+            "config user.name test",
+            "config user.email test@example.com",
+            "commit -q --allow-empty --no-gpg-sign --no-verify -m first",
+        ];
+        let words = |rest: &str| {
+            Vec::from_iter(
+                ["git", "-C", TMP]
+                    .into_iter()
+                    .chain(rest.split(' '))
+                    .map(str::to_owned),
+            )
+        };
+        let lines = commands.map(|it| format!("  {},\n", toml::Value::from(words(it))));
+        format!("setup = [\n{}]", lines.concat())
+    })
 }
 
 /// Where the sandbox denied something: lines of `env` that may move it into `{tmp}`.

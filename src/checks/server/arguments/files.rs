@@ -44,7 +44,7 @@ const FORMATS: &[(&str, &str)] = &[
 const DOCUMENTS: &str = "file document doc workbook spreadsheet presentation notebook";
 const FOLDERS: &str = "directory dir folder repo repository project";
 const OUTPUTS: &str = "out output outfile destination dest dst new save export to";
-const REPOSITORY: &str = "repository";
+pub const REPOSITORY: &str = "repository";
 
 /// A path for a parameter.
 pub struct Place {

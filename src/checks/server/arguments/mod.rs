@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use files::Files;
+pub use files::REPOSITORY;
 use memory::Memory;
 use options::Options;
 pub use purpose::call_order;
