@@ -214,3 +214,35 @@ fn init_proposes_the_description_of_a_host_that_the_server_calls() {
         "my specs/tides.yaml"
     );
 }
+
+#[test]
+fn requests_at_start_up_and_for_resources_are_held_against_the_description_too() {
+    let body = r#"
+def fetch(self, path):
+    import urllib.request as U
+    body = json.dumps({"query": "tide", **({"limt": 1} if path == os.environ["SLIP"] else {})}).encode()
+    U.urlopen(U.Request(os.environ["API_BASE"] + "/search/" + path, body, {"content-type": "application/json", "x-key": "k"}))
+def run(self): self.fetch("start"); super().run()
+def read(self): self.fetch("note"); return super().read()
+"#;
+    let test = "[[server.test]]\nname = 't'\nsteps = [{ read = 'note://a' }]";
+    for (slip, more, flags, is_found) in [
+        ("none", "", &["--deep"][..], false),
+        ("start", "", &[], true),
+        ("note", "", &["--deep"], true),
+        ("note", test, &[], true),
+    ] {
+        let upstream = format!("{OPENAPI}\nenv = 'API_BASE'");
+        let project = project(&upstream, &format!("env.SLIP = '{slip}'\n{more}"));
+        project.write("server.py", source("Library", body));
+        let run = project.smoke(&[flags, &["--era", "legacy"]].concat());
+        let is_warning =
+            |it: &String| it.starts_with("warn upstream.request") && it.contains("limt");
+        assert_eq!(
+            run.problems().iter().any(is_warning),
+            is_found,
+            "{slip}: {:?}",
+            run.problems()
+        );
+    }
+}

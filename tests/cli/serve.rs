@@ -185,6 +185,27 @@ fn an_edited_fixture_is_not_served_stale() {
 }
 
 #[test]
+fn an_edited_description_is_not_served_stale() {
+    let body = "
+        def alerts(self, a):
+            import urllib.request
+            return structured(json.load(urllib.request.urlopen(os.environ['API'] + '/a')))";
+    let project = project(
+        &[("a", body)],
+        "upstream = 'api'\n[upstream.api]\nurl = 'https://api.test'\nenv = 'API'\nopenapi = 'api.json'",
+    );
+    let describing = |example: Value| {
+        let success = json!({"200": {"content": {"application/json": {"example": example}}}});
+        json!({"openapi": "3.1.0", "paths": {"/a": {"get": {"responses": success}}}}).to_string()
+    };
+    project.write("api.json", describing(json!([])));
+    let mut serve = Serve::start(&project, &["--prewarm"]);
+    assert_eq!(serve.run(json!({})), ("pass".into(), true));
+    project.write("api.json", describing(json!([1])));
+    assert_eq!(serve.run(json!({})), ("fail".into(), false));
+}
+
+#[test]
 fn only_the_chosen_tools_are_called() {
     let project = project(&[("a", "def alerts(self, a): return structured({})")], "");
     let mut serve = Serve::start(&project, &[]);

@@ -94,6 +94,35 @@ fn reruns_only_what_was_edited_and_not_for_its_own_files() {
 }
 
 #[test]
+fn an_edit_of_an_api_description_or_of_a_file_that_it_names_runs_the_server_again() {
+    let description = |paths: &str| format!("{{\"openapi\": \"3.1.0\", \"paths\": {paths}}}");
+    let config = "[upstream.api]\nurl = 'https://api.test'\nopenapi = 'specs/api.json'\n\
+                  [[server]]\nname = 'a'\ndir = 'a'\nbuild = []\nrun = 'sh run.sh'\nupstream = 'api'";
+    let watching = Watching::of(Project::with(&[
+        ("smoke.toml", config),
+        ("specs/api.json", &description("{}")),
+        ("specs/item.json", "{}"),
+        (
+            "a/run.sh",
+            "cd ..; echo > runs/$(cat specs/* | wc -c | tr -d ' ')",
+        ),
+        ("runs/.keep", ""),
+    ]));
+    let await_run = || {
+        let sizes = ["specs/api.json", "specs/item.json"].map(|it| watching.project.read(it).len());
+        watching.await_file(&format!("runs/{}", sizes[0] + sizes[1]));
+    };
+    await_run();
+    watching.project.write(
+        "specs/api.json",
+        description(r#"{"/a": {"$ref": "item.json"}}"#),
+    );
+    await_run();
+    watching.project.write("specs/item.json", r#"{"get": {}}"#);
+    await_run();
+}
+
+#[test]
 fn an_edit_during_a_run_is_not_lost() {
     let watching = Watching::start("sh word.sh | grep -q y || { echo 'echo y' > word.sh; exit; }");
     watching.await_file("runs/a-1-y");

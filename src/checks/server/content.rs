@@ -7,6 +7,7 @@ use super::attempt::{self, Attempt, Request};
 use super::call_error::{self, Asked};
 use super::driver::Driver;
 use super::policy::Source;
+use crate::checks::upstream;
 use crate::config::CallPolicy;
 use crate::json::{entries, items};
 use crate::mcp::code;
@@ -26,11 +27,7 @@ pub async fn read(server: &mut Driver<'_>) -> Option<()> {
     }
     let mut to_complete = Vec::new();
     for (uri, _) in first_of(server, RESOURCES) {
-        let attempt = attempt::make(
-            server,
-            &Request::new("resources/read", &uri, json!({"uri": uri})),
-        )
-        .await?;
+        let attempt = ask(server, "resources/read", &uri, json!({"uri": uri})).await?;
         server.add([judge_listed(server.run, &RESOURCE, &json!({}), &attempt).about(uri)]);
     }
     for (name, prompt) in first_of(server, PROMPTS) {
@@ -38,7 +35,7 @@ pub async fn read(server: &mut Driver<'_>) -> Option<()> {
         let described = required.filter_map(|it| Some((it["name"].as_str()?, &it["description"])));
         let arguments = made_up(described).await;
         let params = json!({"name": name, "arguments": arguments});
-        let attempt = attempt::make(server, &Request::new("prompts/get", &name, params)).await?;
+        let attempt = ask(server, "prompts/get", &name, params).await?;
         server.add([judge_listed(server.run, &PROMPT, &arguments, &attempt).about(&name)]);
         let first = prompt["arguments"][0]["name"].as_str();
         to_complete
@@ -61,11 +58,7 @@ pub async fn read(server: &mut Driver<'_>) -> Option<()> {
                 _ => String::new(),
             }
         });
-        let attempt = attempt::make(
-            server,
-            &Request::new("resources/read", &text, json!({"uri": uri})),
-        )
-        .await?;
+        let attempt = ask(server, "resources/read", &text, json!({"uri": uri})).await?;
         server.add(
             judge_guess(server.run, &TEMPLATE, "resources/read", &values, &attempt)
                 .map(|it| it.about(&text)),
@@ -77,13 +70,26 @@ pub async fn read(server: &mut Driver<'_>) -> Option<()> {
         );
     }
     for (method, params) in declared_requests(server, to_complete) {
-        let attempt = attempt::make(server, &Request::new(method, method, params.clone())).await?;
+        let attempt = ask(server, method, method, params.clone()).await?;
         server.add(
             judge_guess(server.run, &DECLARED, method, &params, &attempt)
                 .map(|it| it.about(method)),
         );
     }
     Some(())
+}
+
+/// Makes a request, and reports what an API's description has against those that it led to.
+async fn ask(
+    server: &mut Driver<'_>,
+    method: &str,
+    subject: &str,
+    params: Value,
+) -> Option<Attempt> {
+    let attempt = attempt::make(server, &Request::new(method, subject, params.clone())).await?;
+    let remarks = upstream::against_description(&attempt.exchanges, Some(&params));
+    server.add(remarks.into_iter().map(|it| it.about(subject)));
+    Some(attempt)
 }
 
 const NOT_IN_A_SEGMENT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC

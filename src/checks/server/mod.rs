@@ -28,6 +28,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use arguments::REPOSITORY;
 use calling::Called;
 use definition::Tool;
 use driver::Driver;
@@ -189,6 +190,10 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
     let mut legacy = (run.era == EraChoice::Both).then_some(true);
     let (mut seen, mut if_modern_only) = (None, None);
     let (process, mut findings) = lifecycle::open(run, &log, first_wanted(run.era), true).await;
+    findings.extend(super::upstream::against_description(
+        &run.upstreams.since(0),
+        None,
+    ));
     if let Some(process) = process {
         let mut server = Driver::new(run, &log, &mut findings, process);
         let pass = result.test_session(&mut server).await;

@@ -18,6 +18,7 @@ use super::definition::Tool;
 use super::driver::Driver;
 use super::policy::Source;
 use super::{calling, excuse, listing};
+use crate::checks::upstream;
 use crate::config::template::as_text;
 use crate::config::{Action, Step, Test};
 use crate::json::{entries, shortened};
@@ -247,7 +248,7 @@ impl Tester<'_, '_> {
                     .success(run, asked)
                     .err()
                     .unwrap_or_else(|| STEP.pass("")),
-                Vec::new(),
+                upstream::against_description(&attempt.exchanges, None),
             ),
         };
         remarks
