@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::depth::Depth;
 use super::output::OutputArgs;
-use super::{CommandResult, invocation, known_check};
+use super::{CommandResult, help, invocation, known_check};
 use crate::config::{self, Server};
 use crate::net;
 use crate::process::CommandSpec;
@@ -14,10 +14,11 @@ use crate::runner::Standalone;
 use crate::secrets::{Redactor, secrets_of_arguments, secrets_of_header, secrets_of_url};
 
 const EXAMPLES: &str = r#"Examples:
-  mcp-smoke check -- python server.py
+  mcp-smoke check --sandbox -- python server.py
   mcp-smoke check --sandbox --env 'STORE={tmp}/notes.json' -- node dist/index.js
   mcp-smoke check --deep --args 'get_alerts={"state":"CA"}' -- node build/index.js
   mcp-smoke check --url https://example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  mcp-smoke check --url https://example.com/mcp --oauth
   mcp-smoke check --url 'http://127.0.0.1:{port}/mcp' -- ./server --port '{port}'"#;
 
 /// Test one server, with no config
@@ -27,41 +28,41 @@ pub struct Args {
     /// The command that starts the server
     #[arg(last = true, value_name = "CMD", required_unless_present_any = ["url", "unix_socket"])]
     command: Vec<String>,
-    /// Its Streamable HTTP endpoint. With a command, {port} in both is a free port
-    #[arg(long)]
-    url: Option<String>,
-    /// An HTTP header; ${NAME} comes from the environment. Repeatable
-    #[arg(long = "header", value_name = "NAME: VALUE")]
-    headers: Vec<String>,
-    /// Log in when the server asks for a token
-    #[arg(long, requires = "url")]
-    oauth: bool,
-    /// Log in as this client; ${NAME} comes from the environment
-    #[arg(long, value_name = "ID[:SECRET]", requires = "url")]
-    oauth_client: Option<String>,
-    /// Reach HTTP through this socket [default URL: http://localhost/mcp]
-    #[arg(long, value_name = "PATH")]
-    unix_socket: Option<PathBuf>,
-    /// Arguments for a tool that you vouch for. Repeatable
-    #[arg(long, value_name = "TOOL=JSON", value_parser = tool_arguments)]
-    args: Vec<(String, Value)>,
     /// A variable for the server; {tmp} is a fresh folder, here and in CMD. Repeatable
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<String>,
+    /// Arguments for a tool that you vouch for. Repeatable
+    #[arg(long, value_name = "TOOL=JSON", value_parser = tool_arguments, help_heading = help::CALLS)]
+    args: Vec<(String, Value)>,
     /// A file or folder that the server may change in the sandbox. Repeatable
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", help_heading = help::SANDBOX)]
     writable: Vec<PathBuf>,
     /// A tool that must not be called, and why. Repeatable
-    #[arg(long, value_name = "TOOL[=REASON]")]
+    #[arg(long, value_name = "TOOL[=REASON]", help_heading = help::CALLS)]
     except: Vec<String>,
     /// Compare with the snapshot in this folder
-    #[arg(long, value_name = "DIR", required_if_eq("update_snapshots", "true"))]
+    #[arg(long, value_name = "DIR", required_if_eq("update_snapshots", "true"), help_heading = help::CHECKS)]
     snapshot: Option<PathBuf>,
     /// Silence a check. Repeatable
-    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = known_check)]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = known_check, help_heading = help::CHECKS)]
     ignore: Vec<String>,
     #[command(flatten)]
     depth: Depth,
+    /// Its Streamable HTTP endpoint. With a command, {port} in both is a free port
+    #[arg(long, help_heading = help::HTTP)]
+    url: Option<String>,
+    /// An HTTP header; ${NAME} comes from the environment. Repeatable
+    #[arg(long = "header", value_name = "NAME: VALUE", help_heading = help::HTTP)]
+    headers: Vec<String>,
+    /// Log in when the server asks for a token
+    #[arg(long, requires = "url", help_heading = help::HTTP)]
+    oauth: bool,
+    /// Log in as this client; ${NAME} comes from the environment
+    #[arg(long, value_name = "ID[:SECRET]", requires = "url", help_heading = help::HTTP)]
+    oauth_client: Option<String>,
+    /// Reach HTTP through this socket [default URL: http://localhost/mcp]
+    #[arg(long, value_name = "PATH", help_heading = help::HTTP)]
+    unix_socket: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
 }

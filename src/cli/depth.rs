@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
+use super::help;
 use crate::config::CallPolicy;
 use crate::mcp::EraChoice;
 use crate::outcome::catalogue::host::Host;
@@ -11,29 +12,29 @@ use crate::runner::Options;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Depth {
-    /// Also test both eras, protocol probes, upstream faults, client scenarios, chats, pairs and parity
-    #[arg(long)]
+    /// Also test both eras, protocol probes, upstream faults, starts as hosts make them, and more of clients
+    #[arg(long, help_heading = help::CHECKS)]
     pub deep: bool,
     /// Confine stdio servers to scratch folders and stand-ins, and call every tool
-    #[arg(long, overrides_with = "no_sandbox")]
+    #[arg(long, overrides_with = "no_sandbox", help_heading = help::SANDBOX)]
     sandbox: bool,
     /// Do not confine servers, whatever the config says
-    #[arg(long)]
+    #[arg(long, help_heading = help::SANDBOX)]
     no_sandbox: bool,
     /// The era to test servers in [default: auto]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, help_heading = help::CHECKS)]
     era: Option<EraChoice>,
     /// Which tools to call [default: safe; every tool in the sandbox; read-only for a remote URL]
-    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    #[arg(long, value_name = "POLICY", ignore_case = true, help_heading = help::CALLS)]
     call: Option<CallPolicy>,
     /// Apply every rule of these hosts, and fail on what they would lose
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true, help_heading = help::CHECKS)]
     hosts: Option<Vec<Host>>,
     /// Limit on each wait for a server, and on a client's whole run [default: 30s]
-    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_timeout)]
+    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_timeout, help_heading = help::CHECKS)]
     timeout: Option<Duration>,
     /// Write snapshots, rather than comparing with them
-    #[arg(long)]
+    #[arg(long, help_heading = help::CHECKS)]
     pub update_snapshots: bool,
 }
 

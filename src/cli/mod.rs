@@ -6,6 +6,7 @@ mod completions;
 mod depth;
 mod doctor;
 mod explain;
+mod help;
 mod init;
 mod invocation;
 mod list;
@@ -27,7 +28,7 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::outcome::catalogue;
 use crate::process;
@@ -128,17 +129,20 @@ fn share_one_heap() {
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
-    let command = Cli::try_parse().inspect_err(|error| {
-        // In `report --json smoke.json`, the file is most likely meant as the input.
-        let runs = |word: OsString| {
-            ["smoke", "check", "check-client"]
-                .iter()
-                .any(|it| word == *it)
-        };
-        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(runs) {
-            report_files::remove_stale();
-        }
-    });
+    let matches = help::grouped(Cli::command()).try_get_matches();
+    let command = matches
+        .and_then(|it| Cli::from_arg_matches(&it))
+        .inspect_err(|error| {
+            // In `report --json smoke.json`, the file is most likely meant as the input.
+            let runs = |word: OsString| {
+                ["smoke", "check", "check-client"]
+                    .iter()
+                    .any(|it| word == *it)
+            };
+            if error.use_stderr() && std::env::args_os().nth(1).is_some_and(runs) {
+                report_files::remove_stale();
+            }
+        });
     let command = command.unwrap_or_else(|error| error.exit()).command;
     share_one_heap();
     trace::start();

@@ -7,7 +7,7 @@ use crate::config::{self, Config, ConfigError, Lang, SelectError, Target};
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Selection {
     /// Only these targets
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", help_heading = None)]
     pub names: Vec<String>,
 
     /// Only targets in these languages: python, typescript, rust, go (or py, ts, rs)

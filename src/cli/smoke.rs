@@ -6,7 +6,7 @@ use super::depth::{Depth, flag};
 use super::output::{OutputArgs, unless_none_ran};
 use super::selection::Selection;
 use super::watch::{Standing, watch};
-use super::{CommandResult, invocation, say};
+use super::{CommandResult, help, invocation, say};
 use crate::config::{Config, Role, Target};
 use crate::outcome::{Report, Shard};
 use crate::runner::{self, Job, Options, Runner, Settings};
@@ -18,42 +18,44 @@ Examples:
   mcp-smoke smoke                        everything in smoke.toml
   mcp-smoke smoke weather-go -v          one target, with its transcript
   mcp-smoke smoke --lang py,ts --watch   again after each edit
+  mcp-smoke smoke --test 'round trip'    one test, and no other call
+  mcp-smoke smoke --packaged             what users would install
   mcp-smoke smoke --deep --strict        all checks, and no warning or skip";
 
 /// Build and test the targets of smoke.toml
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = help::TARGETS)]
     selection: Selection,
     #[command(flatten)]
     depth: Depth,
     /// Run only this test of smoke.toml, and make no other call. Repeatable
-    #[arg(long = "test", value_name = "NAME", conflicts_with_all = ["update_snapshots", "build_only"])]
+    #[arg(long = "test", value_name = "NAME", conflicts_with_all = ["update_snapshots", "build_only"], help_heading = help::CALLS)]
     tests: Vec<String>,
     /// Where servers' API requests go [default: stand-in with fixtures or `openapi`, else live]
-    #[arg(long, value_name = "MODE", ignore_case = true)]
+    #[arg(long, value_name = "MODE", ignore_case = true, help_heading = help::CHECKS)]
     upstream: Option<Mode>,
     /// Which versions of the dependencies to build on
-    #[arg(long, default_value = "locked", ignore_case = true)]
+    #[arg(long, default_value = "locked", ignore_case = true, help_heading = help::BUILDS)]
     deps: DepsChoice,
     /// Pack each target as for publishing, install it afresh, and test that
-    #[arg(long)]
+    #[arg(long, help_heading = help::BUILDS)]
     packaged: bool,
     /// How many targets run at once [default: one for each core]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", help_heading = help::TARGETS)]
     jobs: Option<NonZeroUsize>,
     /// Run only part K of N; `report` merges the parts
-    #[arg(long, value_name = "K/N", conflicts_with = "watch")]
+    #[arg(long, value_name = "K/N", conflicts_with = "watch", help_heading = help::TARGETS)]
     shard: Option<Shard>,
     /// Keep running, and test a target again when its inputs change
-    #[arg(long)]
+    #[arg(long, help_heading = help::TARGETS)]
     watch: bool,
     /// Build even what has not changed
-    #[arg(long)]
+    #[arg(long, help_heading = help::BUILDS)]
     no_cache: bool,
     /// Build, and test nothing
-    #[arg(long, conflicts_with_all = ["deep", "strict", "update_snapshots"])]
+    #[arg(long, conflicts_with_all = ["deep", "strict", "update_snapshots"], help_heading = help::BUILDS)]
     build_only: bool,
     #[command(flatten)]
     output: OutputArgs,
