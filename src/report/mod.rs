@@ -1,6 +1,7 @@
 //! The outcome of a run into each format.
 
 mod destination;
+mod frames;
 pub mod github;
 mod grouping;
 mod hosts;

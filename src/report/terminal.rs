@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 
-use super::Overview;
+use super::{Overview, frames};
 use crate::outcome::{Finding, Status, TargetReport, ToolReport, ToolState};
 use crate::text::{count, excerpt};
 
@@ -103,7 +103,11 @@ impl Terminal {
         if let Some(place) = &finding.place {
             lines.push(self.dim(&format!("    at {}:{}", place.file, place.line)));
         }
-        lines.extend(finding.detail.lines().map(|line| self.quoted(line)));
+        let detail = match self.verbose {
+            true => finding.detail.as_str().into(),
+            false => frames::folded(&finding.detail),
+        };
+        lines.extend(detail.lines().map(|line| self.quoted(line)));
         lines
     }
 
