@@ -100,6 +100,26 @@ fn the_first_command_prints_the_table_in_the_readme() {
 }
 
 #[test]
+#[ignore = "builds a copy of the Python example"]
+fn a_mistyped_name_gives_the_failure_in_the_readme() {
+    let outputs = Vec::from_iter(
+        all(Kind::Output)
+            .into_iter()
+            .filter(|it| it.page == OF_EXAMPLES),
+    );
+    let [_table, failure] = outputs[..] else {
+        panic!("no test prints all of {outputs:?}")
+    };
+    let (project, file) = (Project::new(), "examples/weather-server-python/weather.py");
+    project.copy_from_repo(&["smoke.toml", "helpers", "examples"]);
+    project.write(
+        file,
+        project.read(file).replace("in periods[", "in period["),
+    );
+    assert_shown(failure, &project.run(&["smoke", "weather-python"]));
+}
+
+#[test]
 #[ignore = "runs cargo in the checkout"]
 fn the_install_command_gives_a_working_binary() {
     let _turn = turn();

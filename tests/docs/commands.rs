@@ -50,6 +50,9 @@ fn the_blocks_of_each_page_succeed_in_order() {
     let origin = Origin::start(&["200"]);
     let real_url = regex::Regex::new(r#"https?://[^"]*"#).unwrap();
     for lines in all(Kind::ShellLine).chunk_by(|a, b| a.page == b.page) {
+        if lines[0].page == crate::walkthrough::PAGE {
+            continue;
+        }
         let project = reader::configured();
         if lines[0].page == "docs/upstreams.md" {
             let config = &first(Kind::Config, &lines[0].page).text;

@@ -37,13 +37,13 @@ fn assert_loads(sample: &Sample, config: &str) {
 #[test]
 fn every_config_loads() {
     for sample in all(Kind::Config) {
-        let has_target = sample.text.contains("[[");
-        let target = if has_target {
-            ""
-        } else {
-            "[[server]]\nname = 'a'"
+        let server = "[[server]]\nname = 'a'\n";
+        let config = match &sample.text {
+            text if text.starts_with("[[server.test]]") => format!("{server}{text}"),
+            text if text.contains("[[") => text.clone(),
+            text => format!("{text}{server}"),
         };
-        assert_loads(sample, &format!("{}{target}", sample.text));
+        assert_loads(sample, &config);
     }
 }
 

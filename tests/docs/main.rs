@@ -12,4 +12,5 @@ mod reader;
 mod samples;
 #[path = "../support/mod.rs"]
 mod support;
+mod walkthrough;
 mod workflows;

@@ -4,19 +4,24 @@ use crate::samples::{Kind, Sample, all, first};
 use crate::support::bent::{PYTHON, source};
 use crate::support::{Project, Run};
 
-/// A test of `checkout` compares this page's output, since it takes a build of the examples.
 pub const OF_EXAMPLES: &str = "README.md";
 
-/// Times, and whether a build was cached, may differ.
+/// Tests of `checkout` and `walkthrough` compare the outputs of these pages, which take builds.
+pub const ELSEWHERE: [&str; 2] = [OF_EXAMPLES, crate::walkthrough::PAGE];
+
+/// Times, and whether a build was cached, may differ. A line of `⋮` stands for any lines.
 pub fn assert_shown(sample: &Sample, run: &Run) {
     let varying =
         regex::Regex::new(r" +(\d+m )?\d+(\.\d+)?s\b| +(cached|fresh|build|time)\b").unwrap();
     let printed = format!("{}{}", run.stdout, run.stderr);
     let steady = |text| varying.replace_all(text, " _").into_owned();
-    assert!(
-        steady(&printed).contains(steady(&sample.text).trim_end()),
-        "{sample:?}is not in:\n{printed}"
-    );
+    let mut rest = &*steady(&printed);
+    for part in steady(&sample.text).split("    ⋮\n") {
+        let found = rest.split_once(part.trim_end());
+        rest = found
+            .unwrap_or_else(|| panic!("{sample:?}is not in:\n{printed}"))
+            .1;
+    }
 }
 
 fn first_init() -> Run {
@@ -96,13 +101,11 @@ fn field_absent_in_one_server(page: &str) -> Run {
 fn every_output_is_really_printed() {
     for sample in all(Kind::Output) {
         let run = match &*sample.page {
-            OF_EXAMPLES if sample.line == first(Kind::Output, OF_EXAMPLES).line => continue,
-            "docs/getting-started.md" => first_init(),
+            page if ELSEWHERE.contains(&page) => continue,
+            "docs/init.md" => first_init(),
             "docs/config.md" => misspelt_key(&sample.page),
-            "docs/snapshots.md" if sample.text.starts_with("get_forecast") => {
-                field_gone_since_the_snapshot()
-            }
-            "docs/snapshots.md" => field_absent_in_one_server(&sample.page),
+            "docs/snapshots.md" => field_gone_since_the_snapshot(),
+            "docs/parity.md" => field_absent_in_one_server(&sample.page),
             _ => panic!("no test prints {sample:?}"),
         };
         assert_shown(sample, &run);

@@ -45,7 +45,7 @@ pub fn project() -> Project {
         ))
         .write(".vscode/mcp.json", r#"{"servers": {"weather": {"command": "python", "args": ["weather.py"]}}}"#)
         // Enough of a server on an SDK for `init` to find.
-        .write("server/package.json", r#"{"name": "notes", "bin": "index.js", "peerDependencies": {"@modelcontextprotocol/server": "*"}, "peerDependenciesMeta": {"@modelcontextprotocol/server": {"optional": true}}}"#)
+        .write("server/package.json", r#"{"name": "notes", "private": true, "bin": "index.js", "peerDependencies": {"@modelcontextprotocol/server": "*"}, "peerDependenciesMeta": {"@modelcontextprotocol/server": {"optional": true}}}"#)
         .write("server/index.js", "const sdk = () => new (require('@modelcontextprotocol/server').McpServer)(require('@modelcontextprotocol/server/stdio'));\nrequire('child_process').spawn('mcp-smoke', ['mock'], { stdio: 'inherit' });");
     project
 }

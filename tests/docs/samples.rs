@@ -125,6 +125,12 @@ pub fn all(kind: Kind) -> Vec<&'static Sample> {
     found
 }
 
+/// Those of every kind, in order.
+pub fn of_page(page: &str) -> impl Iterator<Item = (Kind, &'static Sample)> {
+    let samples = SAMPLES.iter().filter(move |it| it.page == page);
+    samples.filter_map(|it| Some((it.kind?, it)))
+}
+
 #[track_caller]
 pub fn first(kind: Kind, page: &str) -> &'static Sample {
     let found = all(kind).into_iter().find(|it| it.page == page);
