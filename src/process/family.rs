@@ -31,7 +31,6 @@ pub struct Family {
 
 impl Family {
     pub fn spawn(command: &mut Command, helpers: Helpers) -> io::Result<(Child, Self)> {
-        #[cfg(unix)]
         command.process_group(0);
         let mut leaders = leaders();
         let (child, mark) = match helpers {
@@ -82,18 +81,9 @@ pub fn end_orphans() {
     orphans::end(|_| false, |_| false);
 }
 
-#[cfg(unix)]
 fn signal_group(leader: u32, force: bool) {
     use rustix::process::{Pid, Signal, kill_process_group};
     if let Some(group) = Pid::from_raw(leader.cast_signed()) {
         let _ = kill_process_group(group, if force { Signal::KILL } else { Signal::TERM });
     }
-}
-
-#[cfg(not(unix))]
-fn signal_group(leader: u32, force: bool) {
-    let _ = std::process::Command::new("taskkill")
-        .args(["/T", "/PID", &leader.to_string()])
-        .args(force.then_some("/F"))
-        .output();
 }

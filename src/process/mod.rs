@@ -1,5 +1,8 @@
 //! The only place that spawns, times out and reaps.
 
+#[cfg(not(unix))]
+compile_error!("mcp-smoke does not run on Windows; install it inside WSL");
+
 mod capture;
 mod child;
 mod family;
@@ -9,6 +12,7 @@ pub mod sandbox;
 mod signals;
 
 use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
@@ -117,8 +121,7 @@ pub fn describe_exit(status: ExitStatus) -> String {
 
 /// The status as a shell gives it: 128 more than the signal, where one ended the process.
 pub fn shell_status(status: ExitStatus) -> u8 {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+    if let Some(signal) = status.signal() {
         return 128 + signal as u8;
     }
     let code = status.code().and_then(|code| u8::try_from(code).ok());
@@ -127,14 +130,11 @@ pub fn shell_status(status: ExitStatus) -> u8 {
 
 /// Whether a fault ended the process, rather than its own choice or a request to stop.
 pub fn is_crash(status: ExitStatus) -> bool {
-    #[cfg(unix)]
-    {
-        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
-        let signal = std::os::unix::process::ExitStatusExt::signal(&status);
-        matches!(signal, Some(SIGSEGV | SIGABRT | SIGBUS | SIGILL | SIGFPE))
-    }
-    #[cfg(not(unix))]
-    status.code().is_some_and(|code| code < 0)
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+    matches!(
+        status.signal(),
+        Some(SIGSEGV | SIGABRT | SIGBUS | SIGILL | SIGFPE)
+    )
 }
 
 /// Does slow file work on another thread, so that it holds up no other target.

@@ -1,7 +1,6 @@
 //! The signals that end a run. Left to their defaults, they would leave our children running.
 
 /// Resolves on the first of them. They are caught from this call on.
-#[cfg(unix)]
 pub fn interrupted() -> impl Future<Output = ()> {
     use futures_util::FutureExt;
     use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
@@ -17,7 +16,6 @@ pub fn interrupted() -> impl Future<Output = ()> {
     futures_util::future::select_all(waits).map(drop)
 }
 
-#[cfg(unix)]
 fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and without a new action the call only reads.
     unsafe {
@@ -25,9 +23,4 @@ fn is_ignored(signal: libc::c_int) -> bool {
         libc::sigaction(signal, std::ptr::null(), &raw mut action);
         action.sa_sigaction == libc::SIG_IGN
     }
-}
-
-#[cfg(not(unix))]
-pub async fn interrupted() {
-    let _ = tokio::signal::ctrl_c().await;
 }

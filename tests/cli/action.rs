@@ -1,10 +1,10 @@
-//! The scripts behind action.yml and the release workflow, on a stand-in for a runner.
+//! The scripts of action.yml, the release workflow and the template, on a stand-in for a runner.
 
 #![cfg(unix)]
 
 use std::process::Command;
 
-use crate::support::github::{download, release, runner, script};
+use crate::support::github::{bash, download, release, runner, script};
 use crate::support::{read_repo, run};
 
 const ARCHIVE: &str = "site/o/r/releases/download/v1.2.3/mcp-smoke-Linux-X64.tar.gz";
@@ -60,6 +60,18 @@ fn a_binary_that_does_not_start_gives_way_to_a_build() {
 }
 
 #[test]
+fn a_windows_runner_is_pointed_to_wsl() {
+    let runner = runner();
+    let refused =
+        run(script(&runner, "download").envs([("RUNNER_OS", "Windows"), ("ACTION_REF", "v1.2.3")]));
+    assert!(
+        refused.code == 1 && refused.stdout.contains("WSL"),
+        "{refused:#?}"
+    );
+    assert_eq!(runner.read("temp/output"), "");
+}
+
+#[test]
 fn without_a_release_the_build_is_keyed_by_its_sources() {
     let runner = runner();
     let key = |git_ref| {
@@ -74,7 +86,10 @@ fn without_a_release_the_build_is_keyed_by_its_sources() {
     runner.write("action/README.md", "changed");
     assert_eq!(key(""), first);
     runner.write("action/helpers/a b", "changed");
-    assert_ne!(key(""), first);
+    let second = key("");
+    assert_ne!(second, first);
+    runner.write("action/templates/page.html", "changed");
+    assert_ne!(key(""), second);
 }
 
 #[test]
@@ -130,5 +145,90 @@ fn the_template_and_the_docs_use_this_version() {
             current > 0 && current == text.matches("/mcp-smoke@").count(),
             "{file}"
         );
+    }
+}
+
+/// The outputs of the template's step `node`, in a repository of these files.
+fn node_setup(files: &[(&str, &str)]) -> String {
+    let template = read_repo("helpers/templates/workflow.yml");
+    let workflow: serde_json::Value = yaml_serde::from_str(&template).unwrap();
+    let steps = workflow["jobs"]["smoke"]["steps"].as_array().unwrap();
+    let step = steps.iter().find(|it| it["id"] == "node").unwrap();
+    let runner = runner();
+    for (name, content) in files {
+        runner.write(&format!("repo/{name}"), content);
+    }
+    let script = format!(
+        "cd repo; git init -q; git add .\n{}",
+        step["run"].as_str().unwrap()
+    );
+    run(bash(&runner).args(["-ec", &script])).assert_succeeded();
+    let outputs = runner.read("temp/output");
+    for (name, _) in outputs.lines().map(|it| it.split_once('=').unwrap()) {
+        let is_read = |end| template.contains(&format!("steps.node.outputs.{name}{end}"));
+        assert!(is_read(" ") || is_read("\n"), "no step reads {name}");
+    }
+    outputs.trim_end().replace('\n', ", ")
+}
+
+#[test]
+fn the_template_takes_nodes_version_from_the_nearest_file() {
+    for (files, expected) in [
+        (&["package.json"][..], "version=22"),
+        (&["package.json", ".nvmrc"], "version-file=.nvmrc"),
+        (
+            &["package.json", ".node-version"],
+            "version-file=.node-version",
+        ),
+        (
+            &["package.json", ".nvmrc", ".node-version"],
+            "version-file=.nvmrc",
+        ),
+        (&["package.json", "site/.nvmrc"], "version=22"),
+        (
+            &["mcp/package.json", ".nvmrc", "mcp/.nvmrc"],
+            "version-file=.nvmrc",
+        ),
+        (
+            &[
+                "é b/package.json",
+                "é b/.nvmrc",
+                "z/old/.nvmrc",
+                "a/old/.nvmrc",
+            ],
+            "version-file=é b/.nvmrc",
+        ),
+    ] {
+        let files = Vec::from_iter(files.iter().map(|name| (*name, "{}")));
+        assert_eq!(node_setup(&files), expected, "{files:?}");
+    }
+}
+
+#[test]
+fn the_template_sets_up_the_package_managers_in_use() {
+    let (bun, corepack) = (", bun=true", ", corepack=true");
+    for (file, content, expected) in [
+        ("package-lock.json", "", ""),
+        ("Cargo.lock", "", ""),
+        ("old-yarn.lock", "", ""),
+        ("bun.lock", "", bun),
+        ("é b/bun.lockb", "", bun),
+        ("mcp/pnpm-lock.yaml", "", corepack),
+        ("pnpm-workspace.yaml", "", corepack),
+        ("yarn.lock", "", corepack),
+        (
+            "mcp/package.json",
+            r#"{"packageManager": "bun@1.3.0"}"#,
+            bun,
+        ),
+        (
+            "package.json",
+            r#"{"packageManager":"pnpm@10.0.0"}"#,
+            corepack,
+        ),
+        ("package.json", r#"{"packageManager": "npm@11.0.0"}"#, ""),
+    ] {
+        let outputs = node_setup(&[("package.json", "{}"), (file, content)]);
+        assert_eq!(outputs, format!("version=22{expected}"), "{file}");
     }
 }

@@ -13,6 +13,7 @@ pub fn runner() -> Project {
         ("action/Cargo.lock", ""),
         ("action/src/main.rs", ""),
         ("action/helpers/a b", ""),
+        ("action/templates/page.html", ""),
     ])
 }
 

@@ -83,7 +83,6 @@ impl Drop for Scratch {
 
 /// Lets us empty folders that were made read-only, as Go makes those of its modules.
 fn unlock(folder: &Path) {
-    #[cfg(unix)]
     let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
