@@ -145,6 +145,8 @@ pub fn run() -> ExitCode {
         });
     let command = command.unwrap_or_else(|error| error.exit()).command;
     share_one_heap();
+    // SAFETY: no other thread exists yet.
+    unsafe { process::prefer_users_python() };
     trace::start();
     process::adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread()

@@ -10,6 +10,7 @@ mod load;
 mod orphans;
 pub mod sandbox;
 mod signals;
+mod uvx;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
@@ -23,6 +24,7 @@ pub use family::{end_orphans, end_strays};
 pub use orphans::adopt_orphans;
 pub use sandbox::Sandbox;
 pub use signals::interrupted;
+pub use uvx::prefer_users_python;
 
 /// Stdout that is parsed, such as a package manager's metadata, can be large.
 const PARSED_OUTPUT_LIMIT: usize = 64 << 20;
