@@ -150,6 +150,18 @@ pub fn with_operations(mut tool: ToolReport, exchanges: &[Exchange]) -> ToolRepo
     tool
 }
 
+/// The skip for traffic that did not come through the proxy.
+pub fn unreached(message: String) -> Finding {
+    unreached_on(std::env::consts::OS, message)
+}
+
+fn unreached_on(os: &str, mut message: String) -> Finding {
+    if os == "macos" {
+        message += "; on macOS, interception cannot reach Go and Rust, which take their CAs from the keychain";
+    }
+    INTERCEPT.skip(message)
+}
+
 /// Writes the fixtures of a run in `record` mode.
 pub async fn save_recording(upstreams: &Upstreams) -> Vec<Finding> {
     let Saved { files, kept } = match upstreams.save_recording() {
@@ -163,7 +175,7 @@ pub async fn save_recording(upstreams: &Upstreams) -> Vec<Finding> {
     }));
     for unseen in upstreams.unseen().await {
         if let Unseen::NotIntercepted { upstream } = unseen {
-            findings.push(INTERCEPT.skip(format!(
+            findings.push(unreached(format!(
                 "nothing was recorded for `{upstream}`, since no request for it came to the proxy; \
                  if the server does call it, read the base URL from a variable and name it in `env`"
             )));
@@ -191,6 +203,15 @@ mod tests {
             |generated| against_description(std::slice::from_ref(&exchange), generated).len();
         let [url, word] = ["https://example.com/", "test"].map(Value::from);
         assert_eq!([Some(&url), Some(&word), None].map(warnings), [0, 1, 1]);
+    }
+
+    #[test]
+    fn only_on_macos_are_go_and_rust_said_to_be_out_of_reach() {
+        let [macos, linux] = ["macos", "linux"].map(|os| unreached_on(os, "not seen".into()));
+        assert_eq!(linux, INTERCEPT.skip("not seen"));
+        assert_eq!((macos.status, &macos.id), (linux.status, &linux.id));
+        let limit = "not seen; on macOS, interception cannot reach Go and Rust";
+        assert!(macos.message.starts_with(limit), "{}", macos.message);
     }
 
     #[test]

@@ -122,7 +122,7 @@ fn never_asked(run: &RunRecord, chat: &Chat, exchanges: &[Exchange]) -> Finding 
             "the client never asked the model at `{variable}`, and {}; it may need a key in `chat.env` or a query in `chat.stdin`",
             run.ending()
         )),
-        (None, None) => upstream::INTERCEPT.skip(format!(
+        (None, None) => crate::checks::upstream::unreached(format!(
             "no request of the client's reached the stand-in for `{name}`; name the variable that holds its base URL in the upstream's `env`"
         )),
     }

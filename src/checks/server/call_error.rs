@@ -6,7 +6,7 @@ use super::failure::headline;
 use super::policy::Source;
 use super::{error_text, excuse};
 use crate::checks::printed;
-use crate::checks::upstream::missed_request;
+use crate::checks::upstream::{missed_request, unreached};
 use crate::mcp::code;
 use crate::outcome::catalogue::{Check, tool, upstream};
 use crate::outcome::{Finding, Status};
@@ -108,7 +108,7 @@ pub fn known_cause(evidence: &Evidence) -> Option<Finding> {
     };
     excuse::declared_outage(exchanges, unseen, |_| true)
         .or_else(|| {
-            not_intercepted(evidence).map(|name| upstream::INTERCEPT.skip(format!(
+            not_intercepted(evidence).map(|name| unreached(format!(
                 "not verified: the server's traffic to `{name}` cannot be intercepted, since its runtime ignores the proxy or its CA; \
                  read the base URL from a variable and name it in `env`"
             )))

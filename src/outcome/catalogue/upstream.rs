@@ -31,7 +31,7 @@ checks! {
     }
     INTERCEPT = "upstream.intercept" {
         meaning: "The traffic of a server with a hard-coded URL reached the loopback proxy. Where the runtime ignores the proxy or refuses its certificate, the call is skipped.",
-        basis: "Only standard proxy and CA variables, and a preload script for Node, are used.",
+        basis: "Only standard proxy and CA variables, and a preload script for Node, are used. On macOS, Go and Rust take their CAs from the keychain instead, so interception cannot reach them.",
         fix: "Read the base URL from a variable and name it in the upstream's `env`, or make the HTTP client honour `HTTPS_PROXY` and `SSL_CERT_FILE`.",
     }
     WEATHER = "upstream.weather" {
