@@ -20,10 +20,26 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/toolchains
+      - name: Add the target for which the macOS build is type-checked
+        run: rustup target add aarch64-apple-darwin
       - run: .ci/lint
       - run: cargo test --locked
       - name: Test the HTML report in a browser
         run: tests/browser/run
+
+  packages:
+    name: Packages
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/toolchains
+        with:
+          lang: typescript
+      - run: rustup target add x86_64-unknown-linux-musl
+      - name: Let the test make a root folder of its own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/package
 
   # The action builds mcp-smoke here, and the later jobs find that build in the cache.
   plan:

@@ -1,4 +1,4 @@
-# Publishes the binaries that action.yml downloads.
+# Attaches to a release the archives that action.yml downloads, the wheels and the npm packages.
 name: Release
 
 on:
@@ -10,7 +10,7 @@ permissions:
 
 jobs:
   build:
-    name: Build (${{ matrix.runner }})
+    name: Build (${{ matrix.target }})
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     # Only Linux is tested, so only Linux can hold up a release.
@@ -18,21 +18,31 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu, whose C library the newer ones can stand in for.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, macos-15-intel, windows-latest]
-    defaults:
-      run:
-        shell: bash
+        include:
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
+          - { runner: macos-latest, target: aarch64-apple-darwin }
+    env:
+      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v6
-      - run: cargo build --release --locked
-      - env:
-          BINARY: target/release/mcp-smoke${{ runner.os == 'Windows' && '.exe' || '' }}
-        run: .github/scripts/package "$BINARY" "$GITHUB_REF_NAME" dist
+      - run: rustup target add "$TARGET"
+      - run: packaging/build "$TARGET"
+      - name: Install and use the packages
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          tests/packages/run
+      - name: Make the archive
+        run: .github/scripts/package "target/packaging/build/$TARGET/release/mcp-smoke" "$GITHUB_REF_NAME" target/dist
+      - name: Leave the npm launcher, which every job makes, to the first
+        if: strategy.job-index != 0
+        run: rm "target/dist/mcp-smoke-${GITHUB_REF_NAME#v}.tgz"
       - uses: actions/upload-artifact@v7
         with:
-          name: dist-${{ matrix.runner }}
-          path: dist
+          name: dist-${{ matrix.target }}
+          path: target/dist
           if-no-files-found: error
 
   publish:

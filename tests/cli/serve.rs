@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use crate::bent::source;
 use crate::smoke::project;
-use crate::support::{BINARY, Project, wait_until};
+#[cfg(target_os = "linux")]
+use crate::support::wait_until;
+use crate::support::{BINARY, Project};
 
 const NOTES_ITS_ID: &str =
     "def run(self): print(os.getpid(), file=open('../started', 'a'), flush=True); super().run()";

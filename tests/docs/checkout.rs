@@ -14,6 +14,10 @@ pub fn kind(line: &str) -> Option<Kind> {
     match without_comment(line).split(' ').collect::<Vec<_>>()[..] {
         ["cargo", "run", "--", "smoke"] => Some(Kind::SmokeOfExamples),
         ["cargo", "install", ..] => Some(Kind::Install),
+        ["packaging/build" | ".ci/package"]
+        | ["uvx", "mcp-smoke", ..]
+        | ["npx", "--yes", "mcp-smoke", ..] => Some(Kind::Package),
+        [.., files] if files.contains("target/dist/*") => Some(Kind::Package),
         ["python3", "tests/bench/run.py", ..] => Some(Kind::Benchmark),
         ["UPDATE_DOCS=1", "cargo", "test", _] => Some(Kind::Regeneration),
         ["cargo", "mutants", "--shard", _] => Some(Kind::Mutants),
@@ -58,6 +62,24 @@ fn ci_runs_the_commands_that_run_tests() {
         let command = without_comment(&sample.text);
         let is_run = |line: &str| line == command || line.ends_with(&format!("}} {command}"));
         assert!(command == ".ci/run" || ci.lines().any(is_run), "{sample:?}");
+    }
+}
+
+/// These need an optimised build, which CI makes once.
+#[test]
+fn ci_runs_the_commands_that_make_and_use_the_packages() {
+    let scripts = [
+        ".ci/run",
+        ".ci/package",
+        "tests/packages/run",
+        "tests/packages/npm.test.mjs",
+    ];
+    let scripts = scripts.map(read_repo).concat();
+    for sample in all(Kind::Package) {
+        let command = without_comment(&sample.text);
+        let is_run =
+            |line: &str| line.trim() == command || line.contains(&format!("\"{command}\""));
+        assert!(scripts.lines().any(is_run), "{sample:?}");
     }
 }
 

@@ -24,6 +24,7 @@ pub enum Kind {
     // By `checkout`.
     SmokeOfExamples,
     Install,
+    Package,
     Benchmark,
     Regeneration,
     Mutants,
