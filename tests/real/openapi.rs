@@ -1,5 +1,6 @@
 //! A published wrapper against its API's published description.
 
+use crate::published::OFFLINE;
 use crate::support::{BINARY, Project, outside_ci, run, turn};
 
 const PACKAGES: [&str; 2] = [
@@ -33,16 +34,8 @@ fn the_github_server_is_verified_offline_and_its_slips_are_named() {
         .current_dir(project.path("")))
     .assert_succeeded();
     let smoke = || {
-        let mut offline = outside_ci("unshare");
-        offline.args([
-            "--map-root-user",
-            "--net",
-            "sh",
-            "-c",
-            r#"ip link set lo up && exec "$@""#,
-            "sh",
-        ]);
-        run(offline
+        run(outside_ci("env")
+            .args(OFFLINE)
             .args([BINARY, "smoke", "--json", "-"])
             .current_dir(project.path("")))
     };

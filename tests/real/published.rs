@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::support::{BINARY, Project, outside_ci, repo, run, turn};
 
-const OFFLINE: [&str; 7] = [
+pub const OFFLINE: [&str; 7] = [
     "unshare",
     "--map-root-user",
     "--net",
