@@ -4,7 +4,7 @@ pub mod client;
 mod hosts;
 pub mod package;
 pub mod parity;
-mod printed;
+pub mod printed;
 pub mod server;
 pub mod snapshot;
 pub mod upstream;

@@ -1,5 +1,7 @@
 //! What a program printed, read for the cause of its end.
 
+use std::collections::BTreeSet;
+
 use crate::pattern::compiled;
 use crate::text::excerpt;
 
@@ -111,6 +113,19 @@ pub fn cause(printed: &str) -> String {
     line.map_or_else(String::new, |line| {
         format!(": {}", excerpt(line, LONGEST_CAUSE))
     })
+}
+
+/// The variables that a program complains of.
+pub fn missing_variables(printed: &str) -> BTreeSet<&str> {
+    let complaint = compiled!(
+        r"(?i)\b(?:missing|required?|requires|not (?:set|defined|found|provided)|must be|set|provide|unset|needs?|KeyError)\b"
+    );
+    let variable = compiled!(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b");
+    let lines = printed.lines().filter(|line| complaint.is_match(line));
+    let names = lines.flat_map(|line| variable.find_iter(line).map(|it| it.as_str()));
+    names
+        .filter(|it| !it.starts_with("ERR_") && !it.ends_with("_NOT_FOUND"))
+        .collect()
 }
 
 #[cfg(test)]

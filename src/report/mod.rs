@@ -1,7 +1,7 @@
 //! The outcome of a run into each format.
 
 mod destination;
-mod frames;
+mod evidence;
 pub mod github;
 mod grouping;
 mod hosts;

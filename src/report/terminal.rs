@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 
-use super::{Overview, frames};
+use super::{Overview, evidence};
 use crate::outcome::{Finding, Status, TargetReport, ToolReport, ToolState};
 use crate::text::{count, excerpt};
 
@@ -104,8 +104,8 @@ impl Terminal {
             lines.push(self.dim(&format!("    at {}:{}", place.file, place.line)));
         }
         let detail = match self.verbose {
-            true => finding.detail.as_str().into(),
-            false => frames::folded(&finding.detail),
+            true => finding.detail.clone(),
+            false => evidence::shortened(&finding.detail),
         };
         lines.extend(detail.lines().map(|line| self.quoted(line)));
         lines

@@ -123,3 +123,23 @@ fn steps_with_paths_in_the_fresh_folder_are_kept() {
             .assert_verified(3);
     }
 }
+
+#[test]
+fn credentials_that_a_start_needs_are_made_up_or_named() {
+    let body =
+        "def run(self): os.environ['NOTES_API_KEY'], os.environ['NOTES_SECRET']; super().run()";
+    if has_sandbox(&project("pass").0) {
+        let (project, _) = project(body);
+        project
+            .smoke(&["--sandbox"])
+            .assert_only(&["fail server.open.*does not pass on.*env.NOTES_API_KEY"]);
+        assert!(!project.smoke(&[]).stdout.contains("does not pass on"));
+        project.run(&["init", "--probe"]).assert_succeeded();
+        assert!(
+            project
+                .read("smoke.toml")
+                .contains("env.NOTES_SECRET = \"made-up-value\"")
+        );
+        project.smoke(&[]).assert_clean().assert_verified(4);
+    }
+}

@@ -125,7 +125,8 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
         OpenError::Failed { method, failure, stderr } => {
             let mut finding = of_request(run, &server::OPEN, method, &failure);
             if matches!(failure, Failure::Exited(_)) {
-                finding.message += &printed::cause(&stderr);
+                let cause = printed::cause(&stderr);
+                finding.message += &format!("{cause}{}", withheld(run, &cause));
             }
             if failure == Failure::TimedOut && stderr.lines().any(is_reply) {
                 finding.message += "; its reply went to stderr, and on stdout there was none";
@@ -140,6 +141,20 @@ pub fn of_opening(run: &ServerRun, error: OpenError) -> Finding {
         OpenError::DeprecatedSse => wire::DEPRECATED_SSE
             .skip("not tested: this endpoint speaks the deprecated HTTP+SSE transport of 2024-11-05; serve Streamable HTTP, or give its URL"),
     }
+}
+
+/// Says why a variable that `cause` asks for is not there, even if the user's shell has it.
+fn withheld(run: &ServerRun, cause: &str) -> String {
+    let is_unset =
+        |name: &&str| matches!(&run.endpoint, Endpoint::Stdio(it) if !it.env.contains_key(*name));
+    let name = printed::missing_variables(cause).into_iter().find(is_unset);
+    name.filter(|_| run.is_sandboxed).map_or_else(String::new, |name| {
+        let remedy = match run.smoke_command {
+            Some(_) => format!("set env.{name} = \"VALUE\""),
+            None => format!("add --env {name}=VALUE"),
+        };
+        format!("; the sandbox does not pass on your variables, so {remedy} (a dummy will do for a key)")
+    })
 }
 
 fn is_reply(line: &str) -> bool {

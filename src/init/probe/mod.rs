@@ -19,6 +19,9 @@ use crate::text::{count, printable};
 /// Steps that are dropped, one a run, because they fail in a new process.
 const MOST_DROPPED: usize = 20;
 
+/// Of a server that asks for one credential after another.
+const MOST_STARTS: usize = 4;
+
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// One server of a config, to which additions can be tried.
@@ -106,6 +109,11 @@ impl Subject<'_> {
             addition.keys.push("sandbox = true".into());
         }
         let mut explored = self.explore(&addition).await?;
+        if (server.sandbox || !addition.keys.is_empty())
+            && let Some(started) = self.with_dummies(&addition, &explored).await
+        {
+            (addition, explored) = started;
+        }
         for line in remedies::candidates(self.target, &explored) {
             let mut other = addition.clone();
             other.keys.push(line);
@@ -164,6 +172,27 @@ impl Subject<'_> {
             said += &format!("; {advice}");
         }
         Ok(Ok((addition, said)))
+    }
+
+    /// A server may ask for its credentials one at a time.
+    async fn with_dummies(
+        &self,
+        addition: &Addition,
+        explored: &Explored,
+    ) -> Option<(Addition, Explored)> {
+        let (mut addition, mut lines) =
+            (addition.clone(), remedies::dummies(self.target, explored));
+        for _ in 0..MOST_STARTS {
+            lines.retain(|line| !addition.keys.contains(line));
+            lines.first()?;
+            addition.keys.append(&mut lines);
+            let explored = self.explore(&addition).await.ok()?;
+            if explored.has_started {
+                return Some((addition, explored));
+            }
+            lines = remedies::dummies(self.target, &explored);
+        }
+        None
     }
 
     async fn explore(&self, addition: &Addition) -> Outcome<Explored> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::checks::printed::missing_variables;
 use crate::checks::server::{Explored, REPOSITORY};
 use crate::config::{TMP, Target};
 use crate::init::settings::variable_read;
@@ -16,24 +17,11 @@ const MOST_TRIED: usize = 4;
 
 /// What to set, by what the server printed.
 pub fn advice(target: &Target, printed: &str) -> Option<String> {
-    let complaint = compiled!(
-        r"(?i)\b(?:missing|required?|requires|not (?:set|defined|found|provided)|must be|set|provide|unset|needs?|KeyError)\b"
-    );
-    let names = printed.lines().filter(|line| complaint.is_match(line));
-    let names =
-        names.flat_map(|line| compiled!(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b").find_iter(line));
-    let names = names.map(|it| it.as_str()).filter(|it| {
-        !it.starts_with("ERR_") && !it.ends_with("_NOT_FOUND") && !target.env.contains_key(*it)
-    });
-    let lines = Vec::from_iter(
-        BTreeSet::from_iter(names)
-            .into_iter()
-            .map(|name| match name {
-                _ if is_secret_name(name) => format!("env.{name} = \"${{{name}:-made-up-value}}\""),
-                _ if names_a_path(name) => format!("env.{name} = \"{TMP}\""),
-                _ => format!("env.{name} = \"…\""),
-            }),
-    );
+    let lines = Vec::from_iter(unset(target, printed).map(|name| match name {
+        _ if is_secret_name(name) => dummy(name),
+        _ if names_a_path(name) => format!("env.{name} = \"{TMP}\""),
+        _ => format!("env.{name} = \"…\""),
+    }));
     if !lines.is_empty() {
         return Some(format!(
             "it asks for a variable; set {}",
@@ -47,6 +35,26 @@ pub fn advice(target: &Target, printed: &str) -> Option<String> {
     Some(format!(
         "it asks for arguments ({usage}); add them to `run`, with {TMP} for a folder"
     ))
+}
+
+fn unset<'a>(target: &'a Target, printed: &'a str) -> impl Iterator<Item = &'a str> {
+    let names = missing_variables(printed).into_iter();
+    names.filter(|it| !target.env.contains_key(*it))
+}
+
+fn dummy(name: &str) -> String {
+    format!("env.{name} = \"made-up-value\"")
+}
+
+/// Lines that give a made-up value to each credential that a server would not start without.
+pub fn dummies(target: &Target, explored: &Explored) -> Vec<String> {
+    let findings = explored.findings.iter().filter(|_| !explored.has_started);
+    let names = BTreeSet::from_iter(findings.flat_map(|it| unset(target, &it.detail)));
+    names
+        .into_iter()
+        .filter(|it| is_secret_name(it))
+        .map(dummy)
+        .collect()
 }
 
 fn names_a_path(name: &str) -> bool {

@@ -44,7 +44,8 @@ pub fn success(
         (
             !is_accepted(kind),
             essence(kind) != "application/json",
-            !is_json(kind),
+            // Among the rest, the first is most likely what the service sends unasked.
+            !is_json(kind) && !kind.starts_with("text/"),
         )
     });
     let Some((kind, media)) = best.filter(|_| status != 204) else {

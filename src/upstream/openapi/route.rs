@@ -65,6 +65,7 @@ impl<'a> Operation<'a> {
             let schema = &it["schema"];
             let samples = [&it["example"], &schema["example"], &schema["default"]];
             it["x-multi-segment"] == true
+                || schema["format"] == "path"
                 || it["allowReserved"] == true
                 || samples
                     .iter()
@@ -128,7 +129,7 @@ impl<'a> Router<'a> {
 
     /// The operations on `path`, whatever their method, the best match first.
     pub fn routes(&self, path: &str) -> Vec<Route<'a>> {
-        let path = segments(path);
+        let (has_slash, path) = (path.ends_with('/'), segments(path));
         let mut found = Vec::new();
         for operation in self.operations().filter(|_| path.len() <= MOST_SEGMENTS) {
             let template = operation.segments();
@@ -149,7 +150,11 @@ impl<'a> Router<'a> {
                     .map(|it| (it.contains('{'), parameter(it).is_some()))
                     .collect();
                 found.push((
-                    (length.abs_diff(template.len()), vagueness),
+                    (
+                        length.abs_diff(template.len()),
+                        vagueness,
+                        operation.template.ends_with('/') != has_slash,
+                    ),
                     Route { operation, values },
                 ));
             }
@@ -199,7 +204,7 @@ impl<'a> Router<'a> {
     }
 }
 
-/// A slash at the end makes no difference to most services.
+/// A slash at the end makes no difference to most services, so it only breaks a tie.
 fn segments(path: &str) -> Vec<&str> {
     let path = path.strip_prefix('/').unwrap_or(path);
     path.split_terminator('/').collect()

@@ -88,6 +88,8 @@ async fn a_request_finds_its_operation() {
         "/files/{path}": get,
         "/files/{path}/raw": get,
         "/tags/{name}": {"get": taking(marked)},
+        "/vault/{name}": get,
+        "/vault/{folder}/": {"get": taking(json!({"parameters": [{"name": "folder", "in": "path", "schema": {"format": "path"}}]}))},
         "/upload": {"servers": [{"url": "/other"}], "get": get["get"]},
     });
     let servers = json!([{"url": "https://{region}.example.test/{v}/", "variables": {"v": {"default": "v1", "enum": ["v1", "v2"]}}}]);
@@ -102,6 +104,9 @@ async fn a_request_finds_its_operation() {
         ("GET /v1/files/", "204 GET /files/{path}"),
         ("GET /v1/files/a/b/raw", "204 GET /files/{path}/raw"),
         ("GET /v1/tags/a/b", "204 GET /tags/{name}"),
+        ("GET /v1/vault/a", "204 GET /vault/{name}"),
+        ("GET /v1/vault/a/", "204 GET /vault/{folder}/"),
+        ("GET /v1/vault/a/b/", "204 GET /vault/{folder}/"),
         ("GET /other/upload", "204 GET /upload"),
         ("GET /v1/users/7/8", "404  ! there is no such operation"),
         (
@@ -436,4 +441,21 @@ async fn a_description_that_cannot_be_used_is_named_with_its_fault() {
         let error = started.err().unwrap().to_string();
         assert!(error.contains(file) && error.contains(fault), "{error}");
     }
+}
+
+#[tokio::test]
+async fn the_reply_has_the_type_that_the_service_would_send_unasked() {
+    let offering = |kinds: [&str; 2]| {
+        let content = kinds.map(|kind| (kind, json!({"example": kind})));
+        json!({"get": {"responses": {"200": {"content": Value::from_iter(content)}}}})
+    };
+    let paths = json!({
+        "/note": offering(["text/markdown", "application/vnd.note+json"]),
+        "/table": offering(["text/csv", JSON]),
+        "/feed": offering(["application/xml", "application/feed+json"]),
+    });
+    let upstreams = described(paths, json!({})).await;
+    assert_eq!(upstreams.text("/note").await, "text/markdown");
+    assert_eq!(upstreams.json("/table").await, JSON);
+    assert_eq!(upstreams.json("/feed").await, "application/feed+json");
 }

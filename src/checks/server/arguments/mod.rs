@@ -252,7 +252,10 @@ impl Knowledge for Call<'_> {
         }
         // The rows will hold one cell, and must fill their range.
         let cell = (self.has_grid && mentions(&slot.words, "range")).then(|| "A1:A1".into());
+        let is_consent = matches!(&slot.words[..], [word] if word.starts_with("confirm"));
+        let consent = (self.builder.sandboxed && is_consent).then_some(true.into());
         asked
+            .chain(consent)
             .chain(known)
             .chain(self.statement(slot))
             .chain(cell)

@@ -320,6 +320,22 @@ async fn what_a_tool_made_is_kept_and_the_whole_folder_is_never_deleted() {
 }
 
 #[tokio::test]
+async fn a_deletion_is_confirmed_only_in_the_sandbox() {
+    let deleter = tool(
+        "delete_all",
+        json!({"confirm": {"type": "boolean", "default": false}}),
+    );
+    assert_eq!(
+        sandboxed().1.build(&deleter).await,
+        Ok(json!({"confirm": true}))
+    );
+    assert_eq!(
+        unconfined().1.build(&deleter).await,
+        Ok(json!({"confirm": false}))
+    );
+}
+
+#[tokio::test]
 async fn a_bare_file_name_is_sent_only_in_the_sandbox() {
     let writer = tool("write_page", json!({"fileName": "The name of the file"}));
     assert_eq!(

@@ -1,15 +1,37 @@
-//! Stack traces with the frames of dependencies folded, so that the author's own line stands out.
+//! A finding's evidence, cut down so that the cause and the author's own line stand out.
 
 use std::borrow::Cow;
 
 use crate::pattern::compiled;
 use crate::text::count;
 
+/// At the start and at the end of long evidence.
+const KEPT_LINES: usize = 12;
 /// Python's have their source indented below them. Node's are one line each.
 const FRAME: &str = r#"  File "[^\n]*\n(?:    [^\n]*\n)*| {4}at [^\n]*\n"#;
 
-/// A trace that lies wholly in installed code, as a packaged server's does, is left as it is.
-pub fn folded(text: &str) -> Cow<'_, str> {
+pub fn shortened(detail: &str) -> String {
+    let detail = folded(detail);
+    let lines = Vec::from_iter(detail.lines());
+    if lines.len() <= 3 * KEPT_LINES {
+        return detail.into_owned();
+    }
+    let gap = format!(
+        "… {} more lines; -v shows them",
+        lines.len() - 2 * KEPT_LINES
+    );
+    [
+        &lines[..KEPT_LINES],
+        &[&gap],
+        &lines[lines.len() - KEPT_LINES..],
+    ]
+    .concat()
+    .join("\n")
+}
+
+/// Counts the frames of dependencies. A trace that lies wholly in installed code, as a packaged
+/// server's does, is left as it is.
+fn folded(text: &str) -> Cow<'_, str> {
     let is_installed = |frame: &str| {
         let place = frame.lines().next().unwrap_or_default();
         compiled!(
@@ -34,7 +56,7 @@ pub fn folded(text: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use super::folded;
+    use super::*;
 
     const THEIRS: &str = "  File \"/v/lib/python3.11/site-packages/mcp/a.py\", line 1, in run\n    call()\n    ^^^^^^\n";
     const OURS: &str = "  File \"/app/weather.py\", line 9, in get\n    return lat\n";
@@ -65,5 +87,17 @@ mod tests {
         ] {
             assert_eq!(folded(text), text);
         }
+    }
+
+    #[test]
+    fn only_long_evidence_loses_its_middle() {
+        let lines = |count| Vec::from_iter((1..=count).map(|it: u32| it.to_string())).join("\n");
+        assert_eq!(shortened(&lines(36)), lines(36));
+        let short = shortened(&lines(200));
+        assert!(
+            short.contains("\n12\n… 176 more lines; -v shows them\n189\n"),
+            "{short}"
+        );
+        assert_eq!(short.lines().count(), 25);
     }
 }
