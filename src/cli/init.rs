@@ -86,6 +86,11 @@ pub async fn run(args: Args) -> CommandResult {
             said += "GitHub reads workflows only at the repository's root: move it there, and point it at this smoke.toml.\n";
         }
     }
+    if args.github && keeps_config && !args.probe {
+        return print(format!(
+            "{said}\nNext: commit {FILE_NAME} and the workflow\n"
+        ));
+    }
     if !args.probe {
         return print(format!("{said}\nNext: mcp-smoke smoke\n"));
     }

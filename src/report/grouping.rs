@@ -59,13 +59,13 @@ impl TargetReport {
             let so_far = counts.entry((&group[0].id, first.status)).or_insert(0);
             *so_far += 1;
             let is_skip = first.status == Status::Skip;
-            if *so_far
-                > if is_skip {
-                    SKIPS_SHOWN_OF_A_KIND
-                } else {
-                    SHOWN_OF_A_KIND
-                }
-            {
+            let most = if is_skip {
+                SKIPS_SHOWN_OF_A_KIND
+            } else {
+                SHOWN_OF_A_KIND
+            };
+            // The user wrote each test, and must see what became of it.
+            if *so_far > most && first.test.is_empty() {
                 left_out += group.len();
                 continue;
             }
@@ -100,5 +100,25 @@ impl TargetReport {
         }));
         groups.sort_by_key(|it| (it.state == ToolState::Verified, Reverse(it.state)));
         groups
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::outcome::catalogue::tool::CALL;
+
+    #[test]
+    fn skips_past_the_first_few_are_counted_but_for_those_of_a_test() {
+        let mut checks =
+            Vec::from_iter((0..8).map(|it| CALL.skip(format!("cause {it}")).about("t")));
+        checks[7].test = "mine".into();
+        let (shown, left_out) = TargetReport {
+            checks,
+            ..Default::default()
+        }
+        .problems();
+        assert_eq!((shown.len(), left_out), (6, 2));
+        assert_eq!(shown[5].test, "mine");
     }
 }

@@ -134,7 +134,11 @@ fn credentials_that_a_start_needs_are_made_up_or_named() {
             .smoke(&["--sandbox"])
             .assert_only(&["fail server.open.*does not pass on.*env.NOTES_API_KEY"]);
         assert!(!project.smoke(&[]).stdout.contains("does not pass on"));
-        project.run(&["init", "--probe"]).assert_succeeded();
+        let said = project.run(&["init", "--probe"]).stdout;
+        assert!(
+            said.contains("it needed env.NOTES_API_KEY and env.NOTES_SECRET"),
+            "{said}"
+        );
         assert!(
             project
                 .read("smoke.toml")

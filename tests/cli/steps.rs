@@ -53,6 +53,11 @@ fn each_fault_fails_at_its_step() {
             "step 6, .*`gone` cannot be saved",
         ),
         (
+            "def tools(self): return [tool(it['name'], it['inputSchema']) for it in super().tools()]\n\
+             def create_note(self, text): return {'content': [{'type': 'text', 'text': 'id: 41'}]}",
+            "step 1, .*`id` cannot be saved: the result is text.*matches",
+        ),
+        (
             "def delete_note(self, id): os._exit(3)",
             "step 6, .*status 3",
         ),

@@ -126,6 +126,12 @@ cases! {
             self.send({'jsonrpc': '2.0', 'id': 1, 'method': 'roots/list'})
             return refusal(json.loads(sys.stdin.buffer.readline())['error']['message'])
     " => 1, ["skip tool.call .*roots/list"];
+    asking_for_roots_excuses_no_other_error: LegacyServer [VOUCHED] "
+        def forecast(self, a):
+            self.send({'jsonrpc': '2.0', 'id': 1, 'method': 'roots/list'})
+            print('no roots:', sys.stdin.buffer.readline(), file=sys.stderr)
+            return refusal('No station there')
+    " => 1, ["fail tool.call .*No station"];
     a_crash_does_not_hide_the_next_tool: Server [] "def alerts(self, a): sys.exit('boom')" => 1, ["fail tool.call get_alerts: .*status 1.*boom"];
     a_hang_does_not_hide_the_next_tool: Server ["--timeout", "3s"] "def alerts(self, a): time.sleep(30)" => 1, ["fail tool.call get_alerts: .*in time"];
     a_server_that_will_not_restart: Server [] "

@@ -168,7 +168,14 @@ fn unmet_need(evidence: &Evidence) -> Option<String> {
         .iter()
         .any(|exchange| exchange.outcome == Outcome::Answered(401));
     let either = |shows: fn(&str) -> bool| shows(evidence.text) || shows(evidence.stderr);
-    if let Some(method) = evidence.asked_of_us {
+    // Many servers ask for roots in every call and do without them, so the error must speak of it.
+    let is_needed = |method: &&str| {
+        let refusal = crate::pattern::compiled!(r"(?i)\broots?\b|method not found|-32601");
+        *method != "roots/list"
+            || refusal.is_match(evidence.text)
+            || refusal.is_match(&evidence.said())
+    };
+    if let Some(method) = evidence.asked_of_us.filter(is_needed) {
         Some(format!("a client that answers {method}"))
     } else if evidence.code == Some(code::URL_ELICITATION_REQUIRED) {
         Some("input from a user".into())
@@ -414,7 +421,7 @@ mod tests {
                 ..bug()
             },
             Evidence {
-                asked_of_us: Some("roots/list"),
+                asked_of_us: Some("sampling/createMessage"),
                 ..bug()
             },
             Evidence {

@@ -166,6 +166,14 @@ impl Subject<'_> {
             count(explored.tools.len(), "tool"),
             count(calls, "step")
         );
+        let keys = addition
+            .keys
+            .iter()
+            .filter_map(|line| Some(line.split_once(" = ")?.0));
+        let needed = Vec::from_iter(keys.filter(|key| !["sandbox", "expect_tools"].contains(key)));
+        if !needed.is_empty() {
+            said += &format!("; it needed {}", needed.join(" and "));
+        }
         if let Some(advice) =
             remedies::advice(self.target, &explored.stderr).filter(|_| calls < explored.tools.len())
         {

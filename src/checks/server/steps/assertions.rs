@@ -165,8 +165,12 @@ pub fn check(step: &Step, answer: &Answer, saved: &Saved) -> Result<Vec<(String,
                     .first()
                     .map_or_else(actual, |it| shortened(it, SHOWN));
                 value.ok_or_else(|| {
+                    let problem = match answer.values.is_empty() {
+                        true => format!("the result is text, not JSON; use `save = {{ {name} = {{ matches = 'id: (\\w+)' }} }}`"),
+                        false => format!("the result has nothing at {pointer}"),
+                    };
                     mismatch(
-                        &format!("the result has nothing at {pointer}"),
+                        &problem,
                         &format!("a value at {pointer}"),
                         &whole,
                     )
