@@ -90,8 +90,7 @@ pub async fn run(args: Args) -> CommandResult {
 impl Args {
     fn settings(&self, keep_transcripts: bool) -> Settings {
         let is_latest = self.deps == DepsChoice::Latest;
-        let is_ci =
-            std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+        let is_ci = crate::process::user::is_ci();
         Settings {
             options: Options {
                 upstream: self.upstream,

@@ -10,6 +10,7 @@ mod load;
 mod orphans;
 pub mod sandbox;
 mod signals;
+pub mod user;
 mod uvx;
 
 use std::collections::BTreeMap;

@@ -21,6 +21,9 @@ mod platform {
     /// Children from before we ran, as when a shell starts a job and then `exec`s us.
     static INHERITED: OnceLock<Vec<u32>> = OnceLock::new();
 
+    /// The mark of a program that is the user's, which is never ended.
+    const USERS: Mark = Some(1 << 63);
+
     pub fn adopt_orphans() {
         INHERITED.get_or_init(children);
         let _ = process::set_child_subreaper(Some(process::getpid()));
@@ -47,7 +50,18 @@ mod platform {
     pub fn with_new_mark<T>(spawn: impl FnOnce() -> T) -> (T, Mark) {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let count = COUNT.fetch_add(1, Ordering::Relaxed);
-        let current = Some(u64::from(std::process::id()) << 32 | u64::from(count));
+        with_mark(
+            Some(u64::from(std::process::id()) << 32 | u64::from(count)),
+            spawn,
+        )
+    }
+
+    /// Has what `spawn` starts outlive us.
+    pub fn for_the_user<T>(spawn: impl FnOnce() -> T) -> T {
+        with_mark(USERS, spawn).0
+    }
+
+    fn with_mark<T>(current: Mark, spawn: impl FnOnce() -> T) -> (T, Mark) {
         let own = process::getrlimit(Resource::Locks);
         let _ = process::setrlimit(Resource::Locks, Rlimit { current, ..own });
         let marked = (spawn(), own_mark());
@@ -75,7 +89,11 @@ mod platform {
                 return false;
             };
             let mut wait = WaitOptions::NOHANG;
-            if !is_claimed(mark_of(*id)) && process::kill_process(orphan, Signal::KILL).is_ok() {
+            let mark = mark_of(*id);
+            if mark != USERS
+                && !is_claimed(mark)
+                && process::kill_process(orphan, Signal::KILL).is_ok()
+            {
                 log::debug!("process {id} was left behind, and is killed");
                 wait = WaitOptions::empty();
             }
@@ -105,6 +123,10 @@ mod platform {
 
     pub fn with_new_mark<T>(spawn: impl FnOnce() -> T) -> (T, Mark) {
         (spawn(), None)
+    }
+
+    pub fn for_the_user<T>(spawn: impl FnOnce() -> T) -> T {
+        spawn()
     }
 
     pub fn await_death(_: u32) {}

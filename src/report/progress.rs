@@ -103,6 +103,7 @@ fn live_bar(stream: &Term, terminal: Terminal, board: Arc<Mutex<Board>>) -> Prog
     let target = ProgressDrawTarget::term(stream.clone(), DRAWS_A_SECOND);
     let bar = ProgressBar::with_draw_target(None, target).with_style(style.with_key("board", draw));
     bar.enable_steady_tick(TICK);
+    crate::process::user::share_terminal_with(&bar);
     bar
 }
 
