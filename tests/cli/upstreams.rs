@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::bent::{PYTHON, source};
 use crate::support::{Origin, Project, Run, repo, run, wait_until};
 
 const HOST: &str = "https://api.example.test";
@@ -116,6 +117,46 @@ fn a_live_outage_is_a_skip_even_when_strict() {
             let run = project.smoke(&["--upstream", "live", "--strict"]);
             assert_ends(&run, 0, "skip", &format!("upstream.outage.*{status}"));
         }
+    }
+}
+
+#[test]
+fn a_403_is_a_rate_limit_if_the_server_says_so() {
+    let limited = "You have exceeded a secondary rate limit";
+    for (answer, said, code, status, pattern) in [
+        (
+            "403",
+            limited,
+            0,
+            "skip",
+            "upstream.outage.*`api`.*403, a rate limit",
+        ),
+        ("403", "Forbidden", 1, "fail", "tool.call"),
+        ("404", limited, 1, "fail", "tool.call"),
+    ] {
+        let origin = Origin::start(&[answer]);
+        let project = project("careful", &origin.url, ENV);
+        let body = format!(
+            "
+            def tools(self): return [tool('get_forecast', obj(), obj())]
+            def forecast(self, a):
+                import urllib.request
+                try: urllib.request.urlopen(os.environ['API_BASE'] + '/forecast')
+                except OSError: return refusal('{said}')"
+        );
+        let server = json!([&*PYTHON, "-BS", "-c", source("Server", &body)]);
+        let config = project.read("smoke.toml");
+        let (head, _) = config.split_once("run = ").unwrap();
+        project.write(
+            "smoke.toml",
+            format!("{head}run = {server}\nupstream = ['api']"),
+        );
+        assert_ends(
+            &project.smoke(&["--upstream", "live", "--strict"]),
+            code,
+            status,
+            pattern,
+        );
     }
 }
 

@@ -98,15 +98,9 @@ pub fn known_cause(evidence: &Evidence) -> Option<Finding> {
         });
     }
     // Where a stand-in or a declared upstream answered, the text may be about that answer.
-    let was_forbidden = exchanges
-        .iter()
-        .any(|it| it.outcome == Outcome::Answered(403));
-    let is_news = |line: &&str| {
-        exchanges.is_empty()
-            || error_text::is_unresolved(line)
-            || was_forbidden && crate::pattern::compiled!("(?i)rate.limit").is_match(line)
-    };
+    let is_news = |line: &&str| exchanges.is_empty() || error_text::is_unresolved(line);
     excuse::declared_outage(exchanges, unseen, |_| true)
+        .or_else(|| both.clone().find_map(|text| excuse::told_rate_limit(exchanges, text)))
         .or_else(|| {
             not_intercepted(evidence).map(|name| unreached(format!(
                 "not verified: the server's traffic to `{name}` cannot be intercepted, since its runtime ignores the proxy or its CA; \

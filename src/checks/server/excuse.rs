@@ -66,9 +66,22 @@ pub fn declared_outage(
         Unseen::NotIntercepted { .. } => None,
     });
     let (name, evidence) = seen.or(probed)?;
-    Some(OUTAGE.skip(format!(
+    Some(outage_of(name, &evidence))
+}
+
+/// The skip for a declared upstream's 403, where only the server's `text` calls it a rate limit.
+pub fn told_rate_limit(exchanges: &[Exchange], text: &str) -> Option<Finding> {
+    let refused = exchanges
+        .iter()
+        .find(|it| it.outcome == Outcome::Answered(403))?;
+    let is_told = compiled!("(?i)rate.?limit").is_match(text);
+    is_told.then(|| outage_of(&refused.upstream, &format!("{refused}, a rate limit")))
+}
+
+fn outage_of(name: &str, evidence: &str) -> Finding {
+    OUTAGE.skip(format!(
         "not verified: an outage of the upstream `{name}` ({evidence}); run again when it is up"
-    )))
+    ))
 }
 
 /// The skip for a request that we ourselves did not let through.
