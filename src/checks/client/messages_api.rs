@@ -10,7 +10,17 @@ use crate::pattern::compiled;
 
 /// MCP's content has these, and the API's does not.
 const MCP_TYPES: [&str; 3] = ["audio", "resource", "resource_link"];
-const MCP_FIELDS: [&str; 4] = ["annotations", "_meta", "meta", "mimeType"];
+/// The same for the fields of tools, results and content.
+const MCP_FIELDS: [&str; 8] = [
+    "annotations",
+    "_meta",
+    "meta",
+    "mimeType",
+    "inputSchema",
+    "outputSchema",
+    "isError",
+    "structuredContent",
+];
 
 /// Why the API would refuse a request.
 #[derive(Clone, Debug, PartialEq)]
@@ -112,6 +122,7 @@ fn check_tool(tool: &Value, at: &str) -> Result<(), String> {
         at,
         "needs an `input_schema` of the type `object`",
     )?;
+    check_fields(tool, at)?;
     let is_plain = ["oneOf", "anyOf", "allOf"]
         .iter()
         .all(|key| schema.get(key).is_none());
@@ -120,6 +131,15 @@ fn check_tool(tool: &Value, at: &str) -> Result<(), String> {
         at,
         "has `oneOf`, `anyOf` or `allOf` at the root of its `input_schema`",
     )
+}
+
+fn check_fields(object: &Value, at: &str) -> Result<(), String> {
+    match MCP_FIELDS.iter().find(|it| object.get(it).is_some()) {
+        Some(field) => Err(format!(
+            "`{at}` has MCP's field `{field}`, which the API does not permit"
+        )),
+        None => Ok(()),
+    }
 }
 
 fn is_empty(content: &Value) -> bool {
@@ -138,11 +158,7 @@ fn check_content(content: &Value, at: &str) -> Result<(), String> {
         let at = &format!("{at}.{index}");
         let kind = block["type"].as_str().filter(|it| !MCP_TYPES.contains(it));
         require(kind.is_some(), at, "is not one of the API's content blocks")?;
-        if let Some(field) = MCP_FIELDS.iter().find(|it| block.get(it).is_some()) {
-            return Err(format!(
-                "`{at}` has MCP's field `{field}`, which the API does not permit"
-            ));
-        }
+        check_fields(block, at)?;
         let inner = &block["content"];
         match kind {
             Some("text") => require(

@@ -68,6 +68,16 @@ fn each_rule_names_its_field() {
             json!({"type": "object", "anyOf": []}),
             "at the root",
         ),
+        (
+            "/tools/0",
+            json!({"name": "t", "input_schema": {"type": "object"}, "outputSchema": {}}),
+            "`tools.0` has MCP's field `outputSchema`",
+        ),
+        (
+            "/messages/3/content/0",
+            json!({"type": "tool_result", "tool_use_id": "b", "isError": false}),
+            "`isError`",
+        ),
         ("/messages", json!([]), "at least one"),
         ("/messages/0/role", json!("tool"), "unknown `role`"),
         (
