@@ -1,17 +1,19 @@
 //! The way from an authorization request to its code: by redirects alone, or through a user.
 
-use std::collections::HashMap;
-use std::io::{IsTerminal, Write};
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, StatusCode};
+use oauth2::HttpResponse;
 use tokio::sync::mpsc;
-use url::Url;
+use url::{Origin, Url};
 
 use super::discovery::Metadata;
-use super::web::{MOST_REDIRECTS, Web, is_safe, plain, redirect_of};
+use super::web::{MOST_REDIRECTS, Outage, Web, asking, is_safe, plain, redirect_of};
 use crate::mcp::client::Denial;
 use crate::net;
+use crate::process::user;
 use crate::text::excerpt;
 
 const USER_WAIT: Duration = Duration::from_secs(300);
@@ -29,6 +31,27 @@ fn parsed(query: Option<&str>) -> Query {
     url::form_urlencoded::parse(query.unwrap_or_default().as_bytes())
         .into_owned()
         .collect()
+}
+
+/// An issuer may keep the request in a cookie while it redirects to itself.
+#[derive(Default)]
+struct Cookies(HashMap<Origin, BTreeMap<String, String>>);
+
+impl Cookies {
+    async fn visit(&mut self, web: &Web, url: &Url) -> Result<HttpResponse, Outage> {
+        let kept = self.0.entry(url.origin()).or_default();
+        let mut request = asking(url);
+        if !kept.is_empty() {
+            request = request.header(COOKIE, Vec::from_iter(kept.values().cloned()).join("; "));
+        }
+        let response = web.send(request.body(Vec::new())?).await?;
+        let given = response.headers().get_all(SET_COOKIE).iter();
+        kept.extend(given.filter_map(|value| {
+            let pair = value.to_str().ok()?.split(';').next()?;
+            Some((pair.split_once('=')?.0.to_owned(), pair.to_owned()))
+        }));
+        Ok(response)
+    }
 }
 
 impl Callback {
@@ -57,17 +80,21 @@ impl Callback {
         request: &Url,
         state: &str,
     ) -> Result<String, Denial> {
-        let mut url = request.clone();
+        let (mut url, mut cookies) = (request.clone(), Cookies::default());
         for _ in 0..MOST_REDIRECTS {
-            let response = web.ask(&url, None).await?;
+            let response = cookies.visit(web, &url).await?;
             match redirect_of(&url, &response) {
                 Some(next) if plain(&next) == self.url.as_str() => {
                     return code_in(parsed(next.query()), issuer, state);
                 }
                 Some(next) if is_safe(&next, &web.server) => url = next,
-                None if url == *request
-                    && matches!(response.status().as_u16(), 400 | 404 | 500..) =>
-                {
+                None if url == *request && response.status().is_server_error() => {
+                    return Err(Denial::Fault(format!(
+                        "its authorization endpoint answered HTTP {}",
+                        response.status()
+                    )));
+                }
+                None if url == *request && matches!(response.status().as_u16(), 400 | 404) => {
                     return Err(Denial::Obstacle(format!(
                         "{} answered HTTP {}; its client must allow the redirect URI http://127.0.0.1/callback on any port",
                         plain(&url),
@@ -81,14 +108,14 @@ impl Callback {
     }
 
     async fn through_user(&mut self, request: &Url, state: &str) -> Result<Query, Denial> {
-        if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
-            let advice = "its login needs a user; run in a terminal, or give a client with --oauth-client, or a token with --header";
+        if !user::is_present() {
+            let advice = "its login needs a user; run in a terminal outside CI, or give a client with --oauth-client, or a token with --header";
             return Err(Denial::Obstacle(advice.into()));
         }
-        let _ = writeln!(
-            std::io::stderr(),
-            "\nTo log in, open this in a browser:\n{request}\n"
-        );
+        user::tell(&format!(
+            "Waiting 5 minutes for your login. If no browser opens, go to:\n{request}\n"
+        ));
+        user::open_browser(request);
         let ours = async {
             loop {
                 let query = self.visits.recv().await?;

@@ -51,12 +51,14 @@ pub struct Discovery {
     pub resource: String,
     /// The scopes to ask for at first.
     pub scopes: Vec<String>,
+    /// Those that the server's metadata lists, which a later request may need.
+    pub supported_scopes: Vec<String>,
     pub issuer: Result<Metadata, Trouble>,
 }
 
 /// What is wrong with the metadata is flagged on the log.
 pub async fn discover(web: &Web, challenge: &Challenge) -> Discovery {
-    let (mut resource, mut scopes) = (plain(&web.server), challenge.scopes.clone());
+    let (mut resource, mut supported_scopes) = (plain(&web.server), Vec::new());
     if web.server.path() == "/" {
         resource.pop();
     }
@@ -67,9 +69,7 @@ pub async fn discover(web: &Web, challenge: &Challenge) -> Discovery {
         if let Some(named) = document["resource"].as_str() {
             named.clone_into(&mut resource);
         }
-        if scopes.is_empty() {
-            scopes.extend(texts(&document["scopes_supported"]).map(str::to_owned));
-        }
+        supported_scopes.extend(texts(&document["scopes_supported"]).map(str::to_owned));
         named_issuer(web, issuer_of(&document, &web.server)?).await
     }
     .await;
@@ -83,7 +83,11 @@ pub async fn discover(web: &Web, challenge: &Challenge) -> Discovery {
     }
     Discovery {
         resource,
-        scopes,
+        scopes: match challenge.scopes.as_slice() {
+            [] => supported_scopes.clone(),
+            named => named.to_vec(),
+        },
+        supported_scopes,
         issuer,
     }
 }
@@ -263,6 +267,10 @@ fn validated(
 }
 
 impl Metadata {
+    pub fn takes_documents(&self) -> bool {
+        self.document["client_id_metadata_document_supported"] == true
+    }
+
     pub fn lists(&self, key: &str, item: &str) -> bool {
         texts(&self.document[key]).any(|it| it == item)
     }

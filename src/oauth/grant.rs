@@ -3,8 +3,8 @@
 use oauth2::basic::{BasicClient, BasicErrorResponse, BasicTokenResponse};
 use oauth2::{
     AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointNotSet,
-    EndpointSet, PkceCodeChallenge, RedirectUrl, RefreshToken, RequestTokenError, Scope,
-    TokenResponse, TokenUrl,
+    EndpointSet, HttpRequest, HttpResponse, PkceCodeChallenge, RedirectUrl, RefreshToken,
+    RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ type Client =
 type Granted = Result<BasicTokenResponse, RequestTokenError<Outage, BasicErrorResponse>>;
 
 pub struct Grant {
-    issuer: Metadata,
+    pub issuer: Metadata,
     resource: String,
     client: Client,
     callback: Callback,
@@ -36,23 +36,24 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// With the given client, or else one that is registered now.
+    /// With the given client, or else one that is registered now for `scopes`.
     pub async fn new(
         web: &Web,
         issuer: Metadata,
         resource: String,
+        scopes: &[String],
         given: &OAuth,
         redactor: &Redactor,
     ) -> Result<Self, Denial> {
         let callback = Callback::start().await?;
-        let takes_documents = issuer.document["client_id_metadata_document_supported"] == true;
-        let is_unusable =
-            given.is_metadata_document() && !takes_documents && issuer.registration.is_some();
+        let is_unusable = given.is_metadata_document()
+            && !issuer.takes_documents()
+            && issuer.registration.is_some();
         let details = match &given.client_id {
             Some(id) if !is_unusable => {
                 json!({"client_id": id, "client_secret": given.client_secret})
             }
-            _ => register(web, &issuer, &callback).await?,
+            _ => register(web, &issuer, &callback, scopes).await?,
         };
         let text = |key: &str| {
             details[key]
@@ -93,7 +94,10 @@ impl Grant {
 
     pub async fn authorize(&mut self, web: &Web, scopes: &[String]) -> Result<String, Denial> {
         let scopes = || scopes.iter().cloned().map(Scope::new);
-        let (send, resource) = (|request| web.send(request), self.resource.clone());
+        let (send, resource) = (
+            |request| ask_for_tokens(web, request),
+            self.resource.clone(),
+        );
         if self.is_machine {
             let request = self
                 .client
@@ -142,7 +146,9 @@ impl Grant {
     }
 
     pub async fn refresh(&mut self, web: &Web) -> Option<String> {
-        let (token, send) = (self.refresh_token.clone()?, |request| web.send(request));
+        let (token, send) = (self.refresh_token.clone()?, |request| {
+            ask_for_tokens(web, request)
+        });
         let request = self
             .client
             .exchange_refresh_token(&token)
@@ -178,6 +184,20 @@ impl Grant {
     }
 }
 
+/// The official SDKs take any success with a token, such as one whose `expires_in` is a string.
+async fn ask_for_tokens(web: &Web, request: HttpRequest) -> Result<HttpResponse, Outage> {
+    let response = web.send(request).await?;
+    Ok(match serde_json::from_slice(response.body()) {
+        Ok(Value::Object(mut fields))
+            if response.status().is_success() && fields.contains_key("access_token") =>
+        {
+            fields.retain(|key, _| key.ends_with("_token") || key == "token_type");
+            HttpResponse::new(Value::from(fields).to_string().into())
+        }
+        _ => response,
+    })
+}
+
 const NEEDS_A_CLIENT: &str =
     "its login needs a client that it knows; give one with --oauth-client or `oauth`";
 
@@ -189,13 +209,24 @@ fn offered_method(issuer: &Metadata, wanted: &[&'static str]) -> &'static str {
         .unwrap_or(&IN_HEADER)
 }
 
-async fn register(web: &Web, issuer: &Metadata, callback: &Callback) -> Result<Value, Denial> {
+async fn register(
+    web: &Web,
+    issuer: &Metadata,
+    callback: &Callback,
+    scopes: &[String],
+) -> Result<Value, Denial> {
     let endpoint = issuer
         .registration
         .as_ref()
         .filter(|_| issuer.authorization.is_some());
-    let endpoint = endpoint.ok_or_else(|| Denial::Obstacle(NEEDS_A_CLIENT.into()))?;
-    let wish = json!({
+    let advice = match issuer.takes_documents() {
+        true => {
+            "its login takes a client ID metadata document; host one, and give its URL with --oauth-client or `oauth`"
+        }
+        false => NEEDS_A_CLIENT,
+    };
+    let endpoint = endpoint.ok_or_else(|| Denial::Obstacle(advice.into()))?;
+    let mut wish = json!({
         "client_name": "mcp-smoke",
         "application_type": "native",
         "redirect_uris": [callback.url.as_str()],
@@ -203,6 +234,10 @@ async fn register(web: &Web, issuer: &Metadata, callback: &Callback) -> Result<V
         "response_types": ["code"],
         "token_endpoint_auth_method": offered_method(issuer, &["none", IN_HEADER, IN_BODY]),
     });
+    // The Python SDK grants a client no scope but those that it has registered.
+    if !scopes.is_empty() {
+        wish["scope"] = scopes.join(" ").into();
+    }
     let response = web.ask(endpoint, Some(&wish)).await?;
     let details = serde_json::from_slice(response.body()).unwrap_or(Value::Null);
     if response.status().is_success() {
@@ -217,8 +252,6 @@ async fn register(web: &Web, issuer: &Metadata, callback: &Callback) -> Result<V
         Denial::Fault(format!("its registration answered {answer}"))
     } else {
         // Many admit only the clients that they know.
-        Denial::Obstacle(format!(
-            "its registration answered {answer}, so {NEEDS_A_CLIENT}"
-        ))
+        Denial::Obstacle(format!("its registration answered {answer}, so {advice}"))
     })
 }

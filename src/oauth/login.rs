@@ -1,6 +1,7 @@
 //! A server's own login, over all the sessions of one test. Tokens stay in memory.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use super::grant::Grant;
 use super::web::{Web, is_safe};
 use crate::config::OAuth;
 use crate::mcp::client::{Authorizer, Denial, HttpEndpoint, Refusal};
+use crate::net;
 use crate::secrets::Redactor;
 
 /// In one test, since each may need a user.
@@ -24,14 +26,13 @@ pub struct Login {
     wanted: Option<OAuth>,
     limit: Duration,
     redactor: Redactor,
-    /// With the endpoint that it is for: a server that is started anew may have another.
-    token: RefCell<Option<(Url, String)>>,
-    state: Mutex<State>,
+    /// Both by endpoint, since each process of a server may have its own.
+    tokens: RefCell<HashMap<Url, String>>,
+    states: Mutex<HashMap<Url, State>>,
 }
 
 #[derive(Default)]
 struct State {
-    url: Option<Url>,
     grant: Option<Grant>,
     scopes: Vec<String>,
     /// The scopes of each step-up that was tried.
@@ -52,21 +53,18 @@ impl Login {
             wanted: wanted.cloned(),
             limit,
             redactor: redactor.clone(),
-            token: RefCell::default(),
-            state: Mutex::default(),
+            tokens: RefCell::default(),
+            states: Mutex::default(),
         };
         (wanted.is_some() || !endpoint.has_credentials()).then(|| Rc::new(login) as _)
     }
 
     async fn new_token(&self, refusal: &Refusal<'_>) -> Result<String, Denial> {
-        let (web, state) = (Web::new(refusal, self.limit), &mut *self.state.lock().await);
-        if state.url.replace(refusal.url.clone()).as_ref() != Some(refusal.url) {
-            *state = State {
-                url: state.url.take(),
-                ..State::default()
-            };
-        }
-        if refusal.challenge.lacks_scope && state.grant.is_some() {
+        let (web, mut states) = (Web::new(refusal, self.limit), self.states.lock().await);
+        let state = states.entry(refusal.url.clone()).or_default();
+        // The scopes of a 401 are as binding as those of a 403.
+        let asks_for_more = union(&state.scopes, &refusal.challenge.scopes) != state.scopes;
+        if (refusal.challenge.lacks_scope || asks_for_more) && state.grant.is_some() {
             return state.step_up(&web, refusal).await;
         }
         if let Some(denial) = &state.denial {
@@ -112,7 +110,14 @@ impl Login {
             issuer => issuer?,
         };
         state.scopes = union(&state.scopes, &found.scopes);
-        let mut grant = Grant::new(web, issuer, found.resource, wanted, &self.redactor).await?;
+        // A server may bind a session to the client that opened it.
+        let mut grant = match state.grant.take() {
+            Some(known) if known.issuer.issuer == issuer.issuer => known,
+            _ => {
+                let scopes = union(&state.scopes, &found.supported_scopes);
+                Grant::new(web, issuer, found.resource, &scopes, wanted, &self.redactor).await?
+            }
+        };
         let token = grant.authorize(web, &state.scopes).await?;
         state.grant = Some(grant);
         Ok(token)
@@ -150,18 +155,26 @@ impl Authorizer for Login {
     }
 
     fn token(&self, url: &Url) -> Option<String> {
-        let (_, token) = self
-            .token
-            .borrow()
-            .clone()
-            .filter(|(owner, _)| owner == url)?;
-        Some(token)
+        self.tokens.borrow().get(url).cloned()
+    }
+
+    /// A local issuer may be part of the server, and have forgotten its clients and tokens.
+    fn note_new_process(&self, url: &Url) {
+        if let Ok(mut states) = self.states.try_lock()
+            && let Some(State {
+                grant: Some(grant), ..
+            }) = states.get(url)
+            && net::is_loopback(&grant.issuer.token)
+        {
+            states.remove(url);
+            self.tokens.borrow_mut().remove(url);
+        }
     }
 
     fn answer<'a>(&'a self, refusal: &'a Refusal) -> LocalBoxFuture<'a, Result<(), Denial>> {
         Box::pin(async {
             let token = self.new_token(refusal).await?;
-            self.token.replace(Some((refusal.url.clone(), token)));
+            self.tokens.borrow_mut().insert(refusal.url.clone(), token);
             Ok(())
         })
     }

@@ -22,6 +22,12 @@ pub const MOST_REDIRECTS: usize = 10;
 #[error("{0}")]
 pub struct Outage(String);
 
+impl From<http::Error> for Outage {
+    fn from(error: http::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl From<Outage> for Denial {
     fn from(outage: Outage) -> Self {
         Self::Obstacle(format!(
@@ -48,6 +54,10 @@ pub fn is_safe(url: &Url, server: &Url) -> bool {
 /// Without the parts that may be secret.
 pub fn plain(url: &Url) -> String {
     url.origin().ascii_serialization() + url.path()
+}
+
+pub fn asking(url: &Url) -> http::request::Builder {
+    http::Request::get(url.as_str()).header(ACCEPT, format!("{JSON}, */*"))
 }
 
 pub fn redirect_of(url: &Url, response: &HttpResponse) -> Option<Url> {
@@ -110,9 +120,7 @@ impl Web {
     }
 
     pub async fn ask(&self, url: &Url, body: Option<&Value>) -> Result<HttpResponse, Outage> {
-        let request = http::Request::builder()
-            .uri(url.as_str())
-            .header(ACCEPT, format!("{JSON}, */*"));
+        let request = asking(url);
         let request = match body {
             Some(body) => request
                 .method(Method::POST)
@@ -120,8 +128,7 @@ impl Web {
                 .body(body.to_string().into()),
             None => request.body(Vec::new()),
         };
-        self.send(request.map_err(|error| Outage(error.to_string()))?)
-            .await
+        self.send(request?).await
     }
 
     /// The JSON object at `url`, or else what is there.

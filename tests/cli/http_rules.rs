@@ -6,6 +6,13 @@ cases! {
     a_500_for_a_foreign_origin: Http ["--deep"] "
         def refuse(self, http, m): return 500 if 'Origin' in http.headers else super().refuse(http, m)
     " => 2, ["warn http.origin .*HTTP 500, not 403"];
+    guards_by_host_as_the_go_sdk_does: Http ["--deep"] "refuse = guard_by()" => 2, [];
+    open_to_dns_rebinding: Http ["--deep"] "refuse = guard_by(host='')" => 2, ["warn http.origin .*DNS rebinding"];
+    open_to_a_form: Http ["--deep"] "refuse = guard_by(kind='')" => 2, ["warn http.origin .*text/plain"];
+    open_by_cors: Http ["--deep"] "
+        refuse = guard_by()
+        def options(self, http): http.respond(204, Access_Control_Allow_Origin=http.headers['Origin'])
+    " => 2, ["warn http.origin .*CORS"];
     a_204_for_a_notification: Http ["--era", "legacy"] r#"
         def post(self, http, body): super().post(http, body) if b'"id"' in body else http.respond(204)
     "# => 2, ["warn http.status .*HTTP 204"];
@@ -35,6 +42,14 @@ cases! {
             if http.headers['Last-Event-ID'] != '7' or http.headers['Mcp-Session-Id'] not in self.sessions: return http.respond(405)
             http.respond(200, event(self.kept), 'text/event-stream')
     " => 2, [];
+    a_resumption_that_is_throttled_repeats_no_call: Http ["--era", "legacy"] r"
+        lost = False
+        def reply(self, http, headers):
+            if self.lost or 'content' not in self.replies[0]['result']: return super().reply(http, headers)
+            self.lost = True
+            http.respond(200, b'id: 7\nretry: 1\ndata:\n\n', 'text/event-stream', Retry_After='0')
+        def get(self, http): http.respond(429 if http.headers['Last-Event-ID'] else 405)
+    " => 1, ["skip http.rate-limit get_alerts"];
     resumes_the_get_stream: Http ["--era", "legacy"] r"
         resumed = threading.Event()
         def get(self, http):

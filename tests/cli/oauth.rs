@@ -38,6 +38,56 @@ cases! {
         def page(self, cursor): self.tokens.clear(); return super().page(cursor)
         def alerts(self, a): assert self.grants == ['authorization_code', 'refresh_token']; return super().alerts(a)
     " => 2, [];
+    overlapping_calls_share_one_refresh: Protected [OAUTH, "--deep", "--era", "modern"] "
+        waiting = 0
+        def grant(self, http, form):
+            if self.grants == ['authorization_code', 'refresh_token']: os._exit(3)
+            super().grant(http, form)
+        def post(self, http, body):
+            if b'tools/call' in body and len(self.grants) == 1:
+                self.waiting += 1
+                self.turn.release(); time.sleep(0.1); self.turn.acquire()
+                if self.waiting > 1 and len(self.grants) == 1: self.tokens.clear()
+                self.waiting -= 1
+            super().post(http, body)
+    " => 2, [];
+    logs_in_again_as_the_same_client: Protected [OAUTH] "
+        def page(self, cursor): self.tokens.clear(); return super().page(cursor)
+        def register(self, http): os._exit(3) if self.grants else super().register(http)
+        def grant(self, http, form):
+            http.respond(400, {'error': 'invalid_grant'}) if 'refresh_token' in form else super().grant(http, form)
+    " => 2, [];
+    a_session_that_ends_with_its_token: Protected [OAUTH, "--era", "legacy"] "
+        def needs(self, body): return ['read', 'alerts'] if b'get_alerts' in body else ['read']
+        def grant(self, http, form): self.sessions = frozenset(); super().grant(http, form)
+    " => 1, ["skip http.credentials get_alerts: .*did not outlast a new login"];
+    registers_the_scopes_that_it_may_need: Protected [OAUTH] r#"
+        def challenge(self): return super().challenge() + ', scope="basic"'
+        def post(self, http, body):
+            if http.path.endswith('/registration'): assert json.loads(body)['scope'] == 'basic read'
+            super().post(http, body)
+    "# => 2, [];
+    a_loosely_typed_token_response: Protected [OAUTH] "
+        def grant(self, http, form):
+            respond = http.respond
+            http.respond = lambda status, tokens: respond(201, tokens | {'expires_in': '3599'}, 'text/plain')
+            super().grant(http, form)
+    " => 2, [];
+    a_token_response_without_a_token: Protected [OAUTH] "def grant(self, http, form): http.respond(200, {'token_type': 'Bearer'})" => 0, ["fail auth.login .*token endpoint"];
+    an_issuer_that_redirects_with_a_cookie: Protected [OAUTH] "
+        def authorize(self, http, asked):
+            if http.headers['Cookie'] == 'step=1': return super().authorize(http, asked)
+            http.respond(303, Location=http.path, Set_Cookie='step=1; HttpOnly')
+    " => 2, [];
+    an_authorization_endpoint_that_crashes: Protected [OAUTH] "def authorize(self, http, asked): http.respond(500)" => 0, ["fail auth.login .*authorization endpoint .*500"];
+    a_401_that_names_a_further_scope: Protected [OAUTH] r#"
+        def post(self, http, body):
+            if b'get_alerts' not in body or 'alerts' in self.asked[-1]['scope']: return super().post(http, body)
+            http.respond(401, WWW_Authenticate=self.challenge() + ', scope="alerts"')
+    "# => 2, [];
+    only_metadata_documents_are_taken: Protected [OAUTH] "
+        def metadata(self): return super().metadata() | {'registration_endpoint': None, 'client_id_metadata_document_supported': True}
+    " => 0, ["skip http.credentials .*client ID metadata document.*--oauth-client"];
     steps_up_and_keeps_its_scopes: Protected [OAUTH] "def needs(self, body): return ['read', 'alerts'] if b'get_alerts' in body else ['read']" => 2, [];
     a_step_up_has_a_bound: Protected [OAUTH] "
         def needs(self, body): return [f'level-{len(self.grants)}'] if b'get_alerts' in body else ['read']
@@ -99,6 +149,33 @@ fn no_secret_is_shown() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_restarted_server_gets_no_token_of_the_one_before() {
+    // The socket keeps the URL the same for each process, as a fixed port does.
+    let body = "
+        base = 'http://localhost'
+        issuer = base + '/login'
+        def scopes(self, token): return self.tokens[token] if token else None
+        def run(self):
+            if os.path.exists(sys.argv[1]): os.remove(sys.argv[1])
+            super().run()
+    ";
+    let (project, source) = (Project::new(), source("Protected", body));
+    let socket = project.path("mcp.sock").display().to_string();
+    let flags = [
+        "check",
+        "--json=-",
+        OAUTH,
+        "--era=both",
+        "--url=http://localhost/mcp",
+        "--unix-socket",
+        &socket,
+    ];
+    let words = [&flags[..], &["--", &*PYTHON, "-BS", "-c", &source, &socket]].concat();
+    project.run(&words).assert_clean().assert_verified(2);
+}
+
 #[test]
 fn a_config_names_its_client() {
     let command = json!([
@@ -132,26 +209,50 @@ fn a_config_names_its_client() {
     }
 }
 
-/// Plays a user at a terminal, whose browser gets through where a bare request does not.
+/// A login whose page lets only a browser through, with a user played by oauth_user.py.
 #[cfg(unix)]
-#[test]
-fn a_user_logs_in_from_a_terminal() {
-    let user = r"
-import os, pty, re, subprocess, sys, time, urllib.request as web
-ours, theirs = pty.openpty()
-check = subprocess.Popen(sys.argv[1:], stdin=theirs, stderr=theirs)
-os.close(theirs)
-url = next(found[0] for line in open(ours, closefd=False) if (found := re.search(r'http\S+code_challenge\S+', line)))
-web.build_opener(web.ProxyHandler({})).open(web.Request(url, headers={'Cookie': 'user'}))
-sys.exit(check.wait())";
+fn at_a_terminal(project: &Project, role: &str) -> std::process::Command {
     let body = "def authorize(self, http, asked): super().authorize(http, asked) if http.headers['Cookie'] else http.respond(200)";
     let check = check_command("Protected", &[OAUTH], body);
     let mut terminal = crate::support::outside_ci(&*PYTHON);
     terminal
-        .args(["-c", user])
-        .arg(check.get_program())
-        .args(check.get_args());
-    run(&mut terminal).assert_clean().assert_verified(2);
+        .arg(crate::support::repo("tests/subjects/oauth_user.py"))
+        .args([role.as_ref(), check.get_program()])
+        .args(check.get_args())
+        .env("USER_FOLDER", project.path(""));
+    terminal
+}
+
+#[cfg(unix)]
+#[test]
+fn a_browser_is_opened_and_outlives_the_run() {
+    for role in ["program", "command-line"] {
+        let project = Project::new();
+        run(&mut at_a_terminal(&project, role))
+            .assert_clean()
+            .assert_verified(2);
+        project.write("run-is-over", "");
+        crate::support::wait_until(|| project.path("browser-ran-on").exists());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn without_a_browser_the_user_follows_the_printed_address() {
+    run(&mut at_a_terminal(&Project::new(), "by-hand"))
+        .assert_clean()
+        .assert_verified(2);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_browser_is_opened_in_ci_or_without_a_terminal() {
+    for (role, ci) in [("program", "true"), ("no-terminal", "")] {
+        let project = Project::new();
+        run(at_a_terminal(&project, role).env("CI", ci))
+            .assert_only(&["skip http.credentials .*needs a user"]);
+        assert!(!project.path("browser-opened").exists());
+    }
 }
 
 #[test]

@@ -20,6 +20,15 @@ fn the_loopback_issuer_tells_strict_sdk_servers_from_lax_ones() {
 }
 
 #[test]
+fn logs_in_to_an_sdk_server_that_is_its_own_issuer_and_refreshes() {
+    let _turn = turn();
+    let args = ["smoke", "--json", "-", "--era", "both", "login-python"];
+    run(mcp_smoke(&args).current_dir(repo("tests/sdk")))
+        .assert_clean()
+        .assert_verified(1);
+}
+
+#[test]
 #[ignore = "installs Node 22 and the conformance suite"]
 fn the_login_passes_the_conformance_suite() {
     let _turn = turn();
@@ -41,14 +50,18 @@ fn the_login_passes_the_conformance_suite() {
     let mut scenarios = Vec::from_iter(released.captures_iter(&listed).map(|it| it[1].to_owned()));
     assert_eq!(scenarios.len(), 16, "{listed}");
     scenarios.extend(["auth/client-credentials-basic".to_owned()]);
+    let client = |command, scenario: &str| {
+        conformance(&["client", "--command", command, "--scenario", scenario])
+    };
+    // Without the suite's own client id we register, which it passes but for a warning.
+    let plain = client(r#""$MCP_SMOKE" check --oauth --url"#, "auth/basic-cimd");
+    assert!(
+        plain.stderr.contains(" 0 failed, 1 warnings"),
+        "{}",
+        plain.stderr
+    );
     for scenario in scenarios {
-        let ran = conformance(&[
-            "client",
-            "--command",
-            "python3 client.py",
-            "--scenario",
-            &scenario,
-        ]);
+        let ran = client("python3 client.py", &scenario);
         assert!(
             ran.code == 0 && ran.stderr.contains("OVERALL: PASSED"),
             "{scenario}: {}",

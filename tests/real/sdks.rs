@@ -50,21 +50,26 @@ fn http_servers_pass_in_both_eras_and_both_reply_styles() {
         "json-go",
         "sse-go",
     ];
-    let deep = smoke(&[&names[..], &["--deep"]].concat());
-    // Go's SDK leaves the check of `Origin` to its user.
-    deep.assert_only(&["warn http.origin"; 2])
-        .assert_verified(10);
-    assert!(
-        names
-            .iter()
-            .all(|name| (deep.target(name)["status"] == "warn") == name.ends_with("go"))
-    );
+    let all = [&names[..], &["stock-go"]].concat();
+    smoke(&all).assert_only(&[]).assert_verified(11);
+    let deep = smoke(&[&all[..], &["--deep"]].concat());
+    deep.assert_only(&[]).assert_verified(11);
     for name in names {
         let target = deep.target(name).to_string();
         assert!(
             target.contains("speaks 2026-07-28") && target.contains("speaks 2025-11-25"),
             "{target}"
         );
+    }
+}
+
+#[test]
+fn an_sdk_server_that_asks_for_input_or_closes_its_stream_is_followed() {
+    let _turn = turn();
+    for era in ["modern", "legacy"] {
+        smoke(&["--era", era, "rounds-python"])
+            .assert_clean()
+            .assert_verified(2);
     }
 }
 
@@ -149,7 +154,9 @@ fn serve_works_from_an_sdk_client_in_both_eras() {
 #[ignore = "compiles the Rust SDK once more, with its HTTP server"]
 fn rust_http_servers_pass_in_both_reply_styles() {
     let _turn = turn();
-    smoke(&["--deep", "--era", "both", "json-rust", "sse-rust"])
-        .assert_clean()
-        .assert_verified(2);
+    for depth in [&[][..], &["--deep", "--era", "both"]] {
+        smoke(&[depth, &["json-rust", "sse-rust"]].concat())
+            .assert_clean()
+            .assert_verified(2);
+    }
 }

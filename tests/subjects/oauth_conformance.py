@@ -7,6 +7,7 @@ import sys
 context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
 flags = ["--oauth"]
 if "client_secret" in context:
+    # The scenario has registered this client out of band.
     flags += ["--oauth-client", "{client_id}:{client_secret}".format(**context)]
 elif os.environ["MCP_CONFORMANCE_SCENARIO"] == "auth/basic-cimd":
     # The suite expects this very id, and nobody fetches it.

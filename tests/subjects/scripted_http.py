@@ -29,6 +29,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.subject.get(self)
 
+    def do_OPTIONS(self):
+        self.server.subject.options(self)
+
     def do_DELETE(self):
         self.server.subject.delete(self)
 
@@ -97,6 +100,9 @@ class Http(Server):
     def get(self, http):
         http.respond(405)
 
+    def options(self, http):
+        http.respond(405)
+
     def delete(self, http):
         self.sessions -= {http.headers["Mcp-Session-Id"]}
         http.respond(200)
@@ -110,3 +116,17 @@ class Http(Server):
             server = socketserver.ThreadingUnixStreamServer(where, Handler)
         server.subject, server.daemon_threads = self, True
         server.serve_forever(0.01)
+
+
+def guard_by(host="127.0.0.1:", kind="application/json"):
+    """A `refuse` that pays no heed to Origin."""
+
+    def refuse(self, http, message):
+        del http.headers["Origin"]
+        if not http.headers["Host"].startswith(host):
+            return 403
+        if not http.headers["Content-Type"].startswith(kind):
+            return 415
+        return Http.refuse(self, http, message)
+
+    return refuse

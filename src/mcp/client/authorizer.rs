@@ -38,6 +38,9 @@ pub trait Authorizer: Debug {
 
     fn token(&self, url: &Url) -> Option<String>;
 
+    /// A server has been started at this URL, perhaps not for the first time.
+    fn note_new_process(&self, _: &Url) {}
+
     /// After `Ok`, the request is worth sending again.
     fn answer<'a>(&'a self, refusal: &'a Refusal) -> LocalBoxFuture<'a, Result<(), Denial>>;
 }

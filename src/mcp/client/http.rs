@@ -8,7 +8,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use http::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
+    ACCEPT, ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_REQUEST_HEADERS,
+    ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
+    ORIGIN, RETRY_AFTER,
 };
 use http::{Method, StatusCode};
 use reqwest::{RequestBuilder, redirect};
@@ -41,9 +43,16 @@ pub(super) struct Post {
     pub era: Era,
     /// They come last, and so override all other headers.
     pub edits: Vec<Edit>,
-    pub retries: u8,
-    /// Whether a token was got because of it.
-    pub has_new_token: bool,
+    pub tries: Tries,
+}
+
+#[derive(Default)]
+pub(super) struct Tries {
+    retries: u8,
+    /// The token of the latest try.
+    token: Option<String>,
+    /// Whether it was refused, and has a newer token now.
+    has_new_token: bool,
 }
 
 pub struct HttpLink {
@@ -89,6 +98,9 @@ impl HttpEndpoint {
 impl HttpLink {
     pub async fn start(endpoint: &HttpEndpoint, limit: Duration) -> Result<Self, StartError> {
         let (url, hosted) = endpoint.start(limit).await?;
+        if let (Some(authorizer), Some(_)) = (&endpoint.authorizer, &hosted) {
+            authorizer.note_new_process(&url);
+        }
         // Frameworks redirect `/mcp` to `/mcp/`. Credentials go to no other origin.
         let origin = url.origin();
         let same_origin = redirect::Policy::custom(move |hop| {
@@ -150,17 +162,19 @@ impl HttpLink {
         }
     }
 
+    fn token(&self) -> Option<String> {
+        self.endpoint.authorizer.as_ref()?.token(&self.url)
+    }
+
     fn headers(&self) -> HeaderMap {
         let mut headers = self.standing_headers.clone();
         if let Some(id) = self.session_id() {
             headers.append(headers::SESSION_ID, id.clone());
         }
-        let token = self
-            .endpoint
-            .authorizer
-            .as_ref()
-            .and_then(|it| it.token(&self.url));
-        if let Some(value) = token.and_then(|token| format!("Bearer {token}").parse().ok()) {
+        if let Some(value) = self
+            .token()
+            .and_then(|token| format!("Bearer {token}").parse().ok())
+        {
             headers.insert(AUTHORIZATION, value);
         }
         headers
@@ -175,8 +189,14 @@ impl HttpLink {
         self.request(Method::GET).header(ACCEPT, EVENT_STREAM)
     }
 
-    pub(super) fn post(&mut self, ticket: Ticket, post: Post) {
+    pub(super) fn post(&mut self, ticket: Ticket, mut post: Post) {
+        post.tries.token = self.token();
         let mut sent = self.headers();
+        sent.extend(header(&(
+            ACCEPT.to_string(),
+            format!("{JSON}, {EVENT_STREAM}"),
+        )));
+        sent.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         for (name, value) in &post.edits {
             sent.remove(name);
             sent.extend(
@@ -189,12 +209,11 @@ impl HttpLink {
             .client
             .post(self.url.clone())
             .headers(sent)
-            .header(ACCEPT, format!("{JSON}, {EVENT_STREAM}"))
-            .header(CONTENT_TYPE, JSON)
             .body(post.body.clone());
         let session_id = (post.method == "initialize").then(|| Arc::clone(&self.session_id));
         let mut reader = Reader::new(self.outlet.clone());
         let mut resume = (post.era == Era::Legacy).then(|| self.get_stream());
+        let is_new_to_session = post.tries.has_new_token && self.session_id().is_some();
         self.posts.insert(ticket, post);
         while self.readers.try_join_next().is_some() {}
         self.readers.spawn(async move {
@@ -215,6 +234,14 @@ impl HttpLink {
                     Some((ticket, status)),
                     Some((status, response.headers().clone())),
                 );
+                // FastMCP binds a session to its token, if that names no user.
+                if is_new_to_session && response.status() == StatusCode::NOT_FOUND {
+                    return Err(HttpFailure::Denied {
+                        status: response.status(),
+                        why: Denial::Obstacle("its session did not outlast a new login".into()),
+                        evidence: String::new(),
+                    });
+                }
                 reader.read(response, resume).await
             }
             .await;
@@ -235,8 +262,7 @@ impl HttpLink {
             method: "tools/list".into(),
             era: Era::Modern,
             edits: Vec::new(),
-            retries: 0,
-            has_new_token: false,
+            tries: Tries::default(),
         };
         self.post(Ticket::default(), post);
         while !self.posts.is_empty()
@@ -256,13 +282,15 @@ impl HttpLink {
         else {
             return false;
         };
-        let (Some(mut post), Err(failure), Some((_, headers))) =
+        let (Some(mut post), Err(failure), Some((status, headers))) =
             (self.posts.remove(ticket), outcome, head)
         else {
             return false;
         };
         let may_pass = match failure {
-            _ if post.retries == MOST_RETRIES => false,
+            // It was accepted and may have run; only the rest of its stream was refused.
+            _ if *status < 300 => false,
+            _ if post.tries.retries == MOST_RETRIES => false,
             HttpFailure::Throttled { .. } => self.wait_out(headers).await,
             HttpFailure::Status { status, evidence }
             | HttpFailure::Denied {
@@ -283,7 +311,7 @@ impl HttpLink {
             _ => false,
         };
         if may_pass {
-            post.retries += 1;
+            post.tries.retries += 1;
             self.post(*ticket, post);
         }
         may_pass
@@ -304,12 +332,17 @@ impl HttpLink {
             .authorizer
             .as_ref()
             .filter(|_| wants_token && !is_probe)?;
+        let is_token_new = std::mem::replace(&mut post.tries.has_new_token, true);
+        // An overlapping request got a new token, which a second renewal might revoke.
+        if self.token().is_some_and(|it| post.tries.token != Some(it)) {
+            return Some(Ok(()));
+        }
         let refusal = Refusal {
             url: &self.url,
             unix_socket: self.endpoint.unix_socket.as_deref(),
             method: &post.method,
             challenge,
-            is_token_new: std::mem::replace(&mut post.has_new_token, true),
+            is_token_new,
             log,
         };
         Some(authorizer.answer(&refusal).await)
@@ -356,6 +389,22 @@ impl HttpLink {
         };
         let first = pin!(events_of(response)).next().await;
         matches!(first, Some(Ok(Sse { event: Some(name), .. })) if name == "endpoint")
+    }
+
+    /// Whether the CORS preflight of a page at `origin` is granted.
+    pub async fn grants_preflight(&self, origin: &str) -> bool {
+        let request = self.client.request(Method::OPTIONS, self.url.clone());
+        let request = request
+            .header(ORIGIN, origin)
+            .header(ACCESS_CONTROL_REQUEST_METHOD, "POST")
+            .header(ACCESS_CONTROL_REQUEST_HEADERS, "content-type");
+        let grants = |response: reqwest::Response| {
+            let allowed = response.headers().get(ACCESS_CONTROL_ALLOW_ORIGIN);
+            allowed.is_some_and(|it| it == "*" || it == origin)
+        };
+        net::send(request.timeout(SIDE_REQUEST_LIMIT))
+            .await
+            .is_ok_and(grants)
     }
 
     /// Asks the server to end the session, if there is one. Returns whether it agreed.

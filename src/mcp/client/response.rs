@@ -207,6 +207,10 @@ impl Reader {
             tokio::time::sleep(self.resume_delay.max(SHORTEST_DELAY)).await;
             match net::send(get.header("last-event-id", last_event)).await {
                 Ok(response) if is_event_stream(&response) => self.read_events(response).await,
+                // A token that has expired since, or a rate limit, is no lost reply.
+                Ok(response) if matches!(response.status().as_u16(), 401 | 429) => {
+                    return self.read_refusal(&response, &[]).await;
+                }
                 _ => break,
             }
         }

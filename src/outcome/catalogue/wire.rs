@@ -70,8 +70,8 @@ checks! {
         fix: "Serve Streamable HTTP, or give the URL of that endpoint, usually `/mcp`.",
     }
     ORIGIN = "http.origin" {
-        meaning: "With `--deep`, a request from a foreign `Origin` gets 403. Serving it, or another status, is a warning; a crash or a hang fails.",
-        basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding, and answer 403.",
+        meaning: "With `--deep`, a request from a foreign `Origin` gets 403. A local server may instead refuse a foreign `Host`, CORS and bodies that are not JSON. Anything else is a warning; a crash or a hang fails.",
+        basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding, and answer 403. The Go and Rust SDKs prevent it by `Host`.",
         fix: "Answer 403 for origins that you do not trust. Most SDKs have an option for it.",
     }
     SESSION = "http.session" {

@@ -29,12 +29,12 @@ func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == "broken-output":
 		err = brokenOutput()
-	case len(args) == 3 && args[0] == "http-server" && (args[2] == "json" || args[2] == "sse"):
-		err = httpServer(args[1], args[2] == "json")
+	case len(args) == 3 && args[0] == "http-server":
+		err = httpServer(args[1], args[2])
 	case len(args) == 2 && args[0] == "http-client":
 		err = httpClient(args[1])
 	default:
-		err = errors.New("usage: broken-output | http-server PORT json|sse | http-client URL")
+		err = errors.New("usage: broken-output | http-server PORT json|sse|stock | http-client URL")
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -62,7 +62,7 @@ func brokenOutput() error {
 }
 
 // httpServer prints its URL once it listens, so PORT may be 0.
-func httpServer(port string, jsonResponse bool) error {
+func httpServer(port, style string) error {
 	server := mcp.NewServer(identity, nil)
 	mcp.AddTool(server, &mcp.Tool{
 		Name:        "get_weather",
@@ -87,7 +87,10 @@ func httpServer(port string, jsonResponse bool) error {
 		})
 
 	// Only a stateless handler speaks both eras.
-	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: jsonResponse}
+	var options *mcp.StreamableHTTPOptions
+	if style != "stock" {
+		options = &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: style == "json"}
+	}
 	http.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
 	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 	if err != nil {

@@ -1,5 +1,7 @@
 //! Probes of the headers and statuses that only HTTP has.
 
+mod origin;
+
 use serde_json::{Value, json};
 
 use crate::checks::server::attempt::{self, Request};
@@ -11,19 +13,15 @@ use crate::mcp::{code, headers, meta};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::wire::{GET, HEADERS, ORIGIN, STATUS};
 
-const FOREIGN_ORIGIN: &str = "https://elsewhere.example";
 const FUTURE: &str = "2099-01-01";
 
 pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
     let method = server.harmless_method();
     let session = server.live().await?;
     let get = session.http()?.get_answer();
-    let request = session.compose(method, json!({}));
-    let edit = ("Origin".to_owned(), Some(FOREIGN_ORIGIN.to_owned()));
-    let (reply, status) = session.request_edited(&request, None, edit).await;
+    let verdict = origin::probe(session, method).await;
     // The body of a refusal need not be a reply.
     server.log.take_anomalies();
-    let verdict = judge_origin(reply, status);
     server
         .record(&ORIGIN, "", "a request with a foreign Origin", verdict)
         .await;
@@ -48,17 +46,6 @@ pub fn is_no_verdict(reply: &Reply) -> bool {
 
 pub fn shown(status: Option<u16>) -> String {
     status.map_or_else(|| "no answer".into(), |status| format!("HTTP {status}"))
-}
-
-fn judge_origin(reply: Reply, status: Option<u16>) -> Result<Finding, Failure> {
-    Ok(match reply {
-        _ if status == Some(403) => ORIGIN.pass("refuses a foreign Origin"),
-        Ok(_) => ORIGIN.warn(format!(
-            "the server serves a request with Origin: {FOREIGN_ORIGIN}, so any web page may reach it; answer 403"
-        )),
-        Err(failure) if is_no_verdict(&reply) => return Err(failure),
-        Err(_) => ORIGIN.warn(format!("a request with a foreign Origin gets {}, not 403", shown(status))),
-    })
 }
 
 fn judge_get((status, media_type): (u16, String)) -> Option<Finding> {
@@ -109,7 +96,7 @@ async fn mismatches(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
         let session = server.live().await?;
         let message = session.compose(request.method, request.params.clone());
         let (reply, status) = session
-            .request_edited(&message, request.input_schema(), edit)
+            .request_edited(&message, request.input_schema(), &[edit])
             .await;
         server.log.take_anomalies();
         match &reply {

@@ -65,7 +65,7 @@ async fn ask(session: &mut Session, request: &Request<'_>, token: Option<String>
         token.map(|token| format!("Bearer {token}")),
     );
     session
-        .request_edited(&message, request.input_schema(), edit)
+        .request_edited(&message, request.input_schema(), &[edit])
         .await
 }
 

@@ -83,6 +83,8 @@ impl Session {
             && matches!(sent, Some(Sent::Request { .. }))
             && self.unjudged.is_none()
             && self.child().is_some();
+        // The session is gone, and the next request needs a new one.
+        self.gave_up |= matches!(outcome, Err(HttpFailure::Denied { .. })) && status == Some(404);
         let reply = match (sent, outcome) {
             (None | Some(Sent::Answer), _) => return,
             (
@@ -152,7 +154,7 @@ impl Session {
             json!({"jsonrpc": "2.0", "id": id, "error": {"code": code::METHOD_NOT_FOUND, "message": "Method not found"}})
         };
         if self.revision.era() == Era::Legacy || self.unjudged.is_some() {
-            self.transmit(Sent::Answer, &answer, None, None);
+            self.transmit(Sent::Answer, &answer, None, &[]);
         } else {
             self.suspect_spoiled_reply();
         }

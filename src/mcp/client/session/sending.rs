@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Link, Session};
-use crate::mcp::client::http::Post;
+use crate::mcp::client::http::{Post, Tries};
 use crate::mcp::client::ledger::Sent;
 use crate::mcp::client::{Edit, Failure, Reply, Ticket, brief};
 use crate::mcp::{Era, definitions, framing, headers, meta};
@@ -24,7 +24,7 @@ impl Session {
     pub fn send(&mut self, request: &Value, input_schema: Option<&Value>) -> Ticket {
         let id = request["id"].clone();
         let method = request["method"].as_str().unwrap_or_default().to_owned();
-        self.transmit(Sent::Request { id, method }, request, input_schema, None)
+        self.transmit(Sent::Request { id, method }, request, input_schema, &[])
     }
 
     /// Sends requests without a pause; on stdio, in one write.
@@ -36,13 +36,13 @@ impl Session {
     /// Sends a request whose era the server may read either way, so its reply is not validated.
     pub fn send_out_of_era(&mut self, request: &Value) -> Ticket {
         let (id, method) = (request["id"].clone(), String::new());
-        self.transmit(Sent::Request { id, method }, request, None, None)
+        self.transmit(Sent::Request { id, method }, request, None, &[])
     }
 
     /// Sends a message that breaks JSON-RPC, or with a string, a line that is not JSON.
     pub fn send_malformed(&mut self, message: &Value) -> Ticket {
         let id = message.get("id").cloned();
-        self.transmit(Sent::Malformed { id }, message, None, None)
+        self.transmit(Sent::Malformed { id }, message, None, &[])
     }
 
     pub(super) fn transmit(
@@ -50,7 +50,7 @@ impl Session {
         sent: Sent,
         message: &Value,
         schema: Option<&Value>,
-        edit: Option<Edit>,
+        changes: &[Edit],
     ) -> Ticket {
         log::debug!("-> {}", definitions::outline(message));
         self.log.note(|| format!("-> {}", brief(message)));
@@ -73,14 +73,13 @@ impl Session {
                     }
                     edits.push((headers::PROTOCOL_VERSION.into(), Some(version.into())));
                 }
-                edits.extend(edit);
+                edits.extend_from_slice(changes);
                 let post = Post {
                     body: bytes.into(),
                     method: message["method"].as_str().unwrap_or_default().to_owned(),
                     era: self.revision.era(),
                     edits,
-                    retries: 0,
-                    has_new_token: false,
+                    tries: Tries::default(),
                 };
                 link.post(ticket, post);
             }
@@ -98,20 +97,15 @@ impl Session {
         self.finish(&request, first, None, true).await
     }
 
-    /// Sends a request with one HTTP header changed. Gives the reply and its status.
+    /// Sends a request with HTTP headers changed. Gives the reply and its status.
     pub async fn request_edited(
         &mut self,
         request: &Value,
         input_schema: Option<&Value>,
-        edit: Edit,
+        edits: &[Edit],
     ) -> (Reply, Option<u16>) {
         let (id, method, gave_up) = (request["id"].clone(), String::new(), self.gave_up);
-        let ticket = self.transmit(
-            Sent::Request { id, method },
-            request,
-            input_schema,
-            Some(edit),
-        );
+        let ticket = self.transmit(Sent::Request { id, method }, request, input_schema, edits);
         self.last_status = None;
         let reply = self.reply(ticket).await;
         // A 500 is its way to refuse, not a sign that it has broken down.
@@ -128,7 +122,7 @@ impl Session {
             message["params"] = params;
         }
         let method = method.to_owned();
-        let ticket = self.transmit(Sent::Notification { method }, &message, None, None);
+        let ticket = self.transmit(Sent::Notification { method }, &message, None, &[]);
         if self.http().is_none() {
             return Ok(());
         }

@@ -21,10 +21,12 @@ impl Regions {
 async fn main() -> std::io::Result<()> {
     let words: Vec<String> = std::env::args().collect();
     let (address, is_json) = (format!("127.0.0.1:{}", words[1]), words[2] == "json");
-    let config = StreamableHttpServerConfig::default()
-        .with_allowed_origins([format!("http://{address}")])
-        .with_legacy_session_mode(!is_json)
-        .with_json_response(is_json);
+    let mut config = StreamableHttpServerConfig::default();
+    if is_json {
+        config = config
+            .with_legacy_session_mode(false)
+            .with_json_response(true);
+    }
     let sessions = LocalSessionManager::default().into();
     let service =
         StreamableHttpService::<_, LocalSessionManager>::new(|| Ok(Regions), sessions, config);
