@@ -1,6 +1,6 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
-use crate::support::{Project, Run, mcp_smoke, repo, run, turn};
+use crate::support::{Project, Run, mcp_smoke, read_repo, repo, run, turn};
 
 #[test]
 fn all_eight_pass_with_nothing_skipped() {
@@ -28,6 +28,14 @@ fn a_copy_of_each_folder_ignores_its_secrets_and_stands_alone() {
         let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
         assert!(!manifest.contains("workspace"), "{folder:?}");
     }
+}
+
+#[test]
+fn each_uses_its_sdk_as_its_own_role_needs() {
+    let has = |file: &str, text| read_repo(&format!("examples/{file}")).contains(text);
+    assert!(!has("client-rust/Cargo.toml", r#""server""#));
+    assert!(!has("weather-server-rust/Cargo.toml", "child-process"));
+    assert!(has("weather-server-go/main.go", "&mcp.StdioTransport{}"));
 }
 
 /// A scratch copy of the examples, with `from` replaced by `to` in each named file.
