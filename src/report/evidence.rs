@@ -7,14 +7,19 @@ use crate::text::count;
 
 /// At the start and at the end of long evidence.
 const KEPT_LINES: usize = 12;
-/// Python's have their source indented below them. Node's are one line each.
+const LONGEST_LINE: usize = 500;
+/// Python's frames have their source indented below them. Node's are one line each.
 const FRAME: &str = r#"  File "[^\n]*\n(?:    [^\n]*\n)*| {4}at [^\n]*\n"#;
 
 pub fn shortened(detail: &str) -> String {
     let detail = folded(detail);
-    let lines = Vec::from_iter(detail.lines());
+    let cut = |line: &str| match line.char_indices().nth(LONGEST_LINE) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
+    };
+    let lines = Vec::from_iter(detail.lines().map(cut));
     if lines.len() <= 3 * KEPT_LINES {
-        return detail.into_owned();
+        return lines.join("\n");
     }
     let gap = format!(
         "… {} more lines; -v shows them",
@@ -22,7 +27,7 @@ pub fn shortened(detail: &str) -> String {
     );
     [
         &lines[..KEPT_LINES],
-        &[&gap],
+        &[gap],
         &lines[lines.len() - KEPT_LINES..],
     ]
     .concat()
@@ -99,5 +104,6 @@ mod tests {
             "{short}"
         );
         assert_eq!(short.lines().count(), 25);
+        assert_eq!(shortened(&"é".repeat(600)), "é".repeat(500) + "…");
     }
 }

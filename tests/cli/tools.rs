@@ -132,6 +132,14 @@ cases! {
             print('no roots:', sys.stdin.buffer.readline(), file=sys.stderr)
             return refusal('No station there')
     " => 1, ["fail tool.call .*No station"];
+    a_server_that_keeps_to_its_own_folder_is_told_of_ours: Server [] "
+        def forecast_input(self): return obj(file_path={'type': 'string'})
+        def call(self, name, a): return refusal('path outside allowed directories') if 'file_path' in a else super().call(name, a)
+    " => 1, [r"skip tool.call get_forecast.*name \{tmp\} in its command"];
+    one_that_was_told_of_it_needs_other_arguments: Server ["--env=ROOT={tmp}"] "
+        def forecast_input(self): return obj(file_path={'type': 'string'})
+        def call(self, name, a): return refusal('path outside allowed directories') if 'file_path' in a else super().call(name, a)
+    " => 1, ["skip tool.call get_forecast.*give arguments that work"];
     a_crash_does_not_hide_the_next_tool: Server [] "def alerts(self, a): sys.exit('boom')" => 1, ["fail tool.call get_alerts: .*status 1.*boom"];
     a_hang_does_not_hide_the_next_tool: Server ["--timeout", "3s"] "def alerts(self, a): time.sleep(30)" => 1, ["fail tool.call get_alerts: .*in time"];
     a_server_that_will_not_restart: Server [] "

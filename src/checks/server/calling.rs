@@ -13,11 +13,13 @@ use super::driver::Driver;
 use super::policy::{self, Source};
 use super::{ServerRun, arguments, output, probes};
 use crate::checks::upstream;
+use crate::config::TMP;
 use crate::json::entries;
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
 use crate::outcome::catalogue::tool;
 use crate::outcome::{Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState};
+use crate::pattern::compiled;
 use crate::schema;
 use crate::text::{excerpt, shell_line};
 
@@ -274,7 +276,12 @@ pub async fn judge(
         .next()
         .is_some();
     let may_refuse = source == Source::Generated && (takes_arguments || output_schema.is_null());
-    let advice = format!("{TO_VERIFY}{}", vouch_hint(run, &tool.name, arguments));
+    let advice = match refuses_our_folder(run, arguments, attempt) {
+        true => {
+            format!("{TO_VERIFY}name {TMP} in its command or `env` as the folder that it may use")
+        }
+        false => format!("{TO_VERIFY}{}", vouch_hint(run, &tool.name, arguments)),
+    };
     let asked = Asked {
         check: &tool::CALL,
         arguments,
@@ -319,6 +326,17 @@ pub async fn judge(
         verdict = verdict.detail(format!("arguments: {}", brief(arguments)));
     }
     (verdict, remarks)
+}
+
+/// Whether a server that was never told of `{tmp}` keeps to folders of its own.
+fn refuses_our_folder(run: &ServerRun, arguments: &Value, attempt: &Attempt) -> bool {
+    let refusal =
+        || compiled!(r"(?i)\b(?:outside|not (?:with)?in)\b[^\n]{0,30}\b(?:allowed|root|workspace)");
+    matches!(&run.endpoint, Endpoint::Stdio(command) if !command.mentions(TMP))
+        && attempt
+            .error
+            .as_ref()
+            .is_some_and(|text| arguments.to_string().contains(TMP) && refusal().is_match(text))
 }
 
 pub fn unflagged_warning(run: &ServerRun, attempt: &Attempt) -> Option<Finding> {

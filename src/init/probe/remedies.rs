@@ -65,7 +65,7 @@ fn names_a_path(name: &str) -> bool {
 /// Lines of config that may give the server a place for its files.
 pub fn candidates(target: &Target, explored: &Explored) -> Vec<String> {
     let details = explored.findings.iter().map(|it| &it.detail);
-    let usage = compiled!(r"(?im)^\W*usage: +([\w.@-]+) [^\n]*(?:dir|folder|path)");
+    let usage = compiled!(r"(?im)^\W*usage: +(?:\S*/)?([\w.@-]+) [^\n]*(?:dir|folder|path)");
     let program = details
         .chain([&explored.stderr])
         .find_map(|text| usage.captures(text));

@@ -250,6 +250,12 @@ impl Slot {
         let kind = (kind_in(std::slice::from_ref(head)))
             .or_else(|| kind_in(&self.words))
             .or_else(|| kind_in(&words(&self.format)))
+            // Of "a file or directory", `copy_file` is surest to take the first.
+            .or_else(|| {
+                kind_in(&tool).filter(|it| {
+                    *it == PathKind::File && !hints.read_only && mentions(&described, FILE_WORDS)
+                })
+            })
             .or_else(|| kind_in(&described))
             .or(browses)
             .or_else(|| kind_in(&tool))

@@ -171,8 +171,12 @@ impl Files {
                     false,
                 )
             }
-            // What is moved or deleted must not be the folder that later calls need.
-            PathKind::Folder if matches!(purpose.role, Role::Hide | Role::Delete) => {
+            // What is moved or deleted must not be the folder that later calls need, and what is
+            // copied must not hold its own copy.
+            PathKind::Folder
+                if matches!(purpose.role, Role::Hide | Role::Delete)
+                    || mentions(&words(hints.tool_name), "copy") =>
+            {
                 match is_output {
                     true => (unused("output", ""), true),
                     false => (unused("spare", ""), false),

@@ -336,6 +336,28 @@ async fn a_deletion_is_confirmed_only_in_the_sandbox() {
 }
 
 #[tokio::test]
+async fn nothing_is_copied_into_itself() {
+    for (name, is_folder) in [
+        ("copy_file", false),
+        ("copy_directory", true),
+        ("copy", true),
+    ] {
+        let (_tmp, mut builder) = sandboxed();
+        let takes = json!({"source": "Source path of the file or directory", "destination": "Destination path"});
+        let sent = builder.build(&tool(name, takes)).await.unwrap();
+        let (source, destination) = (path(&sent["source"]), path(&sent["destination"]));
+        assert!(
+            source.exists() && source.is_dir() == is_folder,
+            "{name}: {sent}"
+        );
+        assert!(
+            !destination.starts_with(source) && !destination.exists(),
+            "{name}: {sent}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_bare_file_name_is_sent_only_in_the_sandbox() {
     let writer = tool("write_page", json!({"fileName": "The name of the file"}));
     assert_eq!(
