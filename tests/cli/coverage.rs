@@ -243,6 +243,30 @@ fn a_launcher_in_the_sandbox_is_a_skip() {
 }
 
 #[test]
+fn a_launcher_is_no_excuse_for_the_servers_own_crash() {
+    if !has_sandbox() {
+        return;
+    }
+    for (said, verdict) in [
+        (
+            "/home/.cache/notes.py: NOTES_DIR is not a folder",
+            "fail server.open .*NOTES_DIR",
+        ),
+        (
+            "notes was not found in the cache",
+            "skip run.sandbox .*`uv`",
+        ),
+        ("", "skip run.sandbox .*`uv`"),
+    ] {
+        let project = Project::new();
+        project.script("bin/uv", &format!("echo '{said}' >&2; exit 1"));
+        let mut command =
+            project.command(&["check", "--json=-", "--sandbox", "--", "uv", "run", "notes"]);
+        run(command.env("PATH", project.first_on_path("bin"))).assert_only(&[verdict]);
+    }
+}
+
+#[test]
 fn an_old_kernel_means_a_skip_and_the_safe_policy() {
     let body = "
         def tools(self): return [*super().tools(), tool('wipe', obj())]

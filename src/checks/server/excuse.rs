@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::failure::headline;
 use super::{ServerRun, error_text};
-use crate::checks::upstream;
+use crate::checks::{printed, upstream};
 use crate::mcp::client::{Endpoint, Failure, OpenError, StartError};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::build::SANDBOX;
@@ -150,18 +150,34 @@ pub fn for_opening(run: &ServerRun, error: &OpenError, exchanges: &[Exchange]) -
         _ => return None,
     };
     let is_own_fault = error_text::programming_error(&said, &serde_json::Value::Null).is_some();
-    let finding = match launcher(run).filter(|_| run.is_sandboxed && !is_own_fault) {
+    let excuse = for_breakdown(run, &said, exchanges);
+    let has_hung = matches!(
+        error,
+        OpenError::Failed {
+            failure: Failure::TimedOut,
+            ..
+        }
+    );
+    let was_hindered = excuse.is_some() || has_hung || sounds_like_a_launcher(&said);
+    let finding = match launcher(run).filter(|_| run.is_sandboxed && was_hindered && !is_own_fault)
+    {
         Some(launcher) => SANDBOX.skip(format!(
             "not verified: `{launcher}` must install or build, which the sandbox does not allow; \
              install the server, and run its installed command"
         )),
-        None => for_breakdown(run, &said, exchanges)?,
+        None => excuse?,
     };
     Some(
         finding
             .after("the server did not start, and is ")
             .output("stderr", &said),
     )
+}
+
+/// Whether the output is not the server's own reason. A path or a variable's name does not count.
+fn sounds_like_a_launcher(said: &str) -> bool {
+    let need = compiled!(r"(?i)(?:^|\s)(?:offline|cache|registry|daemon)[.,:;]?(?:\s|$)");
+    said.trim().is_empty() || printed::reports(said).any(|line| need.is_match(line))
 }
 
 fn launcher(run: &ServerRun) -> Option<&'static str> {
