@@ -13,6 +13,18 @@ pub mod serving;
 pub use error::RpcError;
 pub use revision::{Era, EraChoice, Revision};
 
+/// From the least severe.
+const LOG_LEVELS: [&str; 8] = [
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+];
+
 /// Keys of `_meta` in the modern era.
 pub mod meta {
     pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";

@@ -94,7 +94,6 @@ impl Web {
         let asked = format!("{method} {}", plain(&url));
         let failed = |error| Outage(format!("{asked}: {}", unreachable(error)));
         let builder = net::client_for(&url).timeout(self.limit);
-        #[cfg(unix)]
         let builder = match self.unix_socket.clone().filter(|_| self.is_own(&url)) {
             Some(socket) => builder.unix_socket(socket),
             None => builder,

@@ -149,7 +149,6 @@ fn no_secret_is_shown() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_restarted_server_gets_no_token_of_the_one_before() {
     // The socket keeps the URL the same for each process, as a fixed port does.
@@ -210,7 +209,6 @@ fn a_config_names_its_client() {
 }
 
 /// A login whose page lets only a browser through, with a user played by oauth_user.py.
-#[cfg(unix)]
 fn at_a_terminal(project: &Project, role: &str) -> std::process::Command {
     let body = "def authorize(self, http, asked): super().authorize(http, asked) if http.headers['Cookie'] else http.respond(200)";
     let check = check_command("Protected", &[OAUTH], body);
@@ -223,7 +221,6 @@ fn at_a_terminal(project: &Project, role: &str) -> std::process::Command {
     terminal
 }
 
-#[cfg(unix)]
 #[test]
 fn a_browser_is_opened_and_outlives_the_run() {
     for role in ["program", "command-line"] {
@@ -236,7 +233,6 @@ fn a_browser_is_opened_and_outlives_the_run() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn without_a_browser_the_user_follows_the_printed_address() {
     run(&mut at_a_terminal(&Project::new(), "by-hand"))
@@ -244,7 +240,6 @@ fn without_a_browser_the_user_follows_the_printed_address() {
         .assert_verified(2);
 }
 
-#[cfg(unix)]
 #[test]
 fn no_browser_is_opened_in_ci_or_without_a_terminal() {
     for (role, ci) in [("program", "true"), ("no-terminal", "")] {

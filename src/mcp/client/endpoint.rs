@@ -116,7 +116,6 @@ impl HttpEndpoint {
     }
 
     async fn accepts(&self, url: &Url) -> bool {
-        #[cfg(unix)]
         if let Some(socket) = &self.unix_socket {
             return tokio::net::UnixStream::connect(socket).await.is_ok();
         }

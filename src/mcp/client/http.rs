@@ -113,7 +113,6 @@ impl HttpLink {
         });
         // A reused connection that the server has just closed would look like its fault.
         let builder = net::client_for(&url).pool_max_idle_per_host(0);
-        #[cfg(unix)]
         let builder = match &endpoint.unix_socket {
             Some(socket) => builder.unix_socket(socket.clone()),
             None => builder,

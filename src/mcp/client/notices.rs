@@ -6,18 +6,7 @@ use serde_json::Value;
 
 use super::ledger::spelling;
 use super::{Anomaly, Ticket, brief};
-use crate::mcp::{Era, meta};
-
-const LEVELS: [&str; 8] = [
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
+use crate::mcp::{Era, LOG_LEVELS, meta};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Breach {
@@ -44,7 +33,7 @@ pub struct Notices {
 }
 
 fn rank(level: &Value) -> Option<usize> {
-    LEVELS.iter().position(|name| level == name)
+    LOG_LEVELS.iter().position(|name| level == name)
 }
 
 impl Notices {

@@ -2,18 +2,10 @@
 
 use super::shape::Shape::*;
 use super::shape::*;
+use crate::mcp::LOG_LEVELS;
 
 pub const ROLE: Shape = Word(&["user", "assistant"]);
-pub const LOG_LEVEL: Shape = Word(&[
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-]);
+pub const LOG_LEVEL: Shape = Word(&LOG_LEVELS);
 
 pub const NAME: Field = required("name", Text);
 pub const URI: Field = required("uri", Text);
