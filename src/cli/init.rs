@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> CommandResult {
         if proposal.targets.is_empty() {
             return Err(format!(
                 "found no MCP server or client that runs as it is, so nothing was written\n{}\n\
-                 A {FILE_NAME} can be this short:\n  [[server]]\n  name = \"mine\"\n  run = \"./my-server\"",
+                 A {FILE_NAME} can be this short:\n  [[server]]\n  name = \"mine\"\n  run = \"./my-server\"\n  sandbox = true",
                 left_out(&proposal)
             )
             .into());

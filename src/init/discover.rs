@@ -10,6 +10,7 @@ use super::tree::{Tree, is_test};
 use crate::lang::Lang;
 use crate::lang::kit::manifest::{self, file_name, relative};
 use crate::lang::kit::{Packages, Program, Project, Signs};
+use crate::text::shell_line;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -91,6 +92,17 @@ pub fn discover(root: &Path) -> Proposal {
     for (dir, lang) in &tree.foreign {
         let why = format!("{lang} needs `build` and `run`");
         proposal.leave_out(&relative(root, dir), why);
+    }
+    if proposal.targets.is_empty() && proposal.left_out.is_empty() {
+        for (lang, project) in &tree.projects {
+            if let Some(program) = lang.programs(project).first() {
+                let run = toml::Value::from(shell_line(&program.run));
+                let why = format!(
+                    "its code uses no MCP SDK that `init` knows; if it is a server, try run = {run}"
+                );
+                proposal.leave_out(&relative(root, &project.dir), why);
+            }
+        }
     }
     proposal
 }

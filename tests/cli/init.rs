@@ -408,3 +408,19 @@ fn a_typer_or_click_subcommand_for_stdio_is_found() {
         assert_eq!(run, wants_name.then_some("notes stdio"), "{code}");
     }
 }
+
+#[test]
+fn a_program_on_an_unknown_sdk_is_named_with_its_command() {
+    let project = Project::with(&[
+        (
+            "Cargo.toml",
+            "[package]\nname = 'tasks'\n[dependencies]\nother-mcp = '1'",
+        ),
+        ("src/main.rs", "fn main() { other_mcp::serve() }"),
+    ]);
+    let said = project.run(&["init"]).stderr;
+    assert!(
+        said.contains(r#"try run = "cargo run --bin tasks --""#),
+        "{said}"
+    );
+}

@@ -79,12 +79,12 @@ fn identifier(words: &[String]) -> Option<(&str, Vec<String>)> {
 impl Memory {
     /// Notes a call that succeeded.
     pub fn learn(&mut self, purpose: &Purpose, arguments: &Value, result: &Value) {
+        // A name such as `inbox` does not say that its tool creates, but its answer may.
+        let said = || words(result["content"][0]["text"].as_str().unwrap_or_default());
+        let creates =
+            purpose.creates() || purpose.role == Role::Change && mentions(&said(), "created added");
         let origin = |usual| {
-            if purpose.creates() {
-                Origin::Made
-            } else {
-                usual
-            }
+            if creates { Origin::Made } else { usual }
         };
         let mut reader = Reader {
             purpose,

@@ -358,6 +358,21 @@ async fn nothing_is_copied_into_itself() {
 }
 
 #[tokio::test]
+async fn an_answer_may_say_that_its_tool_made_something() {
+    for (answer, id) in [
+        ("Item created with ID: tide-7", "tide-7"),
+        ("Moved to ID: tide-7", "1"),
+    ] {
+        let (_tmp, mut builder) = sandboxed();
+        builder.learn(&tool("inbox", json!({})), &json!({}), &text(answer));
+        assert_eq!(
+            builder.build(&tool("update", json!({"id": ""}))).await,
+            Ok(json!({"id": id}))
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_bare_file_name_is_sent_only_in_the_sandbox() {
     let writer = tool("write_page", json!({"fileName": "The name of the file"}));
     assert_eq!(
