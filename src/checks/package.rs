@@ -31,6 +31,7 @@ pub fn contents(shipped: &Shipped) -> Vec<Finding> {
             "the package needs `{name}`, which is marked as private, so users cannot install it"
         ))
     }));
+    findings.extend(shipped.doubts.iter().map(|it| INSTALL.skip(it)));
     let mut secret = listing(&shipped.contents);
     secret.retain(|name| is_secret(&shipped.contents.join(name)));
     findings.push(match secret.len() {
@@ -66,7 +67,12 @@ pub fn versions(shipped: &Shipped, dir: &Path, seen: &[Observation]) -> Option<F
         .find(|it| it["identifier"].as_str().map(plain) == Some(plain(&shipped.name)));
     let announced = seen.first().and_then(|seen| {
         let info = seen.opening["_meta"].get(meta::SERVER_INFO);
-        info.unwrap_or(&seen.opening["serverInfo"])["version"].as_str()
+        let info = info.unwrap_or(&seen.opening["serverInfo"]);
+        // Some SDKs announce their own version by default, and the Rust one its name too.
+        let is_of_sdk = |version: &str| {
+            info["name"] == "rmcp" || shipped.sdk_versions.iter().any(|it| it == version)
+        };
+        info["version"].as_str().filter(|it| !is_of_sdk(it))
     });
     let claims = [
         ("the manifest says", shipped.version.as_deref()),
@@ -122,12 +128,11 @@ pub fn compared(
     let suspect =
         suspects.find(|it| Regex::new(&it.sign).is_ok_and(|sign| sign.is_match(&evidence)));
     let cause = suspect.map(|it| it.cause.clone());
+    let lack = || missing_file(&evidence, shipped, dir).or_else(|| missing_dependency(&evidence));
     let with = |cause: Option<String>| cause.map(|it| format!(": {it}")).unwrap_or_default();
     match checkout {
         Ok(None) => {
-            let cause = cause
-                .or_else(|| missing_file(&evidence, shipped, dir))
-                .or_else(|| silent_exit(failures));
+            let cause = cause.or_else(lack).or_else(|| silent_exit(failures));
             CHECKOUT.fail(format!(
                 "the checkout works, but the package does not{}",
                 with(cause)
@@ -142,10 +147,18 @@ pub fn compared(
         Err(why) => CHECKOUT
             .skip(format!(
                 "the checkout could not be tested for comparison{}",
-                with(cause)
+                with(cause.or_else(lack))
             ))
             .detail(&why.message),
     }
+}
+
+fn missing_dependency(evidence: &str) -> Option<String> {
+    let import = compiled!(r"(?:No module named|Cannot find \w+) '([\w@][^'\n]*)'");
+    let (_, [name]) = import.captures(evidence)?.extract();
+    Some(format!(
+        "it imports `{name}`, which the dependencies that users get do not provide"
+    ))
 }
 
 fn silent_exit(failures: &[&Finding]) -> Option<String> {

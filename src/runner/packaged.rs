@@ -3,7 +3,7 @@
 use super::{Runner, build};
 use crate::checks::package;
 use crate::config::{Role, Target};
-use crate::outcome::catalogue::build::BUILD;
+use crate::outcome::catalogue::build::{BUILD, ENTRY};
 use crate::outcome::catalogue::package::INSTALL;
 use crate::outcome::{Finding, Phase, Status, TargetReport};
 use crate::toolchain::{Built, Deps, Shipping};
@@ -56,9 +56,10 @@ impl Runner<'_> {
         if shipped.is_none() && own.is_some_and(|it| is_of_build(&it)) {
             return;
         }
-        let untested = findings
-            .iter()
-            .find(|it| it.status == Status::Skip && it.id.starts_with("build."));
+        // A checkout may lack an entry point that only the package declares.
+        let untested = findings.iter().find(|it| {
+            it.id == ENTRY.id || it.status == Status::Skip && it.id.starts_with("build.")
+        });
         let checkout = untested.map_or(Ok(own), Err);
         let verdict = package::compared(&Vec::from_iter(&failures), checkout, shipped, &target.dir);
         for finding in &mut report.checks {

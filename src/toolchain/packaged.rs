@@ -299,6 +299,8 @@ async fn share_history(root: &Path, scratch: &Scratch) -> Result<(), BuildError>
         "--quiet",
         "--shared",
         "--no-checkout",
+        // A release script must not push to the user's repository.
+        "--config=remote.origin.pushurl=/dev/null",
         ".",
         &word(&clone),
     ])

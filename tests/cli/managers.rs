@@ -9,10 +9,10 @@ use crate::edition::*;
 use crate::support::{Project, Run, run};
 
 /// The PATH, with the programs of a package from PyPI or npm in front.
-fn path_with(package: &str) -> String {
+pub fn path_with(package: &str) -> String {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let _turn = INSTALLING.lock();
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(package);
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(package.replace('/', "-"));
     let (install, bin) = match package {
         "uv" => ("python3 -m pip install --upgrade --target", "bin"),
         _ => ("npm install --no-audit --prefix", "node_modules/.bin"),

@@ -4,7 +4,8 @@
 use serde_json::{Value, json};
 
 use crate::edition::*;
-use crate::support::{Project, Run};
+use crate::managers::path_with;
+use crate::support::{Project, Run, repo, run};
 
 const NODE: &str = "#!/usr/bin/env node\n";
 /// Follows code that sets `metres`.
@@ -218,8 +219,7 @@ fn go_gets_no_help_from_replace_or_ignored_files() {
 
 #[test]
 fn pack_scripts_see_the_repository_and_cannot_change_it() {
-    let scripts =
-        json!({"scripts": {"prepack": "git describe --tags > src/tag && git tag packed"}});
+    let scripts = json!({"scripts": {"prepack": "git describe --tags > src/tag && git tag packed && ! git push --tags"}});
     let top = format!("{NODE}const metres = +require('fs').readFileSync(__dirname + '/tag');");
     let project = npm("", &top, scripts);
     let git = |words: &str| {
@@ -232,4 +232,188 @@ fn pack_scripts_see_the_repository_and_cannot_change_it() {
     }
     packaged(&project).assert_clean().assert_verified(1);
     assert_eq!(git("tag").stdout, "2\n");
+}
+
+#[test]
+fn prepublish_only_makes_what_ships_and_its_checks_are_left_out() {
+    let top = format!("{NODE}const metres = require('./tide.json');");
+    let with = |script: &str| {
+        let scripts = json!({"prepublishOnly": script, "test": "exit 1"});
+        npm("", &top, json!({"scripts": scripts}))
+    };
+    let project = with("npm test && cp data/tide.json src");
+    packaged(&project).assert_clean().assert_verified(1);
+    assert!(!project.path("app/src/tide.json").exists());
+    packaged(&with(
+        "cp data/tide.json src && echo use the release job && exit 1",
+    ))
+    .assert_only(&["skip package.install : .*`prepublishOnly` failed"])
+    .assert_verified(1);
+}
+
+#[test]
+fn a_failed_prepublish_only_is_the_cause_of_a_missing_bin() {
+    let more = json!({"bin": "out.js", "scripts": {"prepublishOnly": "cp absent.js out.js"}});
+    packaged(&npm("", "", more)).assert_finds("^fail package.install .*absent.js");
+}
+
+#[test]
+fn a_dependency_that_only_the_checkout_can_reach_is_named() {
+    let top = format!("{NODE}const metres = require('synthetic-table');");
+    let by_path = json!({"synthetic-table": "file:../table"});
+    for (more, cause) in [
+        (
+            json!({"dependencies": by_path}),
+            "`synthetic-table` is only in the folder `file:../table`",
+        ),
+        (
+            json!({}),
+            "imports `synthetic-table`, which the dependencies .* do not provide",
+        ),
+    ] {
+        let project = npm("", &top, more);
+        let table = r#"{"name": "synthetic-table", "version": "1.0.0"}"#;
+        project
+            .write("table/package.json", table)
+            .write("table/index.js", "module.exports = 1.5;");
+        // A workspace links every member where all the others find it.
+        if cause.starts_with("imports") {
+            project.write(
+                "package.json",
+                r#"{"private": true, "workspaces": ["app", "table"]}"#,
+            );
+        }
+        packaged(&project).assert_finds(&format!(
+            "^fail package.checkout : the checkout works, .*{cause}"
+        ));
+    }
+}
+
+/// The app needs a member that needs another, and both are built. Then one leaves its code out.
+fn assert_members_are_packed_by(package: &str, root: &[(&str, &str)]) {
+    let needs = |name: &str| json!({name: "workspace:^"});
+    let top = format!("{NODE}const metres = require('synthetic-table');");
+    let project = npm("", &top, json!({"dependencies": needs("synthetic-table")}));
+    let member = |name: &str, dependencies: Value, files: &str| {
+        let manifest = json!({"name": format!("synthetic-{name}"), "version": "1.0.0", "main": "out.js",
+            "files": [files], "scripts": {"build": "cp in.js out.js && cp in.js more.js"}, "dependencies": dependencies});
+        project.write(&format!("{name}/package.json"), manifest.to_string());
+    };
+    member("table", needs("synthetic-core"), "out.js");
+    member("core", json!({}), "*.js");
+    project
+        .write(
+            "table/in.js",
+            "module.exports = require('synthetic-core/more.js');",
+        )
+        .write("core/in.js", "module.exports = 1.5;");
+    for (name, text) in root {
+        project.write(name, text);
+    }
+    let smoke = || {
+        let mut command = project.command(&["smoke", "--json", "-", "--packaged"]);
+        run(command.env("PATH", path_with(package)))
+    };
+    smoke().assert_clean().assert_verified(1);
+    assert!(!project.path("core/out.js").exists() && !project.path("node_modules").exists());
+    member("core", json!({}), "out.js");
+    smoke()
+        .assert_finds("^fail server.open .*synthetic-core/more.js")
+        .assert_finds(
+            "^fail package.checkout : the checkout works, .*imports `synthetic-core/more.js`",
+        );
+}
+
+#[test]
+#[ignore = "slow"]
+fn pnpm_packs_the_members_that_are_needed() {
+    let members = ("pnpm-workspace.yaml", "packages: [app, table, core]");
+    assert_members_are_packed_by(
+        "pnpm@12",
+        &[members, ("package.json", r#"{"private": true}"#)],
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn modern_yarn_packs_the_members_that_are_needed() {
+    let root = r#"{"private": true, "workspaces": ["app", "table", "core"], "packageManager": "yarn@4.0.0"}"#;
+    assert_members_are_packed_by("@yarnpkg/cli-dist@4", &[("package.json", root)]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn poetry_s_groups_paths_and_classifiers_are_understood() {
+    let poetry = |name: &str, rest: &str| {
+        format!(
+            "[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n\
+            [tool.poetry]\nname = '{name}'\nversion = '1.0.0'\ndependencies.python = '^3.10'\n{rest}"
+        )
+    };
+    let code = std::fs::read_to_string(repo("tests/subjects/scripted.py")).unwrap();
+    let files = [
+        (
+            "app/tides/__init__.py",
+            "import six\nfrom .scripted import Server\ndef main(): Server().run()",
+        ),
+        ("app/tides/scripted.py", &code),
+        ("table/pyproject.toml", &poetry("table", "")),
+        ("table/table/__init__.py", ""),
+    ];
+    let project = project("run = 'poetry run tides'", &files);
+    let with = |rest: &str| {
+        let manifest = poetry("tides", &format!("scripts.tides = 'tides:main'\n{rest}"));
+        packaged(project.write("app/pyproject.toml", manifest))
+    };
+    with("dependencies.six = '*'")
+        .assert_clean()
+        .assert_verified(2);
+    with("group.dev.dependencies.six = '*'").assert_finds(
+        "^fail package.checkout : the checkout works, .*`six` is only in a dependency group",
+    );
+    with("dependencies.six = '*'\ndependencies.table.path = '../table'")
+        .assert_finds("^fail package.install : .*`table` by a path");
+    with("dependencies.six = '*'\nclassifiers = ['Private :: Do Not Upload']")
+        .assert_only(&["skip package.install : .*`Private ::`"]);
+}
+
+#[test]
+fn go_gets_no_help_from_go_work() {
+    let main = go_main("import \"example.com/table\"", "table.V");
+    let files = [
+        ("go.work", "go 1.22\nuse (\n./app\n./table\n)\n"),
+        ("app/go.mod", "module example.com/app\ngo 1.22\n"),
+        ("app/main.go", &main),
+        ("table/go.mod", "module example.com/table\ngo 1.22\n"),
+        ("table/table.go", "package table\nconst V = \"one\"\n"),
+    ];
+    let project = project("", &files);
+    let mut command = project.command(&["smoke", "--json", "-", "--packaged"]);
+    run(command.env("GOPROXY", "off"))
+        .assert_finds("^fail package.install : .*does not read go.work.*example.com/table")
+        .assert_finds("package.checkout .*edition one");
+}
+
+#[test]
+fn a_client_is_tested_as_its_package() {
+    let manifest = |packages: &str| {
+        let rest = format!(
+            "scripts.asker = 'asker:main'\n[build-system]\nrequires = ['setuptools']\n\
+            [tool.setuptools]\npackages = [{packages}]"
+        );
+        python_project("asker", "", &rest)
+    };
+    let code = std::fs::read_to_string(repo("tests/subjects/scripted.py")).unwrap();
+    let main = "import sys\nfrom asker.core import Client\ndef main(): sys.argv.insert(1, ''); Client().run()";
+    let project = Project::with(&[
+        ("smoke.toml", "[[client]]\nname = 'it'"),
+        ("pyproject.toml", &manifest("'asker'")),
+        ("asker/__init__.py", main),
+        ("asker/core/__init__.py", &code),
+    ]);
+    packaged(&project).assert_only(&[
+        "fail client.connect .*asker.core",
+        "fail package.checkout : the checkout works, .*asker/core/__init__.py is not in the package",
+    ]);
+    packaged(project.write("pyproject.toml", manifest("'asker', 'asker.core'"))).assert_clean();
 }

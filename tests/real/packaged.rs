@@ -103,4 +103,7 @@ fn an_unbounded_requirement_on_the_python_sdk_is_named() {
         "fail server.open",
         "fail package.checkout : the checkout works, .*`mcp>=1.2` with no upper bound, so a fresh install gets mcp 2",
     ]);
+    // That SDK announces its own version, which is no warning.
+    project.write("pyproject.toml", manifest.replace(">=1.2", ">=1.2,<2"));
+    project.smoke(&[]).assert_only(&[]).assert_verified(1);
 }

@@ -8,7 +8,8 @@ use super::{Go, HINT, SDK, selection};
 use crate::json::items;
 use crate::lang::kit::packaged::{Packed, Shipped};
 use crate::lang::kit::{
-    BuildError, Job, Language, children, command, compile, download, folder, holder, manifest, word,
+    BuildError, Job, Language, Source, children, command, compile, download, folder, holder,
+    manifest, word,
 };
 
 pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
@@ -46,7 +47,9 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let output = format!("{}/", word(staging.path()));
     let mut words = vec!["go", "build", "-buildvcs=false", "-mod=mod", "-o", &output];
     words.extend(selection.iter().map(String::as_str));
-    go(words).await?;
+    go(words)
+        .await
+        .map_err(|error| blame_workspace(job, &module, error))?;
     let version = go(vec!["go", "list", "-m", "-f", "{{.Version}}", SDK])
         .await
         .ok();
@@ -62,6 +65,22 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     made.sdk =
         version.and_then(|it| Some((SDK.to_owned(), it.trim().strip_prefix('v')?.to_owned())));
     Ok(Ok(shipped))
+}
+
+/// Names the module of `go.work` that could not be fetched, if that is what `error` is about.
+fn blame_workspace(job: &Job, own: &Path, mut error: BuildError) -> BuildError {
+    let mut siblings = job.layout.sources.iter().filter_map(|source| match source {
+        Source::Workspace(dir, _) if dir != own => Go.package_name(dir),
+        _ => None,
+    });
+    if let BuildError::Failed { message, .. } = &mut error
+        && let Some(name) = siblings.find(|name| message.contains(name.as_str()))
+    {
+        *message = format!(
+            "`go install` does not read go.work, so it needs a published version of {name}: {message}"
+        );
+    }
+    error
 }
 
 fn refuse_directives(module: &Value) -> Result<(), BuildError> {

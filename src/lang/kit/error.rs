@@ -128,7 +128,8 @@ fn compiler_error(output: &str, dir: &Path) -> Option<(String, (PathBuf, usize))
 pub fn first_complaint(output: &str) -> Option<&str> {
     let lines = || output.lines().map(str::trim).filter(|line| line.len() > 1);
     let complaint = compiled!(r"(?i)^×|^[a-z. ]*error\b.*[a-z]|ERR_");
-    let bare_code = |line: &str| line.starts_with("npm error code");
+    let bare_code =
+        |line: &str| compiled!(r"^npm error (?:code|path|command|node:|at |throw )").is_match(line);
     lines()
         .find(|line| complaint.is_match(line) && !bare_code(line))
         .or_else(|| lines().next_back())

@@ -6,6 +6,7 @@ use super::environment::{BIN, Environment, NO_PYTHON, SDK};
 use super::options::Options;
 use super::project::{PYPROJECT, Pyproject, is_package, package_name};
 use super::uv::{self, PYTHON_HINT};
+use crate::json::entries;
 use crate::lang::kit::manifest::{self, strings};
 use crate::lang::kit::packaged::{Packed, Shipped, Start, Suspect, product, unpack};
 use crate::lang::kit::{BuildError, Job, Made, download, extension, file_name, state, word};
@@ -38,6 +39,9 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     environment.create("").await?;
     let own = job.folder.join("dist");
     let wheel = build(&environment, &dir, &own).await?;
+    let contents = job.folder.join("contents");
+    unpack(&product(&own, ".tar.gz")?, &contents).await?;
+    refuse_paths(&manifest::text(&contents.join("PKG-INFO")))?;
     let is_sibling = |it: &&PathBuf| **it != dir && is_package(&pyproject(it), it);
     let (mut pins, mut unbuilt) = (String::new(), None);
     for (number, sibling) in local.iter().filter(is_sibling).enumerate() {
@@ -56,16 +60,34 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let installed = download(spec).await;
     installed.map_err(|error| unbuilt.unwrap_or(error).or_missing(&NO_PYTHON, PYTHON_HINT))?;
     let mut shipped = describe(&environment, &distribution(&wheel));
-    shipped.contents = job.folder.join("contents");
-    unpack(&product(&own, ".tar.gz")?, &shipped.contents).await?;
+    shipped.contents = contents;
     let tools = [
         &toml["dependency-groups"],
         &toml["tool"]["uv"]["dev-dependencies"],
     ];
-    let tools = tools.into_iter().flat_map(strings).map(package_name);
+    let poetry = &toml["tool"]["poetry"];
+    let groups = entries(&poetry["group"]).map(|(_, group)| &group["dependencies"]);
+    let of_poetry = groups
+        .chain([&poetry["dev-dependencies"]])
+        .flat_map(entries);
+    let tools = tools.into_iter().flat_map(strings);
+    let tools = tools
+        .chain(of_poetry.map(|(name, _)| name.as_str()))
+        .map(package_name);
     let suspects = tools.map(|name| Suspect::undeclared(&name, "a dependency group"));
     shipped.suspects.extend(suspects);
     Ok(Ok(shipped))
+}
+
+/// PyPI refuses such a package, and no user has the folder.
+fn refuse_paths(metadata: &str) -> Result<(), BuildError> {
+    match compiled!(r"(?m)^Requires-Dist: ([\w.-]+)[^@\n]*@ *file:[^;\n]*$").captures(metadata) {
+        Some(found) => Err(BuildError::failed(format!(
+            "the package requires `{}` by a path on this machine; require it by name and version",
+            &found[1]
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn pyproject(dir: &Path) -> serde_json::Value {
@@ -74,10 +96,13 @@ fn pyproject(dir: &Path) -> serde_json::Value {
 
 fn unpublished(dir: &Path) -> Option<&'static str> {
     let toml = pyproject(dir);
-    let classifiers = strings(&toml["project"]["classifiers"]);
+    let tables = [&toml["project"], &toml["tool"]["poetry"]];
+    let mut classifiers = tables
+        .into_iter()
+        .flat_map(|it| strings(&it["classifiers"]));
     if !is_package(&toml, dir) {
         Some("the project has no `[build-system]`, or says that it is not a package")
-    } else if classifiers.iter().any(|it| it.starts_with("Private ::")) {
+    } else if classifiers.any(|it| it.starts_with("Private ::")) {
         Some("pyproject.toml has a `Private ::` classifier")
     } else {
         None
@@ -129,6 +154,10 @@ fn describe(environment: &Environment, name: &str) -> Shipped {
         version: Some(version),
         files: files.into_iter().map(str::to_owned).collect(),
         suspects: Vec::from_iter(suspect),
+        sdk_versions: [SDK, "fastmcp"]
+            .into_iter()
+            .filter_map(|it| Some(find(it)?.1.clone()))
+            .collect(),
         made: Made {
             programs: scripts
                 .map(|name| (name.to_owned(), vec![word(&bin.join(name))]))

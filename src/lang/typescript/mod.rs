@@ -5,6 +5,7 @@ mod install;
 mod manager;
 mod package;
 mod packaged;
+mod prepublish;
 mod programs;
 mod tsconfig;
 

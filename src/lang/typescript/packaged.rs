@@ -20,7 +20,9 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let packages = Package::with_local_dependencies(job.dir, job.lookups);
     let own = packages.last().expect("it ends with the package itself");
     if let Some(why) = unpublished(&own.manifest) {
-        return Ok(Err(format!("{MANIFEST} {why}")));
+        let is_root = own.root == own.dir && !own.members.is_empty();
+        let hint = is_root.then_some("; to test a member of its workspace, set `dir` to that");
+        return Ok(Err(format!("{MANIFEST} {why}{}", hint.unwrap_or_default())));
     }
     if job.steps.is_some() {
         super::install::install(job, own).await?;
@@ -36,6 +38,17 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let mut archives = Map::new();
     for package in packages.iter().filter(|it| needed.contains(&it.dir)) {
         let folder = job.folder.join(format!("archives/{}", archives.len()));
+        // It may only guard against publishing from here.
+        if let Err(error) = super::prepublish::run(package).await {
+            let mut files = npm_bins(&package.manifest).into_iter();
+            if files.any(|(_, file)| !package.dir.join(file).exists()) {
+                return Err(error);
+            }
+            let name = name_of(package);
+            shipped.doubts.push(format!(
+                "{name} was packed although its `prepublishOnly` failed: {error}"
+            ));
+        }
         let archive = archive(package, &folder).await?;
         if package.dir == own.dir {
             unpack(&archive, &shipped.contents).await?;
@@ -53,6 +66,14 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     shipped.private_siblings.retain(|name| !is_bundled(name));
     let modules = install(job, own, archives).await?;
     shipped.made = installed(&modules, &shipped.name);
+    let packed = manifest::json(&shipped.contents.join(MANIFEST));
+    for (name, spec) in entries(&packed["dependencies"]) {
+        let spec = spec.as_str().unwrap_or_default();
+        if spec.trim_start_matches("file:").starts_with('.') {
+            let suspect = Suspect::undeclared(name, &format!("the folder `{spec}`"));
+            shipped.suspects.push(suspect);
+        }
+    }
     for (name, _) in entries(&own.manifest["devDependencies"]) {
         if !modules.join(name).exists() {
             let suspect = Suspect::undeclared(name, "devDependencies");

@@ -20,7 +20,7 @@ checks! {
         fix: "List what ships in `files` or `include`, or exclude the file. Replace any secret that was already published.",
     }
     VERSION = "package.version" {
-        meaning: "The manifest, `server.json` and the running server give the same version. Otherwise it is a warning.",
+        meaning: "The manifest, `server.json` and the running server give the same version. Otherwise it is a warning. A version that is only the SDK's default does not count.",
         basis: "The MCP Registry sends hosts to the version in `server.json`, and bug reports quote the one that the server announces.",
         fix: "Read the version from the package's metadata at run time, and update `server.json` with each release.",
     }
