@@ -43,7 +43,7 @@ impl HostGrid<'_> {
         let rows = self.rows.iter().map(|(host, cells)| {
             let cells = cells
                 .iter()
-                .map(|cell| cell.map_or_else(|| "·".to_owned(), &show));
+                .map(|cell| cell.map_or_else(|| "not named".to_owned(), &show));
             [host.clone()].into_iter().chain(cells).collect()
         });
         [titles].into_iter().chain(rows).collect()

@@ -39,6 +39,16 @@ cases! {
             super().request(m)
             if m['params'].get('name') == 'get_forecast': sys.exit('TypeError: fetch failed')
     " => 2, ["skip upstream.undeclared"];
+    an_outage_that_ends_it_whatever_it_is_asked: Server ["--deep", "--era", "legacy"] "
+        def alerts(self, a): time.sleep(9)
+        def forecast(self, a): time.sleep(9)
+        def initialize(self, asked):
+            import threading
+            threading.Timer(1, lambda: (print('TypeError: fetch failed', file=sys.stderr), os._exit(1))).start()
+            return super().initialize(asked)
+    " => 0, ["skip upstream.undeclared get_.*: the server dies even when it is asked nothing"];
+    an_outage_that_a_call_turns_into_a_crash: Server [] "def alerts(self, a): sys.exit('TypeError: fetch failed')"
+        => 1, ["fail tool.call get_alerts: .*status 1"];
     an_outage_in_a_list: Server [] "def page(self, cursor): raise RpcError(-32603, 'fetch failed')" => 0, ["skip upstream.undeclared tools/list"];
     endless_retries_are_not_awaited: Server ["--timeout", "100s"] "
         def alerts(self, a):

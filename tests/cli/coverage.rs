@@ -36,7 +36,7 @@ fn states(run: &Run) -> Vec<String> {
 }
 
 /// Where it is not, `an_old_kernel_means_a_skip_and_the_safe_policy` covers what happens.
-fn has_sandbox() -> bool {
+pub fn has_sandbox() -> bool {
     !project("pass", "sandbox = true")
         .smoke(&[])
         .stdout

@@ -19,6 +19,26 @@ cases! {
     paging_matters_only_to_a_named_host: Server ["--hosts", "CODEX"] "
         def page(self, cursor): return {'tools': self.tools()[1:]} if cursor else {'tools': self.tools()[:1], 'nextCursor': 'b'}
     " => 2, ["warn tool.hosts .*2 pages.*Codex drops"];
+    codex_needs_the_handshake: Server ["--hosts", "codex"] "
+        legacy_versions = ()
+        def initialize(self, asked): raise RpcError(-32601, 'no')
+    " => 2, ["fail tool.hosts : the handshake fails .*Codex refuses the server.*2025-06-18"];
+    the_handshake_is_tried_alone_if_two_copies_clash: Server ["--hosts", "codex"] "
+        def run(self):
+            import fcntl
+            self.lock = open(os.environ.get('TMPDIR', '/tmp') + f'/hosts-{os.getppid()}.lock', 'w')
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            super().run()
+            os.remove(self.lock.name)
+    " => 2, [];
+    an_added_argument_is_tried_for_the_host_that_adds_it: Server ["--hosts", "gemini-cli"] "
+        def alerts(self, a): return refusal('unknown argument') if 'wait_for_previous' in a else super().alerts(a)
+    " => 2, ["warn tool.hosts get_alerts: .*wait_for_previous.*Gemini CLI"];
+    and_for_no_other: Server ["--hosts", "codex"] "
+        def alerts(self, a): return os._exit(9) if 'wait_for_previous' in a else super().alerts(a)
+    " => 2, [];
+    a_long_error_is_cut: Server ["--hosts", "claude-code"] "def forecast(self, a): return refusal('No. ' * 3000)"
+        => 1, ["skip tool.call get_forecast", "warn tool.hosts get_forecast: .*12000 characters of error text.*removes the middle"];
     a_mislabelled_image_warns: Server [] "
         def forecast(self, a):
             result = super().forecast(a)
@@ -28,11 +48,15 @@ cases! {
 }
 
 fn project(settings: &str) -> Project {
+    project_of(LONG_NAME, settings)
+}
+
+fn project_of(body: &str, settings: &str) -> Project {
     let run = json!([*PYTHON, "tides.py"]);
     let config = format!("[[server]]\nname = 'tides'\nrun = {run}\n{settings}");
     Project::with(&[
         ("smoke.toml", &config),
-        ("tides.py", &source("Server", LONG_NAME)),
+        ("tides.py", &source("Server", body)),
     ])
 }
 
@@ -103,4 +127,67 @@ fn an_unknown_host_is_refused_with_the_known_ones() {
             "{run:#?}"
         );
     }
+}
+
+#[test]
+fn the_results_of_tests_are_held_to_the_rules_once() {
+    let body = "def forecast(self, a):
+    result = super().forecast(a)
+    result['content'][0]['text'] += ' ' * int(a['latitude']) * 1000 * (a['longitude'] == 7)
+    return result";
+    let step = |size| {
+        format!("{{ call = 'get_forecast', args = {{ latitude = {size}, longitude = 7 }} }}")
+    };
+    let (small, large) = (step(9), step(10));
+    let test =
+        format!("hosts = ['vscode']\n[[server.test]]\nname = 'long'\nsteps = [{small}, {large}]");
+    let run = project_of(body, &test).smoke(&[]);
+    run.assert_only(&["warn tool.hosts get_forecast: .*VS Code gives the model a file"]);
+    assert_eq!(run.target("tides")["hosts"], json!({"vscode": "warn"}));
+}
+
+#[test]
+fn a_start_that_fails_shows_for_the_hosts_that_make_it() {
+    let body = "def run(self): os.environ['TIDE_TABLE']; super().run()";
+    let project = project_of(body, "hosts = ['codex', 'vscode']");
+    let mut command = project.command(&["smoke", "--json", "-", "--deep"]);
+    let run = crate::support::run(command.env("TIDE_TABLE", "a"));
+    run.assert_only(&["warn probe.host-start .*only HOME.*TIDE_TABLE"]);
+    let verdicts = json!({"codex": "warn", "vscode": "pass"});
+    assert_eq!(run.target("tides")["hosts"], verdicts);
+}
+
+#[test]
+#[ignore = "waits out a host's limit"]
+fn a_slow_start_fails_for_the_hosts_that_give_up() {
+    let body = "def run(self): time.sleep(31); super().run()";
+    let settings = "timeout = '50s'\nera = 'legacy'\nhosts = ['claude-code', 'claude-desktop']";
+    let run = project_of(body, settings).smoke(&[]);
+    run.assert_only(&["fail tool.hosts : the start took 3.*Claude Code refuses the server.*30 s"]);
+    let verdicts = json!({"claude-code": "fail", "claude-desktop": "pass"});
+    assert_eq!(run.target("tides")["hosts"], verdicts);
+}
+
+#[test]
+fn the_starts_of_probes_do_not_sit_out_retries_again() {
+    if !crate::coverage::has_sandbox() {
+        return;
+    }
+    let body = "def run(self):
+    import urllib.request
+    began = time.monotonic()
+    for _ in range(2):
+        try: urllib.request.urlopen('http://tides.test/')
+        except OSError: time.sleep(1.6)
+    print(time.monotonic() - began > 3.2, file=open(os.environ['LOG'] + '/slept', 'a'), flush=True)
+    super().run()";
+    let project = project_of(body, "sandbox = true\nera = 'legacy'\nwritable = ['log']");
+    let log = format!("env.LOG = {}", json!(project.path("log")));
+    project.write("smoke.toml", project.read("smoke.toml") + "\n" + &log);
+    project.smoke(&["--deep"]).assert_clean().assert_verified(2);
+    let slept = project.read("log/slept");
+    assert!(
+        slept.starts_with("True\nFalse\nFalse\n") && slept.matches("True").count() == 1,
+        "{slept}"
+    );
 }

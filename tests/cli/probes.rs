@@ -47,6 +47,11 @@ cases! {
     " => 2, ["skip tool.not-called wipe"];
     dies_on_a_line_that_is_not_json: LegacyServer ["--deep"] "def receive(self, line): json.loads(line); super().receive(line)"
         => 2, ["warn probe.malformed .*not JSON.*JSONDecodeError"];
+    what_the_go_sdk_does_is_no_warning: LegacyServer ["--deep"] r#"
+        def receive(self, line):
+            if b'"jsonrpc":"2.0"' not in line: sys.exit('invalid message version tag "1.0"; expected "2.0"')
+            super().receive(line)
+    "# => 2, [];
     serves_a_wrong_jsonrpc: LegacyServer ["--deep"] r#"def receive(self, line): super().receive(line.replace(b'"1.0"', b'"2.0"'))"#
         => 2, ["warn probe.malformed : the server serves a request with jsonrpc"];
     dies_without_a_method: LegacyServer ["--deep"] "def receive(self, line): b'{' in line and json.loads(line)['method']; super().receive(line)"

@@ -1,21 +1,19 @@
-//! The kinds of rule: how each reads, how it is met, and where a server breaks it.
+//! The kinds of rule, and how each reads.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use crate::mcp::Revision;
 
-use super::{Offer, Part};
-use crate::json::{entries, items};
-use crate::schema::path_of;
+pub const LONGEST_KEY: usize = 64;
 
-/// VS Code keeps this much of its prefix.
-const LONGEST_TITLE: usize = 13;
-const LONGEST_KEY: usize = 64;
-const SIGNATURES: [(&str, usize, &[u8]); 4] = [
-    ("image/png", 0, b"\x89PNG"),
-    ("image/jpeg", 0, b"\xff\xd8\xff"),
-    ("image/gif", 0, b"GIF8"),
-    ("image/webp", 8, b"WEBP"),
-];
+/// Which text of a result a limit is on.
+#[derive(Clone, Copy)]
+pub enum Text {
+    Whole,
+    /// With the key in a tool's `_meta` that raises the limit, and how far it can.
+    WholeOr(&'static str, usize),
+    EachBlock,
+    /// Only where the result has no other block.
+    LoneBlock,
+}
 
 #[derive(Clone, Copy)]
 pub enum Demand {
@@ -26,6 +24,7 @@ pub enum Demand {
     NoLeadingDigit,
     NoEmptyDescription,
     DescriptionLength(usize),
+    InnerDescriptionLength(usize),
     Keys(&'static str),
     NotAtRoot(&'static [&'static str]),
     RootProperties,
@@ -39,51 +38,31 @@ pub enum Demand {
     NoNumericOption,
     NoEmptyOption,
     RequiredAreDeclared,
-    SchemaBytes(usize),
+    /// Counting only these keywords.
+    SchemaBytes(usize, &'static [&'static str]),
     NoDraft7Output,
+    /// An argument that the host adds to every tool.
+    Tolerates(&'static str),
+    ServerName(&'static str),
+    Opens(Revision),
+    StartSeconds(u64),
+    /// This and the next are tried by the host-like starts of `--deep`.
+    AnyFolder,
+    FewVariables,
     InstructionsLength(usize),
     Tools(usize),
     Pages(usize),
-    /// With the key in a tool's `_meta` that raises the limit.
-    TextLength(usize, Option<&'static str>),
+    CallSeconds(u64),
+    /// The same, for a server that reports no progress.
+    SilentSeconds(u64),
+    TextLength(usize, Text),
+    ErrorLength(usize),
     ResultBytes(usize),
+    /// Of a result or of the list of tools.
+    MessageBytes(usize),
     ImageType,
     Content,
     TextAddsNothing,
-}
-
-pub struct Breach {
-    pub path: String,
-    pub what: String,
-}
-
-fn breach(path: impl Into<String>, what: impl Into<String>) -> Breach {
-    Breach {
-        path: path.into(),
-        what: what.into(),
-    }
-}
-
-fn over(path: &str, size: usize, limit: usize, unit: &str) -> Vec<Breach> {
-    Vec::from_iter((size > limit).then(|| breach(path, format!("has {size} {unit}"))))
-}
-
-fn length(text: &Value) -> usize {
-    text.as_str().map_or(0, |text| text.chars().count())
-}
-
-fn odd_character(name: &str, allowed: &str) -> Option<char> {
-    name.chars()
-        .find(|c| !c.is_ascii_alphanumeric() && !allowed.contains(*c))
-}
-
-/// By the specification.
-pub fn is_valid_name(name: &str) -> bool {
-    odd_character(name, "_-.").is_none() && name.len() <= 128
-}
-
-fn is_of_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || items(&schema["type"]).any(|it| it == name)
 }
 
 fn quoted<T: std::fmt::Display>(words: impl IntoIterator<Item = T>) -> String {
@@ -108,6 +87,9 @@ impl Demand {
             Self::NoLeadingDigit => "start names and keys with a letter or `_`".into(),
             Self::NoEmptyDescription => "give the tool a description that is not empty".into(),
             Self::DescriptionLength(most) => format!("keep a description to {most} characters"),
+            Self::InnerDescriptionLength(most) => {
+                format!("keep a description in an input schema to {most} characters")
+            }
             Self::Keys(extra) => format!(
                 "name arguments with 1 to {LONGEST_KEY} ASCII letters, digits and {}",
                 quoted(extra.chars())
@@ -126,249 +108,50 @@ impl Demand {
             }
             Self::NoEmptyOption => "leave the empty string out of an `enum`".into(),
             Self::RequiredAreDeclared => "list each required name in `properties`".into(),
-            Self::SchemaBytes(most) => format!("keep an input schema to {most} bytes"),
+            Self::SchemaBytes(most, _) => format!("keep an input schema to {most} bytes"),
             Self::NoDraft7Output => {
                 "write an output schema in 2020-12, or without `$schema`".into()
+            }
+            Self::Tolerates(name) => {
+                format!("ignore an argument that is not declared, such as `{name}`")
+            }
+            Self::ServerName(extra) => format!(
+                "name the server with only ASCII letters, digits and {}",
+                quoted(extra.chars())
+            ),
+            Self::Opens(revision) => format!("answer `initialize` with the revision {revision}"),
+            Self::StartSeconds(most) => format!("answer the opening within {most} s of the start"),
+            Self::AnyFolder => "work from `/`, without writing there (tried by `--deep`)".into(),
+            Self::FewVariables => {
+                "need no variable that `env` does not set (tried by `--deep`)".into()
+            }
+            Self::CallSeconds(most) => format!("answer a call within {most} s"),
+            Self::SilentSeconds(most) => {
+                format!("answer a call or report progress within {most} s")
             }
             Self::InstructionsLength(most) => format!("keep the instructions to {most} characters"),
             Self::Tools(most) => format!("offer at most {most} tools"),
             Self::Pages(1) => "list all tools on the first page".into(),
             Self::Pages(most) => format!("list the tools in at most {most} pages"),
-            Self::TextLength(most, None) => format!("keep a result's text to {most} characters"),
-            Self::TextLength(most, Some(key)) => {
+            Self::TextLength(most, Text::Whole | Text::LoneBlock) => {
+                format!("keep a result's text to {most} characters")
+            }
+            Self::TextLength(most, Text::EachBlock) => {
+                format!("keep a text block to {most} characters")
+            }
+            Self::TextLength(most, Text::WholeOr(key, _)) => {
                 format!("keep a result's text to {most} characters, or set `{key}` in `_meta`")
             }
             Self::ResultBytes(most) => format!("keep a result to {} MiB", most >> 20),
+            Self::MessageBytes(most) => {
+                format!("keep a result or a page of tools to {} MiB", most >> 20)
+            }
+            Self::ErrorLength(most) => format!("keep an error's text to {most} characters"),
             Self::ImageType => "give an image the `mimeType` of its bytes".into(),
             Self::Content => "send `content` beside `structuredContent`".into(),
             Self::TextAddsNothing => {
                 "put all that the text says into `structuredContent` too".into()
             }
-        }
-    }
-
-    pub fn breaches(self, offer: &Offer, part: &Part) -> Vec<Breach> {
-        match *part {
-            Part::Server => self.by_server(offer),
-            Part::Tool(tool, ref schemas) => self.by_tool(offer, tool, schemas),
-            Part::Result(tool, result) => self.by_result(tool, result),
-        }
-    }
-
-    fn by_server(self, offer: &Offer) -> Vec<Breach> {
-        match self {
-            Self::InstructionsLength(most) => over(
-                "$.instructions",
-                length(&offer.opening["instructions"]),
-                most,
-                "characters",
-            ),
-            Self::Tools(most) => over("$.tools", offer.tools.len(), most, "tools"),
-            Self::Pages(most) => over("$.tools", offer.pages, most, "pages"),
-            _ => Vec::new(),
-        }
-    }
-
-    /// `schemas` are the input schema and its subschemas.
-    fn by_tool(self, offer: &Offer, tool: &Value, schemas: &[&Value]) -> Vec<Breach> {
-        let (name, input) = (
-            tool["name"].as_str().unwrap_or_default(),
-            &tool["inputSchema"],
-        );
-        let at = |part: &Value, what: &str| breach(path_of(tool, part), what);
-        // Each path costs a walk of the tool.
-        let each = |found: &mut dyn Iterator<Item = &Value>, what: &str| -> Vec<_> {
-            found
-                .take(super::MAX_LISTED)
-                .map(|part| at(part, what))
-                .collect()
-        };
-        let within = |is_bad: &dyn Fn(&Value) -> bool, what: &str| {
-            each(&mut schemas.iter().copied().filter(|it| is_bad(it)), what)
-        };
-        let keys = |is_bad: &dyn Fn(&str) -> bool, what: &str| {
-            let bad = entries(&input["properties"]).filter(|(key, _)| is_bad(key));
-            each(&mut bad.map(|(_, schema)| schema), what)
-        };
-        match self {
-            Self::NameLength(prefix, most) => {
-                let title: String = offer
-                    .announced("title")
-                    .chars()
-                    .take(LONGEST_TITLE)
-                    .collect();
-                let prefix = prefix
-                    .replace("{server}", offer.announced("name"))
-                    .replace("{title}", &title);
-                let unit = match &*prefix {
-                    "" => "characters".to_owned(),
-                    _ => format!("characters with the prefix `{prefix}`"),
-                };
-                over(
-                    "$.name",
-                    prefix.chars().chain(name.chars()).count(),
-                    most,
-                    &unit,
-                )
-            }
-            Self::NameCharacters(extra) => Vec::from_iter(
-                odd_character(name, extra).map(|c| breach("$.name", format!("has {c:?}"))),
-            ),
-            Self::NoLeadingDigit => {
-                let is_bad = |name: &str| name.starts_with(|c: char| c.is_ascii_digit());
-                let own = is_bad(name).then(|| at(&tool["name"], "starts with a digit"));
-                own.into_iter()
-                    .chain(keys(&is_bad, "starts with a digit"))
-                    .collect()
-            }
-            Self::NoEmptyDescription if tool["description"] == "" => {
-                vec![breach("$.description", "is empty")]
-            }
-            Self::DescriptionLength(most) => over(
-                "$.description",
-                length(&tool["description"]),
-                most,
-                "characters",
-            ),
-            Self::Keys(extra) => keys(
-                &|key| {
-                    odd_character(key, extra).is_some() || !(1..=LONGEST_KEY).contains(&key.len())
-                },
-                "is no plain name",
-            ),
-            Self::NotAtRoot(words) => each(
-                &mut words.iter().filter_map(|it| input.get(it)),
-                "is at the root",
-            ),
-            Self::RootProperties if input.get("properties").is_none() => {
-                vec![breach("$.inputSchema", "has no `properties`")]
-            }
-            Self::NoBooleanProperty => {
-                let roots = [input, &tool["outputSchema"]].into_iter();
-                let properties = roots.flat_map(|root| entries(&root["properties"]));
-                each(
-                    &mut properties.map(|(_, it)| it).filter(|it| it.is_boolean()),
-                    "is a bare boolean",
-                )
-            }
-            Self::Items { in_definitions } => {
-                let is_bare = |it: &Value| is_of_type(it, "array") && it.get("items").is_none();
-                // The one host that passes over definitions also passes over lists of types.
-                let is_seen = |it: &Value| {
-                    let is_defined = |key: &&str| path_of(&input[key], it) != "$";
-                    in_definitions
-                        || it["type"] == "array" && !["$defs", "definitions"].iter().any(is_defined)
-                };
-                let bare = schemas
-                    .iter()
-                    .copied()
-                    .filter(|it| is_bare(it))
-                    .take(super::MAX_LISTED);
-                each(
-                    &mut bare.filter(|it| is_seen(it)),
-                    "is an array without `items`",
-                )
-            }
-            Self::NoItemsList => within(&|it| it["items"].is_array(), "has a list for `items`"),
-            Self::NumericBounds => within(
-                &|it| it["exclusiveMinimum"].is_boolean() || it["exclusiveMaximum"].is_boolean(),
-                "has a boolean for an exclusive bound",
-            ),
-            Self::Without(words) => {
-                let mut used = schemas
-                    .iter()
-                    .flat_map(|it| words.iter().filter_map(|word| it.get(word)));
-                each(&mut used, "is not supported")
-            }
-            Self::NoNumericOption => within(
-                &|it| items(&it["enum"]).any(Value::is_number),
-                "has a number in its `enum`",
-            ),
-            Self::NoEmptyOption => within(
-                &|it| items(&it["enum"]).any(|it| it == ""),
-                "has an empty string in its `enum`",
-            ),
-            Self::RequiredAreDeclared => {
-                let objects = schemas
-                    .iter()
-                    .filter(|it| it["type"] == "object" && it["properties"].is_object());
-                let mut undeclared = objects.flat_map(|it| {
-                    let is_declared = |key: &Value| {
-                        key.as_str()
-                            .is_none_or(|key| it["properties"].get(key).is_some())
-                    };
-                    items(&it["required"]).filter(move |key| !is_declared(key))
-                });
-                each(&mut undeclared, "is not among the `properties`")
-            }
-            Self::SchemaBytes(most) => {
-                over("$.inputSchema", input.to_string().len(), most, "bytes")
-            }
-            Self::NoDraft7Output => {
-                let dialect = &tool["outputSchema"]["$schema"];
-                let is_old = dialect.as_str().is_some_and(|uri| uri.contains("draft-07"));
-                Vec::from_iter(is_old.then(|| at(dialect, "names draft-07")))
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    fn by_result(self, tool: &Value, result: &Value) -> Vec<Breach> {
-        let (blocks, structured) = (items(&result["content"]), result.get("structuredContent"));
-        let at = |part: &Value| format!("$.result{}", &path_of(result, part)[1..]);
-        match self {
-            Self::TextLength(most, key) => {
-                let raised = key.and_then(|key| tool["_meta"][key].as_u64()).unwrap_or(0);
-                let size = blocks.map(|block| length(&block["text"])).sum();
-                over(
-                    "$.result.content",
-                    size,
-                    most.max(raised as usize),
-                    "characters",
-                )
-            }
-            Self::ResultBytes(most) => over("$.result", result.to_string().len(), most, "bytes"),
-            Self::ImageType => {
-                let mislabelled =
-                    blocks
-                        .filter(|block| block["type"] == "image")
-                        .filter_map(|block| {
-                            let start = BASE64_STANDARD
-                                .decode(block["data"].as_str()?.get(..16)?)
-                                .ok()?;
-                            let (real, ..) = SIGNATURES.iter().find(|(_, at, mark)| {
-                                start.get(*at..).is_some_and(|it| it.starts_with(mark))
-                            })?;
-                            let label = block.get("mimeType").filter(|label| label != real)?;
-                            Some(breach(
-                                at(label),
-                                format!("is not that of the bytes, {real}"),
-                            ))
-                        });
-                mislabelled.take(super::MAX_LISTED).collect()
-            }
-            Self::Content if structured.is_some() && blocks.clone().next().is_none() => {
-                vec![breach("$.result.content", "is empty")]
-            }
-            Self::TextAddsNothing => {
-                let Some(data) = structured.map(Value::to_string) else {
-                    return Vec::new();
-                };
-                // JSON is taken for a copy of the data, in whatever layout.
-                let is_copy = |text: &Value| {
-                    let escaped = text.to_string();
-                    data.contains(&escaped[1..escaped.len() - 1])
-                        || text
-                            .as_str()
-                            .is_some_and(|it| serde_json::from_str::<Value>(it).is_ok())
-                };
-                let mut texts = blocks
-                    .map(|block| &block["text"])
-                    .filter(|it| it.is_string());
-                let extra = texts.find(|text| !is_copy(text));
-                Vec::from_iter(extra.map(|text| breach(at(text), "is not in `structuredContent`")))
-            }
-            _ => Vec::new(),
         }
     }
 }

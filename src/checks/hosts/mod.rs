@@ -1,5 +1,6 @@
 //! What hosts would refuse or rewrite in a server that is valid MCP.
 
+mod breaches;
 mod demand;
 mod rules;
 #[cfg(test)]
@@ -7,8 +8,10 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::discriminant;
+use std::time::Duration;
 
-use demand::Breach;
+use breaches::Breach;
+pub use demand::Demand;
 use rules::{DATE, RULES, Rule};
 use serde_json::Value;
 
@@ -24,14 +27,30 @@ const MAX_ALIKE: usize = 3;
 const LONGEST_NAME: usize = 200;
 
 /// What a host would get from a server.
+#[derive(Clone, Default)]
 pub struct Offer {
     /// The result of `server/discover` or `initialize`.
     pub opening: Value,
     pub tools: Vec<Value>,
     /// Of the list of tools.
     pub pages: usize,
-    /// Those that were a success, each with the name of its tool.
-    pub results: Vec<(String, Value)>,
+    pub answers: Vec<Answer>,
+    pub is_on_stdio: bool,
+    pub reports_progress: bool,
+    /// From its start to its answer to a host's opening, where a rule asked for one.
+    pub start: Duration,
+    /// Why that opening failed.
+    pub refusal: Option<String>,
+    /// The tools that fail when given an argument that they do not declare.
+    pub strict: Vec<String>,
+}
+
+/// The result of a call, which may have `isError` set.
+#[derive(Clone)]
+pub struct Answer {
+    pub tool: String,
+    pub result: Value,
+    pub took: Duration,
 }
 
 impl Offer {
@@ -50,7 +69,7 @@ enum Part<'a> {
     Server,
     /// With its input schema and the subschemas of that.
     Tool(&'a Value, Vec<&'a Value>),
-    Result(&'a Value, &'a Value),
+    Result(&'a Value, &'a Answer),
 }
 
 /// One thing to fix, and every rule that it breaks.
@@ -60,10 +79,18 @@ struct Fault<'a> {
     rules: Vec<(&'static Rule, Status)>,
 }
 
+/// What the `named` hosts demand, each with its host.
+pub fn demands(named: &[Host]) -> impl Iterator<Item = (Host, Demand)> {
+    let named = Host::each_of(named);
+    let rules = RULES.iter().filter(move |rule| named.contains(&rule.host));
+    rules.map(|rule| (rule.host, rule.demand))
+}
+
 /// The findings, and a verdict for each of the `named` hosts.
 pub fn judge(offer: &Offer, named: &[Host]) -> (Vec<Finding>, BTreeMap<String, Status>) {
     let named = Host::each_of(named);
     let mut rules: Vec<_> = (RULES.iter())
+        .filter(|rule| rule.holds_on(offer.is_on_stdio))
         .filter_map(|rule| match named.contains(&rule.host) {
             true => Some((rule, rule.status())),
             false => rule.by_default.then_some((rule, Status::Warn)),
@@ -78,7 +105,7 @@ pub fn judge(offer: &Offer, named: &[Host]) -> (Vec<Finding>, BTreeMap<String, S
             .rules
             .iter()
             .any(|(rule, _)| named.contains(&rule.host));
-        is_named || fault.breaches[0].path != "$.name" || demand::is_valid_name(fault.tool)
+        is_named || fault.breaches[0].path != "$.name" || breaches::is_valid_name(fault.tool)
     });
     let verdict = |host: &Host| {
         let broken = faults.iter().flat_map(|fault| &fault.rules);
@@ -104,11 +131,9 @@ fn faults<'a>(offer: &'a Offer, rules: &[(&'static Rule, Status)]) -> Vec<Fault<
             Part::Tool(tool, schema::subschemas(&tool["inputSchema"])),
         )
     });
-    let results = offer.results.iter().filter_map(|(name, result)| {
-        Some((
-            name.as_str(),
-            Part::Result(by_name.get(name.as_str())?, result),
-        ))
+    let results = offer.answers.iter().filter_map(|answer| {
+        let name = answer.tool.as_str();
+        Some((name, Part::Result(by_name.get(name)?, answer)))
     });
     let (mut faults, mut places) = (Vec::new(), HashMap::new());
     for (tool, part) in [("", Part::Server)].into_iter().chain(tools).chain(results) {

@@ -4,8 +4,10 @@ use Demand::*;
 use Effect::*;
 use Evidence::*;
 use Host::*;
+use Transport::*;
 
-use super::demand::Demand;
+use super::demand::{Demand, Text};
+use crate::mcp::Revision;
 use crate::outcome::Status;
 use crate::outcome::catalogue::host::Host;
 
@@ -20,7 +22,7 @@ pub enum Effect {
     Tool,
     /// Any other loss, in words.
     Loses(&'static str),
-    /// A silent change, or an effect that no source gives.
+    /// A silent change, an effect that no source gives, or a loss that depends on a setting.
     Alters(&'static str),
 }
 
@@ -39,6 +41,14 @@ pub struct Rule {
     pub evidence: Evidence,
     /// Whether it applies although its host was not named.
     pub by_default: bool,
+    /// The transport, if it holds on only one.
+    pub only_on: Option<Transport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    Stdio,
+    Http,
 }
 
 const fn always(host: Host, demand: Demand, effect: Effect, evidence: Evidence) -> Rule {
@@ -48,6 +58,7 @@ const fn always(host: Host, demand: Demand, effect: Effect, evidence: Evidence) 
         effect,
         evidence,
         by_default: true,
+        only_on: None,
     }
 }
 
@@ -59,6 +70,17 @@ const fn named(host: Host, demand: Demand, effect: Effect, evidence: Evidence) -
 }
 
 impl Rule {
+    const fn on(self, transport: Transport) -> Self {
+        Self {
+            only_on: Some(transport),
+            ..self
+        }
+    }
+
+    pub fn holds_on(&self, is_on_stdio: bool) -> bool {
+        self.only_on.is_none_or(|it| (it == Stdio) == is_on_stdio)
+    }
+
     /// What a breach deserves when the host was named.
     pub fn status(&self) -> Status {
         match (self.effect, self.evidence) {
@@ -99,6 +121,19 @@ const DROPPED_BY_CODEX: &[&str] = &[
     "maxLength",
     "maxItems",
 ];
+#[rustfmt::skip]
+const KEPT_BY_CODEX: &[&str] = &[
+    "$ref", "type", "description", "enum", "items", "minItems", "properties", "required",
+    "additionalProperties", "anyOf", "oneOf", "allOf", "$defs", "definitions",
+];
+#[rustfmt::skip]
+const DROPPED_FOR_GPT_4: &[&str] = &[
+    "pattern", "format", "default", "minimum", "maximum", "multipleOf", "minLength", "maxLength",
+    "minItems", "maxItems", "uniqueItems", "contains", "minContains", "maxContains",
+    "unevaluatedItems", "minProperties", "maxProperties", "patternProperties", "propertyNames",
+    "unevaluatedProperties",
+];
+const HIDES_VARIABLES: Effect = Alters("passes on only a few");
 const RENAMES: Effect = Alters("renames the tool");
 const TO_FILE: Effect = Alters("gives the model a file in place of the result");
 const UNKNOWN: Effect = Alters("documents this as not allowed");
@@ -110,6 +145,11 @@ const BEDROCK: Evidence = Docs("AWS API reference, ToolSpecification");
 const DESKTOP_NAMES: Evidence = Report("evoila/meho#2745, loomle/loomle#168");
 const CODEX_NAMES: Evidence = Code("openai/codex, codex-mcp/src/tools.rs");
 const CODEX_PAGES: Evidence = Code("openai/codex, codex-mcp/src/pagination.rs");
+const CODEX_TIMES: Evidence = Code("openai/codex, codex-mcp/src/rmcp_client.rs");
+const DESKTOP_STARTS: Evidence = Docs("modelcontextprotocol.io, Debugging");
+const GEMINI_TIMES: Evidence = Code("google-gemini/gemini-cli, tools/mcp-client.ts");
+const SDK_STDIO: Evidence = Code("modelcontextprotocol/typescript-sdk, stdio.ts");
+const SDK_TIMES: Evidence = Code("modelcontextprotocol/typescript-sdk, protocol.ts");
 const GENAI: Evidence = Docs("googleapis/python-genai, types.py");
 const GEMINI_SCHEMAS: Evidence = Report("zendev-sh/zenflow#14, google-gemini/gemini-cli#4415");
 const GEMINI_TOOLS: Evidence = Code("google-gemini/gemini-cli, tools/mcp-tool.ts");
@@ -137,22 +177,37 @@ pub const RULES: &[Rule] = &[
     always(ClaudeCode, ImageType, Request, IMAGES),
     named(ClaudeCode, DescriptionLength(4_096), Alters("cuts it short"), CLAUDE),
     named(ClaudeCode, InstructionsLength(4_096), Alters("cuts them short"), CLAUDE),
-    named(ClaudeCode, TextLength(50_000, Some("anthropic/maxResultSizeChars")), TO_FILE, CLAUDE),
+    named(ClaudeCode, TextLength(50_000, Text::WholeOr("anthropic/maxResultSizeChars", 500_000)), TO_FILE, CLAUDE),
+    named(ClaudeCode, ErrorLength(11_000), Alters("removes the middle"), CLAUDE),
+    named(ClaudeCode, MessageBytes(16 << 20), Loses("fails the request for it"), CLAUDE).on(Http),
+    named(ClaudeCode, StartSeconds(30), Server, Docs("code.claude.com/docs/en/env-vars")).on(Stdio),
+    named(ClaudeCode, SilentSeconds(300), FAILS_CALL, CLAUDE).on(Http),
+    named(ClaudeCode, SilentSeconds(1_800), FAILS_CALL, CLAUDE).on(Stdio),
 
     always(ClaudeDesktop, NameLength("", 64), Server, DESKTOP_NAMES),
     always(ClaudeDesktop, NameCharacters("_-"), Server, DESKTOP_NAMES),
     named(ClaudeDesktop, NoDraft7Output, FAILS_CALL, Report("anthropics/claude-code#86142")),
-    named(ClaudeDesktop, TextLength(150_000, None), TO_FILE, Docs("anthropics/claude-plugins-official, payload-budgeting.md")),
+    named(ClaudeDesktop, TextLength(150_000, Text::Whole), TO_FILE, Docs("anthropics/claude-plugins-official, payload-budgeting.md")),
     named(ClaudeDesktop, ResultBytes(1 << 20), FAILS_CALL, Report("anthropics/claude-code#66519")),
+    named(ClaudeDesktop, StartSeconds(60), Server, Report("anthropics/claude-code#84136")).on(Stdio),
+    named(ClaudeDesktop, CallSeconds(60), Loses("fails the call, in some versions only after 240 s"), Report("anthropics/claude-code#22542, #65643")),
+    named(ClaudeDesktop, AnyFolder, Alters("may start it there"), DESKTOP_STARTS).on(Stdio),
+    named(ClaudeDesktop, FewVariables, HIDES_VARIABLES, DESKTOP_STARTS).on(Stdio),
 
     named(Codex, NameLength("mcp__{server}__", 128), RENAMES, CODEX_NAMES),
     named(Codex, NameCharacters("_"), RENAMES, CODEX_NAMES),
-    named(Codex, SchemaBytes(5_000), Alters("strips descriptions, then structure, until it fits"), Code("openai/codex, json_schema/compaction.rs")),
+    named(Codex, SchemaBytes(5_000, KEPT_BY_CODEX), Alters("strips descriptions, then structure, until it fits"), Code("openai/codex, json_schema/compaction.rs")),
     named(Codex, Without(DROPPED_BY_CODEX), Alters("hides the keyword from the model"), Code("openai/codex, json_schema/types.rs")),
     named(Codex, Pages(1), Loses("drops the later pages in its legacy mode"), Report("openai/codex#28858")),
     named(Codex, Pages(100), Server, CODEX_PAGES),
     named(Codex, Tools(1_024), Server, CODEX_PAGES),
     named(Codex, TextAddsNothing, Alters("discards the text"), LOADSHEET),
+    named(Codex, ServerName("_-"), Loses("refuses a server that is configured under that name"), Report("dyoshikawa/rulesync#2215")),
+    named(Codex, Opens(Revision::V2025_06_18), Server, Code("openai/codex, rmcp-client/src/protocol_mode.rs")),
+    named(Codex, StartSeconds(30), Server, CODEX_TIMES).on(Stdio),
+    named(Codex, CallSeconds(300), FAILS_CALL, CODEX_TIMES),
+    named(Codex, MessageBytes(8 << 20), Alters("closes the connection in its modern mode"), Code("openai/codex, bounded_stdio_transport.rs")).on(Stdio),
+    named(Codex, FewVariables, HIDES_VARIABLES, Code("openai/codex, rmcp-client/src/utils.rs")).on(Stdio),
 
     named(Cursor, NameLength("{server}", 59), Tool, Report("ComposioHQ/composio#2788")),
     named(Cursor, Tools(80), Alters("warns its user"), Report("Snowflake-Labs/mcp#77")),
@@ -170,7 +225,10 @@ pub const RULES: &[Rule] = &[
     named(GeminiCli, NameLength("mcp_{server}_", 63), RENAMES, GEMINI_TOOLS),
     named(GeminiCli, NameCharacters("_.:-"), RENAMES, GEMINI_TOOLS),
     named(GeminiCli, Content, UNSEEN, GEMINI_TOOLS),
-    named(GeminiCli, TextLength(40_000, None), Alters("cuts it short"), Code("google-gemini/gemini-cli, scheduler/tool-executor.ts")),
+    named(GeminiCli, TextLength(40_000, Text::LoneBlock), Alters("cuts it short"), Code("google-gemini/gemini-cli, scheduler/tool-executor.ts")),
+    named(GeminiCli, Tolerates("wait_for_previous"), Loses("loses the calls to which it adds that"), Report("google-gemini/gemini-cli#27403, MemPalace/mempalace#322")),
+    named(GeminiCli, StartSeconds(600), Server, GEMINI_TIMES).on(Stdio),
+    named(GeminiCli, CallSeconds(600), FAILS_CALL, GEMINI_TIMES),
 
     always(OpenaiApi, NameLength("", 64), Request, OPENAI),
     always(OpenaiApi, NameCharacters("_-"), Request, OPENAI),
@@ -181,7 +239,10 @@ pub const RULES: &[Rule] = &[
 
     always(TypescriptSdk, NoBooleanProperty, Loses("refuses the server in version 1"), Code("modelcontextprotocol/typescript-sdk, v1.x, types.ts")),
     named(TypescriptSdk, Pages(64), Loses("refuses the server in version 2"), Code("modelcontextprotocol/typescript-sdk, client.ts")),
-    named(TypescriptSdk, ResultBytes(10 << 20), Loses("closes a stdio connection"), Code("modelcontextprotocol/typescript-sdk, stdio.ts")),
+    named(TypescriptSdk, MessageBytes(10 << 20), Loses("closes the connection"), SDK_STDIO).on(Stdio),
+    named(TypescriptSdk, StartSeconds(60), Server, SDK_TIMES).on(Stdio),
+    named(TypescriptSdk, CallSeconds(60), FAILS_CALL, SDK_TIMES),
+    named(TypescriptSdk, FewVariables, HIDES_VARIABLES, SDK_STDIO).on(Stdio),
 
     named(Vscode, NameLength("mcp_{title}_", 64), RENAMES, VSCODE),
     named(Vscode, NameCharacters("_-"), RENAMES, VSCODE),
@@ -189,8 +250,10 @@ pub const RULES: &[Rule] = &[
     always(Vscode, Items { in_definitions: false }, Request, COPILOT),
     named(Vscode, NotAtRoot(&["anyOf", "oneOf", "allOf", "not", "if", "then", "else"]), Alters("removes the keyword"), COPILOT),
     named(Vscode, RequiredAreDeclared, Alters("makes it optional"), COPILOT),
+    named(Vscode, InnerDescriptionLength(1_024), Alters("cuts it short for GPT-4 models"), COPILOT),
+    named(Vscode, Without(DROPPED_FOR_GPT_4), Alters("hides the keyword from GPT-4 models"), COPILOT),
     named(Vscode, Tools(128), Alters("hides tools in groups"), Code("microsoft/vscode-copilot-chat, chatMLFetcher.ts")),
-    named(Vscode, TextLength(8_192, None), TO_FILE, Code("microsoft/vscode-copilot-chat, toolCalling.tsx")),
+    named(Vscode, TextLength(8_192, Text::EachBlock), TO_FILE, Code("microsoft/vscode-copilot-chat, toolCalling.tsx")),
     named(Vscode, TextAddsNothing, Alters("discards the text"), LOADSHEET),
 
     named(Windsurf, Tools(100), Loses("drops the rest"), Docs("docs.windsurf.com, Cascade, MCP")),

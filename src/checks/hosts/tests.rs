@@ -10,6 +10,9 @@ struct Server {
     opening: Value,
     pages: usize,
     result: Value,
+    took: Duration,
+    /// The rest of what a host would see.
+    tried: Offer,
 }
 
 impl Server {
@@ -21,6 +24,11 @@ impl Server {
             opening: json!({"serverInfo": {"name": "tides", "title": "a-very-long-announced-title"}}),
             pages: 1,
             result: json!({"content": [{"type": "text", "text": "{\"a\": 1}"}], "structuredContent": {"a": 1}}),
+            took: Duration::ZERO,
+            tried: Offer {
+                is_on_stdio: true,
+                ..Offer::default()
+            },
         }
     }
 
@@ -47,13 +55,16 @@ impl Server {
             opening,
             pages,
             result,
+            took,
+            tried,
         } = self.clone();
-        let results = vec![(tools[0]["name"].as_str().unwrap().to_owned(), result)];
+        let tool = tools[0]["name"].as_str().unwrap().to_owned();
         Offer {
             opening,
             tools,
             pages,
-            results,
+            answers: vec![Answer { tool, result, took }],
+            ..tried
         }
     }
 
@@ -78,7 +89,34 @@ fn strained(demand: demand::Demand, past: usize) -> Server {
             json!({"properties": {key.as_str().unwrap(): {}}}),
         )
     };
+    let seconds = |most| Duration::from_secs(most) + Duration::from_millis(past as u64);
+    let mut server = Server::healthy();
     match demand {
+        AnyFolder | FewVariables => server,
+        Tolerates(_) => {
+            server.tried.strict = vec![["other", "get"][past].into()];
+            server
+        }
+        ServerName(extra) => {
+            server.opening["serverInfo"]["name"] = either(json!(extra), json!("a b"));
+            server
+        }
+        Opens(_) => {
+            server.tried.refusal = (past > 0).then(String::new);
+            server
+        }
+        StartSeconds(most) => {
+            server.tried.start = seconds(most);
+            server
+        }
+        CallSeconds(most) | SilentSeconds(most) => Server {
+            took: seconds(most),
+            ..server
+        },
+        InnerDescriptionLength(most) => Server::taking(json!({"description": long(most)})),
+        ErrorLength(most) => {
+            Server::giving(json!({"isError": true, "content": text(long(most))["content"]}))
+        }
         NameLength(prefix, most) => {
             let prefix = prefix
                 .replace("{server}", "tides")
@@ -114,7 +152,10 @@ fn strained(demand: demand::Demand, past: usize) -> Server {
         RequiredAreDeclared => Server::taking(
             json!({"type": "object", "properties": {"b": {}}, "required": [either(json!("b"), json!("c"))]}),
         ),
-        SchemaBytes(most) => Server::with("inputSchema", json!({"title": long(most - 12)})),
+        SchemaBytes(most, _) => Server::with(
+            "inputSchema",
+            json!({"description": long(most - 18), "title": "unseen"}),
+        ),
         NoDraft7Output => Server::with(
             "outputSchema",
             either(
@@ -135,7 +176,7 @@ fn strained(demand: demand::Demand, past: usize) -> Server {
             ..Server::healthy()
         },
         TextLength(most, _) => Server::giving(text(long(most))),
-        ResultBytes(most) => Server::giving(json!({"a": long(most - 8)})),
+        ResultBytes(most) | MessageBytes(most) => Server::giving(json!({"a": long(most - 8)})),
         ImageType => Server::giving(either(image("image/png"), image("image/jpeg"))),
         Content => Server::giving(either(
             json!({"content": []}),
@@ -151,16 +192,19 @@ fn strained(demand: demand::Demand, past: usize) -> Server {
 
 #[test]
 fn each_rule_fires_past_its_limit_and_not_at_it() {
-    for rule in RULES {
+    let is_of_a_start =
+        |rule: &&Rule| matches!(rule.demand, Demand::AnyFolder | Demand::FewVariables);
+    for rule in RULES.iter().filter(|rule| !is_of_a_start(rule)) {
         let (advice, source) = (rule.demand.advice(), rule.source());
         for (past, named) in [(0, &[rule.host][..]), (1, &[rule.host]), (1, &[])] {
-            let server = strained(rule.demand, past);
+            let mut server = strained(rule.demand, past);
+            server.tried.is_on_stdio = rule.holds_on(true);
             let tool = &server.tools[0];
             let offer = server.offer();
             let parts = [
                 Part::Server,
                 Part::Tool(tool, schema::subschemas(&tool["inputSchema"])),
-                Part::Result(tool, &server.result),
+                Part::Result(tool, &offer.answers[0]),
             ];
             let fires = parts
                 .iter()
@@ -173,7 +217,7 @@ fn each_rule_fires_past_its_limit_and_not_at_it() {
             if named.is_empty() {
                 assert!(findings.iter().all(|it| it.status == Status::Warn));
                 let is_cited = findings.iter().any(|it| it.detail.contains(&source));
-                let is_valid = demand::is_valid_name(tool["name"].as_str().unwrap());
+                let is_valid = breaches::is_valid_name(tool["name"].as_str().unwrap());
                 assert!(
                     is_cited || !rule.by_default || !is_valid,
                     "{}: {advice}",
@@ -300,9 +344,41 @@ fn a_name_that_the_specification_refuses_is_left_to_its_own_check() {
 
 #[test]
 fn a_tool_may_raise_the_limit_on_its_results() {
-    let mut server = strained(demand::Demand::TextLength(50_000, None), 1);
+    let mut server = strained(demand::Demand::TextLength(50_000, demand::Text::Whole), 1);
     server.tools[0]["_meta"] = json!({"anthropic/maxResultSizeChars": 60_000});
     assert_eq!(server.judged(&[Host::ClaudeCode]).0, []);
+    let mut server = strained(Demand::TextLength(500_000, demand::Text::Whole), 1);
+    server.tools[0]["_meta"] = json!({"anthropic/maxResultSizeChars": 900_000});
+    assert_eq!(server.judged(&[Host::ClaudeCode]).0.len(), 1);
+}
+
+#[test]
+fn hosts_differ_in_which_text_they_count() {
+    let blocks = |size: usize| {
+        let block = json!({"type": "text", "text": "x".repeat(size)});
+        Server::giving(json!({"content": [block, block]}))
+    };
+    assert_eq!(blocks(8_000).judged(&[Host::Vscode]).0, []);
+    assert_eq!(blocks(41_000).judged(&[Host::GeminiCli]).0, []);
+    assert_eq!(blocks(26_000).judged(&[Host::ClaudeCode]).0.len(), 1);
+}
+
+#[test]
+fn a_limit_holds_only_on_its_transport_and_progress_ends_a_silence() {
+    let mut large = strained(Demand::MessageBytes(10 << 20), 1);
+    large.tried.is_on_stdio = false;
+    assert_eq!(large.judged(&[Host::TypescriptSdk]).0, []);
+    let mut slow = strained(Demand::SilentSeconds(1_800), 1);
+    slow.tried.reports_progress = true;
+    assert_eq!(slow.judged(&[Host::ClaudeCode]).0, []);
+}
+
+#[test]
+fn a_page_of_tools_is_a_message_too() {
+    let mut server = Server::with("title", json!("x".repeat(11 << 20)));
+    assert_eq!(server.judged(&[Host::TypescriptSdk]).0.len(), 1);
+    server.pages = 2;
+    assert_eq!(server.judged(&[Host::TypescriptSdk]).0, []);
 }
 
 #[test]
@@ -325,13 +401,18 @@ fn the_hosts_page_is_current() {
         .unwrap();
         for rule in RULES.iter().filter(|rule| rule.host == host) {
             let (advice, outcome, source) = (rule.demand.advice(), rule.outcome(), rule.source());
+            let on = match rule.only_on {
+                Some(rules::Transport::Stdio) => "on stdio, ",
+                Some(rules::Transport::Http) => "over HTTP, ",
+                None => "",
+            };
             let (usual, named) = (
                 if rule.by_default { "warn" } else { "" },
                 rule.status().as_str(),
             );
             writeln!(
                 page,
-                "| {advice} | {outcome} | {usual} | {named} | {source} |"
+                "| {on}{advice} | {outcome} | {usual} | {named} | {source} |"
             )
             .unwrap();
         }

@@ -15,7 +15,7 @@ use crate::checks::printed;
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
 use crate::text::excerpt;
-use crate::upstream::{Exchange, Unseen};
+use crate::upstream::{Exchange, Outcome, Unseen};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
 
@@ -87,6 +87,8 @@ pub struct Attempt {
     unseen: Vec<Unseen>,
     asked_of_us: Option<String>,
     met_outage: bool,
+    /// Why an exit was not this request's doing.
+    pub excuse: Option<Finding>,
     /// Whether everything on the wire was in order meanwhile.
     pub is_clean: bool,
 }
@@ -227,6 +229,13 @@ pub async fn observe(
     let (met_outage, asked_of_us) = (process.met_outage, process.session.asked_of_us.take());
     server.stderr_may_lag = is_explained;
     let is_clean = !server.note_anomalies(request.subject);
+    let is_our_fault = exchanges
+        .iter()
+        .any(|it| it.outcome == Outcome::InjectedFault);
+    let excuse = match reply {
+        Err(Failure::Exited(_)) if !is_our_fault => server.dies_unasked().await,
+        _ => None,
+    };
     let method = request.method.to_owned();
     Some(Attempt {
         method,
@@ -239,6 +248,7 @@ pub async fn observe(
         unseen,
         asked_of_us,
         met_outage,
+        excuse,
         is_clean,
     })
 }
@@ -286,7 +296,8 @@ impl Attempt {
 
     /// The result of a success, or the verdict on anything else.
     pub fn success(&self, run: &ServerRun, asked: Asked) -> Result<&Value, Finding> {
-        if let Some(verdict) = self.with_error(run, asked, call_error::judge) {
+        let of_error = || self.with_error(run, asked, call_error::judge);
+        if let Some(verdict) = self.excuse.clone().or_else(of_error) {
             return Err(verdict);
         }
         let refused = excuse::refused_request(&self.exchanges);

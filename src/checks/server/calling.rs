@@ -213,6 +213,7 @@ async fn call_if_allowed(
         );
     }
     let account = account(tool, &verdict, &attempt);
+    super::hosts::note(server, &tool.name, &attempt);
     server.add(
         remarks
             .into_iter()

@@ -1,11 +1,14 @@
 //! The session with a server in one revision, over as many processes as its crashes take.
 
 use std::borrow::Borrow;
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::launch::{Conditions, Process};
-use super::{ServerRun, excuse, failure, lifecycle, wire};
+use super::{ServerRun, error_text, excuse, failure, lifecycle, wire};
+use crate::checks::hosts::Answer;
 use crate::json::items;
 use crate::mcp::client::{Failure, Log, Reply, Session, Shutdown, Wanted};
 use crate::mcp::observation::Observation;
@@ -14,6 +17,11 @@ use crate::outcome::catalogue::Check;
 use crate::outcome::catalogue::upstream::UNDECLARED;
 use crate::outcome::{Finding, Status};
 
+/// For a request that a server makes by itself to fail, and to end it.
+const IDLE_WAIT: Duration = Duration::from_secs(2);
+const SLOW_START: Duration = Duration::from_secs(3);
+const IDLE_POLL: Duration = Duration::from_millis(20);
+
 pub struct Driver<'a> {
     pub run: &'a ServerRun<'a>,
     pub log: &'a Log,
@@ -21,15 +29,20 @@ pub struct Driver<'a> {
     pub findings: &'a mut Vec<Finding>,
     pub seen: Observation,
     pub tool_pages: usize,
+    /// Those that the rules of hosts have yet to see.
+    pub answers: Vec<Answer>,
     pub process: Option<Process>,
     /// Of the next start.
     pub conditions: Conditions,
+    /// Of a process that a probe starts for itself, which need not sit out a start's retries again.
+    pub for_probes: Conditions,
     /// Whether the server has proved to retry refused requests at length.
     pub retries_at_length: bool,
     /// Whether the last call's stderr was not waited for, so that some of it may yet come.
     pub stderr_may_lag: bool,
-    /// Set once a restart has failed, so that it is not tried for every tool.
-    is_lost: bool,
+    /// Set once a restart has failed or proved useless, so that it is not tried for every tool.
+    pub is_lost: bool,
+    was_left_idle: bool,
     /// A later process may have been asked too little to call its run a success.
     is_first_process: bool,
 }
@@ -41,7 +54,13 @@ impl<'a> Driver<'a> {
         findings: &'a mut Vec<Finding>,
         process: Process,
     ) -> Self {
+        let refusals = run.upstreams.since(process.traffic_mark);
+        let refusals = refusals.iter().filter(|it| excuse::is_down(it)).count();
         Self {
+            for_probes: Conditions {
+                skips_sleeps: refusals > 1 && process.opened_in > SLOW_START,
+                ..Conditions::default()
+            },
             run,
             log,
             findings,
@@ -56,8 +75,10 @@ impl<'a> Driver<'a> {
             conditions: Conditions::default(),
             retries_at_length: false,
             tool_pages: 0,
+            answers: Vec::new(),
             stderr_may_lag: false,
             is_lost: false,
+            was_left_idle: false,
             is_first_process: true,
         }
     }
@@ -101,9 +122,11 @@ impl<'a> Driver<'a> {
             .process
             .as_ref()
             .is_some_and(|it| it.session.is_sound())
-            && !self.is_lost
         {
             self.close().await;
+            if self.is_lost {
+                return None;
+            }
             match lifecycle::start(
                 self.run,
                 self.log,
@@ -159,8 +182,41 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// After an exit in an outage, the skip if that also ends a process that is asked nothing.
+    /// The request is then not to blame, and no further process would last.
+    pub async fn dies_unasked(&mut self) -> Option<Finding> {
+        error_text::fatal_outage(&self.stderr_since(0).await)?;
+        if std::mem::replace(&mut self.was_left_idle, true) {
+            return None;
+        }
+        let (run, wanted) = (self.run, Wanted::Revision(self.seen.revision));
+        let mark = run.upstreams.mark();
+        let excuse = match lifecycle::start(run, self.log, wanted, self.conditions).await {
+            Ok((mut idle, _)) => {
+                let deadline = Instant::now() + IDLE_WAIT;
+                while !idle.session.has_exited() {
+                    (Instant::now() < deadline).then_some(())?;
+                    tokio::time::sleep(IDLE_POLL).await;
+                }
+                let said = idle.session.stderr_since(0).await;
+                error_text::fatal_outage(&said)?;
+                excuse::for_breakdown(run, &said, &run.upstreams.since(mark))?
+                    .after("the server dies even when it is asked nothing, and is ")
+                    .output("stderr", &said)
+            }
+            Err(unopened) => Some(unopened.finding).filter(|it| it.status == Status::Skip)?,
+        };
+        self.is_lost = true;
+        Some(excuse)
+    }
+
     /// The finding for a request that should have had a result.
     pub async fn unanswered(&mut self, check: &Check, request: &str, failure: &Failure) -> Finding {
+        if matches!(failure, Failure::Exited(_))
+            && let Some(excuse) = self.dies_unasked().await
+        {
+            return excuse;
+        }
         let stderr = self.stderr_since(0).await;
         // A request of its own, made in the background, may be what ended it.
         let excuse = matches!(failure, Failure::Exited(_))

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -132,6 +132,7 @@ pub struct Launch {
     issuer: Option<Rc<Issuer>>,
     /// Where its traffic begins in the upstreams' log.
     pub traffic_mark: usize,
+    prepared: Instant,
 }
 
 impl Launch {
@@ -178,12 +179,14 @@ impl Launch {
             tmp,
             issuer,
             traffic_mark: run.upstreams.mark(),
+            prepared: Instant::now(),
         })
     }
 
     pub fn into_process(self, session: Session, is_sandboxed: bool) -> Process {
         Process {
             session,
+            opened_in: self.prepared.elapsed(),
             arguments: Builder::new(Path::new(self.tmp.path()), is_sandboxed),
             tmp: self.tmp,
             issuer: self.issuer,
@@ -198,6 +201,7 @@ impl Launch {
 pub struct Process {
     // First, so that it ends before its folders go.
     pub session: Session,
+    pub opened_in: Duration,
     pub arguments: Builder,
     pub tmp: Tmp,
     pub issuer: Option<Rc<Issuer>>,

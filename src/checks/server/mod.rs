@@ -154,6 +154,7 @@ impl ServerResult {
         let Some(tools) = &pass.callable else { return };
         let mut by_tests = Coverage::default();
         steps::run(server, tools, &mut by_tests, is_unused).await;
+        hosts::judge_tests(server, &mut self.hosts).await;
         let is_settled = |it: &Finding| {
             it.status == Status::Skip && it.test.is_empty() && by_tests.is_verified(&it.subject)
         };
@@ -199,7 +200,7 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
         let pass = result.test_session(&mut server).await;
         if run.deep && !run.only_tests {
             probes::upstream_faults::run(&mut server, &pass.called).await;
-            probes::host_starts::run(&mut server, &pass.called).await;
+            probes::host_starts::run(&mut server, &pass.called, &mut result.hosts).await;
         }
         result.run_tests(&mut server, &pass, run.only_tests).await;
         if_modern_only = pass.if_modern_only;

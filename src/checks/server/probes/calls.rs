@@ -23,7 +23,7 @@ const RAW_UTF8: &str = "Zürich 東京 🌊";
 /// Beyond the time that the call took, for what a server does when its work ends.
 const CANCEL_SLACK: Duration = Duration::from_millis(100);
 
-fn can_repeat(call: &Called) -> bool {
+pub fn can_repeat(call: &Called) -> bool {
     call.result.is_some() && policy::is_harmless(&call.tool.definition)
 }
 

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::checks::hosts::{self, Demand};
 use crate::checks::server::call_error::Asked;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
+use crate::checks::server::hosts::Verdicts;
 use crate::checks::server::launch::Conditions;
-use crate::checks::server::policy::{self, Source};
+use crate::checks::server::policy::Source;
 use crate::checks::server::{lifecycle, listing};
 use crate::mcp::client::{Endpoint, Wanted};
 use crate::mcp::lists::TOOLS;
@@ -22,10 +24,17 @@ const MOST_CALLS: usize = 5;
 const PROJECT_RUNNERS: &str =
     "sh bash make npm npx pnpm yarn bun deno uv poetry pdm hatch go cargo";
 
-pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
+pub async fn run(
+    server: &mut Driver<'_>,
+    called: &[Called],
+    verdicts: &mut Verdicts,
+) -> Option<()> {
     let Endpoint::Stdio(command) = &server.run.endpoint else {
         return None;
     };
+    if server.is_lost {
+        return None;
+    }
     let program = Path::new(
         command
             .argv
@@ -35,14 +44,15 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
     .file_name()?;
     let can_move = !PROJECT_RUNNERS.split(' ').any(|it| program == it)
         && (!is_root() || sandbox::availability().is_ok());
+    let usual = server.for_probes;
     let folder = Conditions {
         from_root_folder: can_move,
-        ..Conditions::default()
+        ..usual
     };
     // The sandbox passes on as few.
     let bare = Conditions {
         with_bare_environment: !server.run.is_sandboxed,
-        ..Conditions::default()
+        ..usual
     };
     let both = Conditions {
         from_root_folder: can_move,
@@ -52,10 +62,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
     let mut findings = Vec::new();
     if let Some(together) = trouble(server, both, called).await {
         // What fails in the usual start too says nothing of hosts.
-        if trouble(server, Conditions::default(), called)
-            .await
-            .is_some()
-        {
+        if trouble(server, usual, called).await.is_some() {
             return None;
         }
         let from_root = "started from the working folder /, which it cannot write to";
@@ -72,20 +79,45 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
             causes.push((format!("{from_root}, and {with_few}"), together));
         }
         causes.retain(|(how, it)| how == with_few || !is_about_the_command(command, it));
+        let is_heeded = !server.run.ignore.iter().any(|id| id == HOST_START.id);
+        for (host, demand) in hosts::demands(server.run.hosts).filter(|_| is_heeded) {
+            let is_broken = |(how, _): &(String, Finding)| match demand {
+                Demand::AnyFolder => how.contains(from_root),
+                Demand::FewVariables => how == with_few,
+                _ => false,
+            };
+            if causes.iter().any(is_broken) {
+                let verdict = verdicts.entry(host.to_string()).or_default();
+                *verdict = Status::Warn.max(*verdict);
+            }
+        }
         findings.extend(causes.into_iter().map(|(how, it)| warning(&how, it)));
     }
-    server.live().await?;
-    if let Some(second) = trouble(server, Conditions::default(), called).await {
-        server.close().await;
-        if trouble(server, Conditions::default(), called)
-            .await
-            .is_none()
-        {
-            findings.push(warning("as the second of two copies at once", second));
+    let wanted = Wanted::Revision(server.seen.revision);
+    let (first, _) = match lifecycle::start(server.run, server.log, wanted, usual).await {
+        Ok(started) => started,
+        Err(unopened) => {
+            findings.push(
+                unopened
+                    .finding
+                    .after("two copies were not tried, since on a restart "),
+            );
+            server.add(findings);
+            return None;
         }
+    };
+    let second = trouble(server, usual, called).await;
+    first.session.close().await;
+    if let Some(second) = second
+        && trouble(server, usual, called).await.is_none()
+    {
+        findings.push(warning("as the second of two copies at once", second));
     }
     if findings.is_empty() {
-        findings.push(HOST_START.pass("works when started as a desktop host starts it"));
+        findings.push(HOST_START.pass(match can_move {
+            true => "works when started as a desktop host starts it",
+            false => "works with few variables and as two copies; it could not be started from /",
+        }));
     }
     server.add(findings);
     Some(())
@@ -132,9 +164,7 @@ async fn trouble(
         Some(_) => None,
         None => copy.findings.iter().find(|it| is_own(it)).cloned(),
     };
-    let repeatable = called
-        .iter()
-        .filter(|it| it.result.is_some() && policy::is_harmless(&it.tool.definition));
+    let repeatable = called.iter().filter(|it| super::calls::can_repeat(it));
     for call in repeatable.take(MOST_CALLS) {
         if found.is_none()
             && let Some(attempt) = call.again(&mut copy, &call.arguments).await

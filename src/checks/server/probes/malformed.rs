@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::checks::server::driver::Driver;
-use crate::checks::server::failure;
 use crate::mcp::client::{Failure, Reply, brief};
 use crate::outcome::Status;
 use crate::outcome::catalogue::server::{MALFORMED, NOTIFICATION};
+
+/// How the Go SDK ends a session over the first probe, which no server on it can prevent.
+const GO_SDK_REFUSAL: &str = "invalid message version tag";
 
 /// Any answer, an error too, shows that the server still reads.
 fn silence(reply: Reply) -> Option<Failure> {
@@ -37,11 +39,11 @@ pub async fn lines(server: &mut Driver<'_>) -> Option<()> {
     let method = server.harmless_method();
     type Spoil = fn(&mut Value);
     let probes: [(&str, Spoil); 3] = [
-        ("a line that is not JSON", |it| {
-            *it = "this is not JSON".into()
-        }),
         ("a request with jsonrpc \"1.0\"", |it| {
             it["jsonrpc"] = "1.0".into()
+        }),
+        ("a line that is not JSON", |it| {
+            *it = "this is not JSON".into()
         }),
         ("a request with no method", |it| {
             drop(it.as_object_mut().map(|it| it.remove("method")))
@@ -49,7 +51,6 @@ pub async fn lines(server: &mut Driver<'_>) -> Option<()> {
     ];
     for (probe, spoil) in probes {
         let session = server.live().await?;
-        let stderr_mark = session.stderr_mark();
         let mut message = session.compose(method, json!({}));
         spoil(&mut message);
         let ticket = session.send_malformed(&message);
@@ -59,11 +60,14 @@ pub async fn lines(server: &mut Driver<'_>) -> Option<()> {
         let finding = match (silence(next), served) {
             (Some(failure), _) => {
                 let request = format!("the request after {probe}");
-                let finding = failure::of_request(server.run, &MALFORMED, &request, &failure);
+                let finding = server.unanswered(&MALFORMED, &request, &failure).await;
+                if finding.detail.contains(GO_SDK_REFUSAL) {
+                    let message = "ends the session on a line that is not JSON-RPC, as the Go SDK does for every server";
+                    server.add([MALFORMED.pass(message)]);
+                    break;
+                }
                 // No sound client sends such a line.
-                finding
-                    .at_most(Status::Warn)
-                    .output("stderr", &server.stderr_since(stderr_mark).await)
+                finding.at_most(Status::Warn)
             }
             (None, Some(result)) => MALFORMED
                 .warn(format!("the server serves {probe}"))

@@ -102,6 +102,10 @@ pub async fn bad_calls(server: &mut Driver<'_>, called: &[Called]) -> Option<()>
             if attempt.is_unflagged || is_unclear {
                 continue;
             }
+            if let Some(excuse) = attempt.excuse {
+                server.add([excuse]);
+                return None;
+            }
             let reply = attempt.reply;
             let request = format!("a call with the invalid arguments {}", brief(&bad));
             expect_refusal(server, &BAD_ARGUMENTS, &call.tool.name, &request, &reply).await;

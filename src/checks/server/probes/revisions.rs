@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::checks::server::driver::Driver;
-use crate::checks::server::launch::{Conditions, Launch};
+use crate::checks::server::launch::Launch;
 use crate::checks::server::{failure, lifecycle};
 use crate::mcp::client::{Failure, OpenError, Reply, Session, Wanted, brief};
 use crate::mcp::{Revision, code, meta};
@@ -14,6 +14,9 @@ const FUTURE: &str = "2099-01-01";
 const OLDEST: Revision = Revision::ALL[0];
 
 pub async fn run(server: &mut Driver<'_>) {
+    if server.is_lost {
+        return;
+    }
     // Two processes at once could fight over a port or a lock.
     server.close().await;
     let mut findings = vec![future(server).await];
@@ -26,7 +29,7 @@ pub async fn run(server: &mut Driver<'_>) {
 
 async fn future(server: &Driver<'_>) -> Finding {
     let run = server.run;
-    let launch = match Launch::prepare(run, Conditions::default()).await {
+    let launch = match Launch::prepare(run, server.for_probes).await {
         Ok(launch) => launch,
         Err(finding) => return finding,
     };
@@ -58,7 +61,7 @@ async fn oldest(server: &Driver<'_>) -> Finding {
         server.run,
         server.log,
         Wanted::Revision(OLDEST),
-        Conditions::default(),
+        server.for_probes,
     )
     .await;
     let mut process = match started {

@@ -231,6 +231,9 @@ impl Tester<'_, '_> {
         if attempt.is_unflagged && step.error.is_none() && expects_error_text(step, subject) {
             (attempt.error, attempt.is_unflagged) = (None, false);
         }
+        if tool.is_some() {
+            super::hosts::note(self.server, subject, &attempt);
+        }
         let output_schema = tool
             .as_ref()
             .map_or(&Value::Null, |tool| &tool.definition["outputSchema"]);
