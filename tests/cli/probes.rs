@@ -1,6 +1,9 @@
 //! `--deep` on servers.
 
-use crate::bent::cases;
+use serde_json::json;
+
+use crate::bent::{PYTHON, cases, source};
+use crate::support::Project;
 
 cases! {
     both_eras: Server ["--deep"] "pass" => 2, [], in "2026-07-28";
@@ -135,4 +138,33 @@ cases! {
             if method == 'prompts/list': return {'resultType': 'complete', 'prompts': [{'name': 'p'}], **CACHE}
             return {'resultType': 'input_required', 'requestState': 's'} if method == 'prompts/get' else super().answer(method, params)
     " => 2, ["skip server.prompt p: .*input_required"];
+}
+
+#[test]
+fn only_a_tool_that_fetches_text_may_pass_on_a_page_that_is_not_json() {
+    let body = "
+        def tools(self): return [tool('get_page', obj())]
+        def call(self, name, a):
+            import urllib.request
+            try: text = urllib.request.urlopen(os.environ['API'] + '/page').read().decode()
+            except OSError as error: return refusal(str(error))
+            return {'content': [{'type': 'text', 'text': text}]} if name == 'get_page' else refusal('no')";
+    let run = json!([*PYTHON, "-BS", "-c", source("Server", body)]);
+    let config = format!(
+        "[upstream.api]\nurl = 'https://api.test'\nfixtures = 'fixtures'\nenv = 'API'\n\
+         [[server]]\nname = 'it'\nera = 'legacy'\nrun = {run}\nupstream = ['api']"
+    );
+    let with = |response| {
+        let fixture =
+            json!({"request": {"method": "GET", "path": "/page"}, "responses": [response]});
+        let files = [
+            ("smoke.toml", &*config),
+            ("fixtures/page.json", &fixture.to_string()),
+        ];
+        Project::with(&files).smoke(&["--deep"])
+    };
+    with(json!({"text": "High tide is at noon."}))
+        .assert_clean()
+        .assert_verified(1);
+    with(json!({"json": {"tide": "high"}})).assert_only(&["warn upstream.weather .*not JSON"]);
 }

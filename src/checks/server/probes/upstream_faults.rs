@@ -5,11 +5,14 @@ use serde_json::Value;
 use crate::checks::server::attempt::Attempt;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
-use crate::checks::server::{ServerRun, error_text, failure};
+use crate::checks::server::{ServerRun, error_text, failure, output};
 use crate::mcp::client::{Endpoint, brief};
 use crate::outcome::catalogue::upstream::WEATHER;
 use crate::outcome::{Finding, Status};
 use crate::upstream::{Fault, Outcome};
+
+/// From the page that a stand-in sends in place of JSON.
+const PAGE_TEXT: &str = "Down for maintenance";
 
 pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     let upstreams = server.run.upstreams;
@@ -67,6 +70,9 @@ async fn judge(run: &ServerRun<'_>, call: &Called, fault: Fault, attempt: &Attem
             broken if broken.status == Status::Fail => WEATHER
                 .fail(format!("{after}, {}", broken.message))
                 .detail(broken.detail),
+            _ if fault == Fault::NotJson && passes_text_on(call, result) => {
+                WEATHER.pass("passes on a page that is not JSON, as it does any text")
+            }
             _ => WEATHER
                 .warn(format!(
                     "{after}, the tool reports success with no data; return an error result"
@@ -74,6 +80,14 @@ async fn judge(run: &ServerRun<'_>, call: &Called, fault: Fault, attempt: &Attem
                 .detail(format!("got {}", brief(result))),
         },
     }
+}
+
+/// To a tool that fetches documents, our page is as valid as any.
+fn passes_text_on(call: &Called, result: &Value) -> bool {
+    let usual = call.result.as_ref().map(output::text).unwrap_or_default();
+    let is_json =
+        serde_json::from_str::<Value>(&usual).is_ok_and(|it| it.is_object() || it.is_array());
+    !is_json && output::text(result).contains(PAGE_TEXT)
 }
 
 /// An empty result is no proof of coping, even where the fixtures give an empty one too.
