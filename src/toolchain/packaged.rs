@@ -145,7 +145,9 @@ impl Builder {
         state::write(&home.join(ORIGIN), word(&build.recipe.dir))?;
         let survey = build.survey().await;
         let sources = self.sources(build, &survey.layout);
-        let files = blocking(move || Scan::of(&sources).digest()).await;
+        let mut scan = blocking(move || Scan::of(&sources)).await;
+        scan.files.retain(|_, file| !file.is_ours());
+        let files = scan.digest();
         let inputs = digest(format!("{} {files}", survey.toolchain));
         let step = format!("pack {}", home.display());
         let is_new = self.shared.done.known(&step).is_some();

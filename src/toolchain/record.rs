@@ -64,9 +64,8 @@ impl Record {
 
     /// A build may read any ignored file, so only what a running program leaves is passed over.
     fn counts(&self, name: &str, file: &File) -> bool {
-        file.is_input()
-            || self.written.contains(name)
-            || !(file.is_log() || STORES.contains(&extension(&file.path)))
+        let is_left = file.is_log() || STORES.contains(&extension(&file.path));
+        !file.is_ours() && (file.is_input() || self.written.contains(name) || !is_left)
     }
 
     /// Whether `file` is as the build left it, or another build has made it the same again.

@@ -44,6 +44,23 @@ fn a_build_is_skipped_until_content_or_product_changes() {
 }
 
 #[test]
+fn our_own_config_and_workflow_are_no_sources() {
+    let project = copying("");
+    let config = project.read("smoke.toml").replace("dir = \"app\"\n", "");
+    project.write(
+        "smoke.toml",
+        config.replace("sh build.sh", "cp app/source.sh out.run"),
+    );
+    assert_runs(&project, "1", BUILT);
+    project
+        .write("smoke.toml", project.read("smoke.toml") + "timeout = '9s'")
+        .write(".github/workflows/mcp-smoke.yml", "on: push");
+    assert_runs(&project, "1", CACHED);
+    edit_unseen(&project, "smoke.toml", "cp ", "cp -f ");
+    assert_runs(&project, "1", BUILT);
+}
+
+#[test]
 fn ignored_files_count_but_for_logs() {
     let project = copying("");
     project

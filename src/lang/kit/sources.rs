@@ -54,6 +54,11 @@ impl File {
         !self.ignored || is_code(&self.path)
     }
 
+    /// Whether it says how we are run. What a build takes from that is part of its recipe.
+    pub fn is_ours(&self) -> bool {
+        self.path.ends_with("smoke.toml") || self.path.ends_with(".github/workflows/mcp-smoke.yml")
+    }
+
     /// Whether it is of a kind that programs write, and do not read.
     pub fn is_log(&self) -> bool {
         ["log", "pid", "tmp", "db-shm"].contains(&extension(&self.path))
