@@ -128,8 +128,9 @@ fn compiler_error(output: &str, dir: &Path) -> Option<(String, (PathBuf, usize))
 pub fn first_complaint(output: &str) -> Option<&str> {
     let lines = || output.lines().map(str::trim).filter(|line| line.len() > 1);
     let complaint = compiled!(r"(?i)^×|^[a-z. ]*error\b.*[a-z]|ERR_");
-    let bare_code =
-        |line: &str| compiled!(r"^npm error (?:code|path|command|node:|at |throw )").is_match(line);
+    let bare_code = |line: &str| {
+        compiled!(r"^npm error +(?:code|path|command|node:|at |throw )").is_match(line)
+    };
     lines()
         .find(|line| complaint.is_match(line) && !bare_code(line))
         .or_else(|| lines().next_back())
@@ -180,6 +181,13 @@ mod tests {
             diagnose("npm error code E404\nnpm error 404 Not Found").to_string(),
             "it failed: npm error 404 Not Found"
         );
+    }
+
+    #[test]
+    fn npm_s_frame_around_a_script_s_error_is_passed_over() {
+        let frame = "npm error path /a\nnpm error command failed\nnpm error   throw err;";
+        let error = diagnose(&format!("{frame}\nnpm error Error: no setup.js"));
+        assert!(error.to_string().ends_with("no setup.js"), "{error}");
     }
 
     #[test]

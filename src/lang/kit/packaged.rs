@@ -25,10 +25,8 @@ pub struct Shipped {
     pub private_siblings: Vec<String>,
     pub suspects: Vec<Suspect>,
     /// Why it may differ from what would be published.
-    #[serde(default)]
     pub doubts: Vec<String>,
     /// What its SDK announces for a server that gives no version of its own.
-    #[serde(default)]
     pub sdk_versions: Vec<String>,
     pub made: Made,
 }
