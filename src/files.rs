@@ -11,7 +11,6 @@ pub const SCRATCH_PREFIX: &str = "mcp-smoke-";
 /// A new folder that only this user can enter, and that is removed on drop.
 pub fn scratch_folder() -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     builder.prefix(SCRATCH_PREFIX).tempdir()
 }
@@ -22,7 +21,6 @@ pub fn draft_beside(path: &Path, content: &[u8]) -> io::Result<TempPath> {
     fs::create_dir_all(&folder)?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     if let Ok(old) = path.metadata() {
-        #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
             // Only root may give a file away.

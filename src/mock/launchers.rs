@@ -31,7 +31,6 @@ pub fn are_used_by(client: &CommandSpec) -> bool {
 
 /// Whether this process was started by `server.js`, which has since been killed.
 pub fn ours_is_gone() -> bool {
-    #[cfg(unix)]
     if let Ok(launcher) = std::env::var("MCP_SMOKE_LAUNCHER") {
         return launcher != std::os::unix::process::parent_id().to_string();
     }
@@ -61,7 +60,6 @@ pub fn install(
 
 pub(super) fn write_private(path: &Path, mode: u32, text: &str) -> io::Result<()> {
     let mut options = fs::File::options();
-    #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
     let mut file = options.write(true).create_new(true).open(path)?;
     file.write_all(text.as_bytes())
@@ -107,7 +105,6 @@ fn fill_script(script: &str, placeholder: &str, value: &str) -> String {
     filled + &script[copied..]
 }
 
-#[cfg(unix)]
 #[cfg(test)]
 mod tests {
     use super::*;

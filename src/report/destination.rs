@@ -82,7 +82,6 @@ fn is_descriptor(path: &Path) -> bool {
 }
 
 /// The stream of ours that already goes to `path`, under whatever name.
-#[cfg(unix)]
 fn own_stream_at(path: &Path) -> Option<Destination> {
     use std::os::fd::{AsFd, BorrowedFd};
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -100,9 +99,4 @@ fn own_stream_at(path: &Path) -> Option<Destination> {
     } else {
         goes_there(io::stdout().as_fd()).then_some(Destination::Stdout)
     }
-}
-
-#[cfg(not(unix))]
-fn own_stream_at(_: &Path) -> Option<Destination> {
-    None
 }

@@ -282,7 +282,6 @@ fn complete(scratch: &Scratch, scan: &Scan, layout: &Layout) {
 }
 
 fn link(target: &Path, path: &Path) {
-    #[cfg(unix)]
     let _ = std::os::unix::fs::symlink(target, path);
 }
 

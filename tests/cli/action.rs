@@ -1,7 +1,5 @@
 //! The scripts of action.yml, the release workflow and the template, on a stand-in for a runner.
 
-#![cfg(unix)]
-
 use std::process::Command;
 
 use crate::support::github::{bash, download, release, runner, script};

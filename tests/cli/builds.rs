@@ -1,5 +1,4 @@
 //! The build cache, the user's own build commands, and toolchains that are missing.
-#![cfg(unix)]
 
 use std::process::Stdio;
 use std::time::SystemTime;

@@ -1,5 +1,4 @@
 //! `--deps latest`, `sdk_versions`, and registries that are down.
-#![cfg(unix)]
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,7 +1,5 @@
 //! What happens to the files that were there before a command wrote.
 
-#![cfg(unix)]
-
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 

@@ -1,7 +1,5 @@
 //! `doctor`, on stand-ins for the toolchains.
 
-#![cfg(unix)]
-
 use crate::support::{Project, Run, run};
 
 const CONFIG: &str = r#"

@@ -294,7 +294,6 @@ fn files_are_written_with_their_folders_and_nothing_beside() {
     assert_eq!(again.stdout, include_str!("../reports/synthetic.txt"));
 }
 
-#[cfg(unix)]
 #[test]
 fn a_link_is_written_through() {
     let project = project(SAMPLE);

@@ -125,7 +125,6 @@ fn a_header_comes_from_the_environment_and_is_never_shown() {
     );
 }
 
-#[cfg(unix)]
 #[test]
 fn reaches_a_unix_socket() {
     let project = Project::new();

@@ -1,5 +1,4 @@
 //! Each language's own build, on projects that need nothing from a registry unless they say so.
-#![cfg(unix)]
 
 use crate::edition::*;
 use crate::support::{Project, run};

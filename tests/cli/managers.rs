@@ -1,5 +1,4 @@
 //! Building as a project's own tools do. The tools, and some tiny packages, come from the registries.
-#![cfg(unix)]
 
 use std::path::PathBuf;
 use std::process::Command;

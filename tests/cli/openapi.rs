@@ -169,7 +169,6 @@ fn a_recording_says_which_fixture_an_error_did_not_replace() {
 }
 
 #[test]
-#[cfg(unix)]
 fn two_servers_cannot_share_a_snapshot_folder_however_it_is_spelled() {
     let project = Project::with(&[("real/x", "")]);
     std::os::unix::fs::symlink("real", project.path("link")).unwrap();

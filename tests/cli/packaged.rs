@@ -1,5 +1,4 @@
 //! `--packaged`, on projects with no SDK.
-#![cfg(unix)]
 
 use serde_json::{Value, json};
 

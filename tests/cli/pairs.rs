@@ -118,7 +118,6 @@ fn sides_that_share_no_revision_are_told_so() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn only_its_owner_can_read_the_servers_settings() {
     let look =

@@ -28,7 +28,6 @@ fn project() -> Project {
 }
 
 /// What `smoke` writes to a pseudo-terminal.
-#[cfg(unix)]
 fn on_a_terminal(variables: &[(&str, &str)]) -> String {
     let project = project();
     let shown = run(Command::new("python3")
@@ -62,7 +61,6 @@ fn a_pipe_gets_plain_lines() {
     );
 }
 
-#[cfg(unix)]
 #[test]
 fn a_terminal_gets_a_live_list_that_is_cleared_before_the_report() {
     let shown = on_a_terminal(&[]);
@@ -77,7 +75,6 @@ fn a_terminal_gets_a_live_list_that_is_cleared_before_the_report() {
     );
 }
 
-#[cfg(unix)]
 #[test]
 fn a_terminal_in_ci_without_colour_gets_no_escapes() {
     let shown = on_a_terminal(&[("CI", "true"), ("NO_COLOR", "1")]);

@@ -80,7 +80,6 @@ fn captured(case: &str) -> Project {
     project
 }
 
-#[cfg(unix)]
 #[test]
 fn bytes_stderr_and_the_exit_status_pass_unchanged() {
     let bytes = b"{ \"id\" : 1.0e0 }\r\n\nnot json \xff\n[1, {}]\nno newline";

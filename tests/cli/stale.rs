@@ -1,5 +1,4 @@
 //! Runs that could be green on an old product, or on another target's.
-#![cfg(unix)]
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;

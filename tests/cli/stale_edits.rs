@@ -1,5 +1,4 @@
 //! After any edits, a run that may use the cache agrees with one on a fresh copy.
-#![cfg(unix)]
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

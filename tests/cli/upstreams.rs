@@ -265,7 +265,6 @@ fn a_failed_recording_or_an_outage_leaves_the_old_fixtures() {
 }
 
 #[test]
-#[cfg(unix)]
 fn an_interrupted_recording_leaves_the_old_fixtures() {
     use rustix::process::{Pid, Signal, kill_process};
 

@@ -1,7 +1,5 @@
 //! `smoke --watch`.
 
-#![cfg(unix)]
-
 use std::fs::File;
 use std::process::Stdio;
 use std::time::Duration;

@@ -1,7 +1,5 @@
 //! Runs the samples of the READMEs and the manual. `samples::Kind` says which module takes which.
 
-#![cfg(unix)]
-
 mod checkout;
 mod commands;
 mod examples;

@@ -40,13 +40,8 @@ impl Background {
 impl Drop for Background {
     fn drop(&mut self) {
         // TERM, so that mcp-smoke ends its children and removes its scratch folders.
-        #[cfg(unix)]
-        {
-            use rustix::process::{Pid, Signal, kill_process};
-            let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
-        }
-        #[cfg(not(unix))]
-        let _ = self.child.kill();
+        use rustix::process::{Pid, Signal, kill_process};
+        let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
         let _ = self.child.wait();
     }
 }

@@ -1,7 +1,5 @@
 //! A stand-in for a GitHub runner, on which the scripts behind action.yml run.
 
-#![cfg(unix)]
-
 use std::process::Command;
 
 use super::{Project, Run, outside_ci, repo, run};

@@ -109,7 +109,6 @@ impl Project {
     }
 
     /// Writes an executable shell script.
-    #[cfg(unix)]
     pub fn script(&self, name: &str, body: &str) -> &Self {
         use std::os::unix::fs::PermissionsExt;
         self.write(name, format!("#!/bin/sh\n{body}\n"));

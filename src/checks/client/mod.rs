@@ -12,7 +12,6 @@ mod record;
 mod run;
 mod scenario;
 #[cfg(test)]
-#[cfg(unix)]
 mod tests;
 
 use std::collections::BTreeSet;

@@ -93,7 +93,6 @@ fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
             kind if kind.is_dir() => {
                 fs::create_dir(&copy).and_then(|()| copy_folder(&source, &copy))?
             }
-            #[cfg(unix)]
             kind if kind.is_symlink() => std::os::unix::fs::symlink(fs::read_link(source)?, copy)?,
             kind if kind.is_file() => drop(fs::copy(source, copy)?),
             _ => {}

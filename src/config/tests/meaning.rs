@@ -44,7 +44,6 @@ fn a_string_is_split_unless_it_needs_a_shell() {
     assert_eq!(run("a\nb"), ["sh", "-c", "set -e\na\nb"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_path_in_a_script_stays_one_word_however_it_is_quoted() {
     let line = r#"A=1 printf '[%s]' {server} "x {server.py}" 'y {url}' --z={server}"#;

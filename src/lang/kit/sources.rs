@@ -176,10 +176,7 @@ pub fn is_script(path: &Path) -> bool {
 }
 
 pub fn is_executable(metadata: &Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0;
-    #[cfg(not(unix))]
-    metadata.is_dir()
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
 }
 
 pub fn digest(content: impl AsRef<[u8]>) -> String {
@@ -188,15 +185,10 @@ pub fn digest(content: impl AsRef<[u8]>) -> String {
 
 /// When the file was last written. Unlike the modification time, this cannot be set back.
 pub fn changed_at(metadata: &Metadata) -> SystemTime {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        let seconds = metadata.ctime().try_into().unwrap_or_default();
-        let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or_default();
-        SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds)
-    }
-    #[cfg(not(unix))]
-    modified_at(metadata)
+    use std::os::unix::fs::MetadataExt;
+    let seconds = metadata.ctime().try_into().unwrap_or_default();
+    let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or_default();
+    SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds, nanoseconds)
 }
 
 pub fn modified_at(metadata: &Metadata) -> SystemTime {

@@ -16,7 +16,7 @@ use crate::pattern::compiled;
 use crate::process::CommandSpec;
 
 pub const SDK: &str = "mcp";
-pub const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+pub const BIN: &str = "bin";
 
 /// Where setuptools works, within each package that it builds.
 pub const SETUPTOOLS_FOLDER: &str = ".mcp-smoke/setuptools";

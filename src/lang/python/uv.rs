@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::lang::kit::{BuildError, Need, command, download, programs, state, tools, word};
 
-pub const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+pub const PYTHON: &str = "python3";
 pub const PYTHON_HINT: &str =
     "install Python from https://www.python.org/downloads/, or uv from https://docs.astral.sh/uv/";
 const HINT: &str = "install uv from https://docs.astral.sh/uv/";

@@ -100,7 +100,6 @@ fn a_tools_description_speaks_for_its_parameters() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_repository_is_a_path_only_where_it_is_described_as_one() {
     for (description, expected) in [

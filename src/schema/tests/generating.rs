@@ -198,7 +198,6 @@ fn no_real_host_is_named() {
     assert!(error.unwrap_err().contains("real host"));
 }
 
-#[cfg(unix)]
 #[test]
 fn a_tool_that_may_write_gets_paths_in_scratch() {
     for (tool, name, property, writing, reading) in [
@@ -354,7 +353,6 @@ fn a_default_is_used_only_if_it_names_no_real_host() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn a_default_that_looks_like_a_path_must_lie_in_scratch() {
     for (default, is_used) in [

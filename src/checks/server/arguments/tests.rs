@@ -383,7 +383,6 @@ async fn a_bare_file_name_is_sent_only_in_the_sandbox() {
     assert!(path(&built["fileName"]).is_absolute());
 }
 
-#[cfg(unix)]
 #[tokio::test]
 async fn nothing_is_made_outside_the_scratch_folder() {
     let ((tmp, mut builder), outside) = (sandboxed(), scratch_folder().unwrap());

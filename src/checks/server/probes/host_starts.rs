@@ -205,10 +205,7 @@ fn is_about_the_command(command: &CommandSpec, trouble: &Finding) -> bool {
 }
 
 fn is_root() -> bool {
-    #[cfg(unix)]
-    return rustix::process::geteuid().is_root();
-    #[cfg(not(unix))]
-    false
+    rustix::process::geteuid().is_root()
 }
 
 pub fn apply(conditions: Conditions, command: &mut CommandSpec) {
