@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use tempfile::{TempDir, TempPath};
@@ -11,7 +12,7 @@ pub const SCRATCH_PREFIX: &str = "mcp-smoke-";
 /// A new folder that only this user can enter, and that is removed on drop.
 pub fn scratch_folder() -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.permissions(PermissionsExt::from_mode(0o700));
     builder.prefix(SCRATCH_PREFIX).tempdir()
 }
 
@@ -21,11 +22,8 @@ pub fn draft_beside(path: &Path, content: &[u8]) -> io::Result<TempPath> {
     fs::create_dir_all(&folder)?;
     let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     if let Ok(old) = path.metadata() {
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away.
-            let _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
-        }
+        // Only root may give a file away.
+        let _ = fchown(&draft, Some(old.uid()), Some(old.gid()));
         // Some file systems have no modes.
         let _ = draft.as_file().set_permissions(old.permissions());
     }
