@@ -28,7 +28,7 @@ fn offline(project: &Project, script: &str) -> Command {
     let mut command = shell(project, script);
     command
         // The dependencies are compiled there already.
-        .env("CARGO_TARGET_DIR", repo("target/examples"))
+        .env("CARGO_TARGET_DIR", repo("target"))
         .env("NWS_API_BASE", "http://127.0.0.1:1")
         .env("ANTHROPIC_API_KEY", "");
     command

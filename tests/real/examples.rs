@@ -1,5 +1,8 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
+use std::collections::BTreeSet;
+use std::process::Command;
+
 use crate::support::{Project, Run, mcp_smoke, read_repo, repo, run, turn};
 
 #[test]
@@ -38,6 +41,23 @@ fn each_uses_its_sdk_as_its_own_role_needs() {
     assert!(has("weather-server-go/main.go", "&mcp.StdioTransport{}"));
 }
 
+#[test]
+fn the_rust_examples_reuse_the_slowest_crates_of_our_own_build() {
+    let crates = |dir: &str, name: &str| {
+        let mut tree = Command::new("cargo");
+        tree.args(["tree", "--locked", "--workspace", "--edges=no-dev"])
+            .args(["--prefix=none", "--no-dedupe", "--format={p} {f}"]);
+        let tree = run(tree.current_dir(repo(dir)));
+        let lines = tree.assert_succeeded().stdout.lines();
+        BTreeSet::from_iter(lines.filter(|it| it.starts_with(name)).map(str::to_owned))
+    };
+    for name in "syn v3,libc ,mio ,tokio ,getrandom v0.2,ring ,rustls ,serde ".split(',') {
+        let theirs = crates("examples", name);
+        assert!(!theirs.is_empty(), "{name}");
+        assert_eq!(theirs, crates("", name), "see examples/shared-features");
+    }
+}
+
 /// A scratch copy of the examples, with `from` replaced by `to` in each named file.
 fn smoke_with(edits: &[(&str, &str, &str)], args: &[&str]) -> Run {
     let project = Project::new();
@@ -50,7 +70,7 @@ fn smoke_with(edits: &[(&str, &str, &str)], args: &[&str]) -> Run {
     let mut command = project.command(&["smoke", "--json", "-"]);
     // The dependencies are compiled there already.
     command
-        .env("CARGO_TARGET_DIR", repo("target/examples"))
+        .env("CARGO_TARGET_DIR", repo("target"))
         .env("CARGO_PROFILE_DEV_DEBUG", "false");
     run(command.args(args))
 }

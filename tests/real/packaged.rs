@@ -26,7 +26,7 @@ fn assert_only_the_package_fails(lang: &str, edits: &[(&str, &str, &str)], id: &
     let mut command = project.command(&["smoke", "--json", "-", "--packaged", &name]);
     // The checkout's dependencies are compiled there already.
     command
-        .env("CARGO_TARGET_DIR", repo("target/examples"))
+        .env("CARGO_TARGET_DIR", repo("target"))
         .env("CARGO_PROFILE_DEV_DEBUG", "false");
     run(&mut command)
         .assert_finds(&format!("^fail {id}"))
