@@ -31,7 +31,3 @@ runs:
     # Rust itself is on the runner's image.
     - if: inputs.lang == 'rust' || inputs.lang == 'all'
       uses: Swatinem/rust-cache@v2
-      with:
-        workspaces: |
-          .
-          examples
