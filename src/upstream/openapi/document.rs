@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -17,7 +18,7 @@ const FILES: &str = "x-mcp-smoke-files";
 const MOST_HOPS: usize = 32;
 
 pub struct Document {
-    root: Lazy,
+    root: Arc<Lazy>,
     /// The description first. A file that is referenced but missing is listed too.
     pub files: Vec<PathBuf>,
     /// Why one of the other files could not be read, by its place among them.
@@ -34,7 +35,7 @@ impl Document {
                 .filter(|it| check_kind(it).is_ok())
         {
             return Ok(Self {
-                root,
+                root: Arc::new(root),
                 files,
                 faults: HashMap::new(),
             });
@@ -61,10 +62,19 @@ impl Document {
         let root = root.into();
         check_kind(&root)?;
         Ok(Self {
-            root,
+            root: Arc::new(root),
             files,
             faults,
         })
+    }
+
+    /// Splits up the largest parts on another thread, so that it happens while the server starts.
+    pub fn look_ahead(&self) {
+        let root = Arc::clone(&self.root);
+        let _ = std::thread::Builder::new().spawn(move || {
+            root.get("/components/schemas/");
+            root.get("/components/examples/");
+        });
     }
 
     /// What is at a JSON pointer, or null.

@@ -42,6 +42,7 @@ pub struct Description {
 impl Description {
     pub fn read(path: &Path) -> Result<Self, String> {
         let document = Document::read(path)?;
+        document.look_ahead();
         Ok(Self {
             document,
             successes: Mutex::default(),
