@@ -78,6 +78,7 @@ impl Service {
             .filter(|_| matches!(mode, None | Some(Mode::StandIn)));
         let read = |path: PathBuf| {
             Description::read(&path)
+                .inspect(Description::look_ahead)
                 .map_err(|reason| UpstreamError::InvalidDescription { path, reason })
         };
         let description = match described {

@@ -42,11 +42,15 @@ pub struct Description {
 impl Description {
     pub fn read(path: &Path) -> Result<Self, String> {
         let document = Document::read(path)?;
-        document.look_ahead();
         Ok(Self {
             document,
             successes: Mutex::default(),
         })
+    }
+
+    /// Starts on work that the first request would otherwise wait for.
+    pub(super) fn look_ahead(&self) {
+        self.document.look_ahead();
     }
 
     /// Whether one of its `servers` is on the host of `url`.
