@@ -43,18 +43,19 @@ fn each_uses_its_sdk_as_its_own_role_needs() {
 
 #[test]
 fn the_rust_examples_reuse_the_slowest_crates_of_our_own_build() {
-    let crates = |dir: &str, name: &str| {
+    let trees = ["examples", ""].map(|dir| {
         let mut tree = Command::new("cargo");
         tree.args(["tree", "--locked", "--workspace", "--edges=no-dev"])
             .args(["--prefix=none", "--no-dedupe", "--format={p} {f}"]);
         let tree = run(tree.current_dir(repo(dir)));
-        let lines = tree.assert_succeeded().stdout.lines();
-        BTreeSet::from_iter(lines.filter(|it| it.starts_with(name)).map(str::to_owned))
-    };
+        tree.assert_succeeded().stdout.clone()
+    });
     for name in "syn v3,libc ,mio ,tokio ,getrandom v0.2,ring ,rustls ,serde ".split(',') {
-        let theirs = crates("examples", name);
+        let [theirs, ours] = trees
+            .each_ref()
+            .map(|tree| BTreeSet::from_iter(tree.lines().filter(|it| it.starts_with(name))));
         assert!(!theirs.is_empty(), "{name}");
-        assert_eq!(theirs, crates("", name), "see examples/shared-features");
+        assert_eq!(theirs, ours, "see examples/shared-features");
     }
 }
 
