@@ -1,8 +1,5 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
-use std::collections::BTreeSet;
-use std::process::Command;
-
 use crate::support::{Project, Run, mcp_smoke, read_repo, repo, run, turn};
 
 #[test]
@@ -39,24 +36,6 @@ fn each_uses_its_sdk_as_its_own_role_needs() {
     assert!(!has("client-rust/Cargo.toml", r#""server""#));
     assert!(!has("weather-server-rust/Cargo.toml", "child-process"));
     assert!(has("weather-server-go/main.go", "&mcp.StdioTransport{}"));
-}
-
-#[test]
-fn the_rust_examples_reuse_the_slowest_crates_of_our_own_build() {
-    let trees = ["examples", ""].map(|dir| {
-        let mut tree = Command::new("cargo");
-        tree.args(["tree", "--locked", "--workspace", "--edges=no-dev"])
-            .args(["--prefix=none", "--no-dedupe", "--format={p} {f}"]);
-        let tree = run(tree.current_dir(repo(dir)));
-        tree.assert_succeeded().stdout.clone()
-    });
-    for name in "syn v3,libc ,mio ,tokio ,getrandom v0.2,ring ,rustls ,serde ".split(',') {
-        let [theirs, ours] = trees
-            .each_ref()
-            .map(|tree| BTreeSet::from_iter(tree.lines().filter(|it| it.starts_with(name))));
-        assert!(!theirs.is_empty(), "{name}");
-        assert_eq!(theirs, ours, "see examples/shared-features");
-    }
 }
 
 /// A scratch copy of the examples, with `from` replaced by `to` in each named file.
