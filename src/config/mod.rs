@@ -26,7 +26,7 @@ pub use layout::json_schema;
 pub use model::*;
 pub use oauth::OAuth;
 pub use select::{SelectError, with_tests};
-pub use steps::{Action, Capture, Step, Test};
+pub use steps::{Action, Allowance, Capture, Step, Test};
 use target::Context;
 pub use target::usable_name;
 pub use values::{parse_timeout, toml_arguments, toml_key};

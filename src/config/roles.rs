@@ -93,8 +93,7 @@ impl Draft<'_> {
                 own.problem("the sandbox confines servers on stdio, and this one has a `url`")
             );
         }
-        server.sandbox =
-            server.url.is_none() && self.get(|entry| &entry.sandbox).is_some_and(|it| **it);
+        server.sandbox = self.get(|entry| &entry.sandbox).is_some_and(|it| **it);
         let writable = self.get(|entry| &entry.writable).into_iter().flatten();
         server.writable = writable.map(|path| resolve(root, path)).collect();
         if let Some(written) = self.get(|entry| &entry.seed) {

@@ -21,6 +21,18 @@ use crate::text::did_you_mean;
 pub struct Test {
     pub name: String,
     pub steps: Vec<Step>,
+    pub allow: Vec<Allowance>,
+}
+
+/// Where a test may call tools that write, although its server has `sandbox = true`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Allowance {
+    /// Outside the sandbox, on your real files and with your real variables.
+    Unconfined,
+    /// Against an upstream that is live or being recorded.
+    Live,
 }
 
 /// Its texts may hold `{name}`, for `tmp` and for what earlier steps save.
@@ -60,6 +72,9 @@ pub struct TestTable {
     name: At<String>,
     /// Run in order, in a process of the test's own. A failing step ends the test.
     steps: At<Vec<At<StepTable>>>,
+    /// Lets its writing steps run where the sandbox cannot keep them from real data.
+    #[serde(default)]
+    allow: Vec<Allowance>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -168,7 +183,7 @@ impl Draft<'_> {
         let mut tests: Vec<Test> = Vec::new();
         for layer in self.layers() {
             let mut names = BTreeSet::new();
-            for TestTable { name, steps } in layer.test.iter().flatten().map(|it| &**it) {
+            for TestTable { name, steps, allow } in layer.test.iter().flatten().map(|it| &**it) {
                 if name.trim().is_empty() || !names.insert(&**name) {
                     return Err(name.problem("each test needs a name of its own"));
                 }
@@ -182,6 +197,7 @@ impl Draft<'_> {
                 tests.push(Test {
                     name: name.to_string(),
                     steps,
+                    allow: allow.clone(),
                 });
             }
         }

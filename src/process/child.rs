@@ -14,6 +14,26 @@ use super::sandbox::Scratch;
 use super::{CommandSpec, describe_exit, orphans};
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
+/// Git sets these for a hook. They would turn any child's `git`, wherever it runs, on the user's
+/// repository. See `git rev-parse --local-env-vars`.
+const REPOSITORY_VARIABLES: [&str; 16] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum SpawnError {
@@ -75,9 +95,11 @@ impl Child {
             });
         let confined = spec.sandbox.as_ref().map(|it| it.apply(&mut command, &dir));
         let _scratch = confined.transpose().map_err(SpawnError::Sandbox)?;
-        if spec.guards_root_folder {
-            super::sandbox::guard_root_folder(&mut command)
-                .map_err(|error| SpawnError::Refused(name.clone(), error))?;
+        if let Some(writable) = &spec.writes_only_in {
+            super::sandbox::confine_writes(&mut command, writable).map_err(SpawnError::Sandbox)?;
+        }
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
         }
         for (name, value) in &spec.env {
             match value {

@@ -42,8 +42,8 @@ pub struct CommandSpec {
     pub env: BTreeMap<String, Option<String>>,
     /// Confines it. `env` then changes the few variables that a host passes, not all of ours.
     pub sandbox: Option<Sandbox>,
-    /// Whether even root is kept from creating files in `/`.
-    pub guards_root_folder: bool,
+    /// Confines its writes to these paths, and nothing else about it.
+    pub writes_only_in: Option<Vec<PathBuf>>,
 }
 
 impl CommandSpec {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::checks::server::{ServerResult, ServerRun};
+use crate::checks::server::{Lapse, ServerResult, ServerRun};
 use crate::config::{CallPolicy, Server, Test};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
@@ -53,7 +53,7 @@ impl Options {
         report.hosts = result.hosts;
         report.transcript = result.transcript;
         report.checks.extend(self.sandbox_of(server).err().map(|why| {
-            SANDBOX.skip(format!("the sandbox is not available, so the server ran unconfined and not every tool was called: {why}"))
+            SANDBOX.skip(format!("the sandbox is not available, so the server ran unconfined and no tool that may write was called: {why}"))
         }));
         report.checks.extend(result.findings);
     }
@@ -91,7 +91,20 @@ impl Options {
         } else {
             CallPolicy::Safe
         };
-        let named = self.call.or(server.call);
+        let lapse = match self.sandbox_of(server) {
+            Err(_) => Some(Lapse::Impossible),
+            Ok(false) if server.sandbox => Some(Lapse::Waived),
+            Ok(_) => None,
+        };
+        // A wide policy was chosen for the sandbox, unless the flag that lifts it came with one.
+        let is_too_wide = |policy: &CallPolicy| {
+            matches!(policy, CallPolicy::Structured | CallPolicy::All)
+                && lapse.is_some_and(|lapse| lapse == Lapse::Impossible || self.call.is_none())
+        };
+        let named = self
+            .call
+            .or(server.call)
+            .filter(|policy| !is_too_wide(policy));
         let runs = |test: &&Test| match self.tests.as_slice() {
             _ if named == Some(CallPolicy::None) => false,
             [] => self.tools.is_empty(),
@@ -106,6 +119,7 @@ impl Options {
             call: named.or((!is_sandboxed).then_some(usual)),
             is_policy_named: named.is_some(),
             is_sandboxed,
+            lapse,
             deep: self.deep,
             hosts: self.hosts.as_ref().unwrap_or(&server.hosts),
             only_tools: &self.tools,

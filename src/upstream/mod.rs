@@ -7,6 +7,7 @@ mod environment;
 mod fault;
 mod fixture;
 mod folder;
+mod gate;
 mod key;
 mod links;
 mod log;
@@ -30,6 +31,7 @@ pub use environment::keep_loopback_direct;
 pub use fault::Fault;
 pub use folder::response_bodies;
 use futures_util::future::join_all;
+pub use gate::CutOff;
 use links::Links;
 pub use log::{Exchange, Objection, Outcome};
 pub use openapi::{Description, SIZE_LIMIT as DESCRIPTION_LIMIT, files_of as description_files};
@@ -173,9 +175,14 @@ impl Upstreams {
             .collect()
     }
 
-    /// While `false`, no request that we see is passed on to a real service.
-    pub fn allow_live(&self, allowed: bool) {
-        self.shared.withholds.store(!allowed, Ordering::Relaxed);
+    /// From now on no request is passed on to a real service, until [`Upstreams::reconnect`].
+    pub fn cut_off(&self) -> CutOff {
+        self.shared.gate.shut()
+    }
+
+    /// Lets requests through again, unless a process that was cut off still holds its [`CutOff`].
+    pub async fn reconnect(&self) {
+        self.shared.gate.reopen().await;
     }
 
     /// It has learned the secrets of all traffic so far.

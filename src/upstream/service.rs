@@ -12,6 +12,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use super::conditions::Content;
 use super::folder::Fixtures;
+use super::gate::Gate;
 use super::key::Key;
 use super::links::Links;
 use super::log::{Entry, Log, Matching, Objection};
@@ -40,8 +41,7 @@ pub struct Shared {
     /// Set once every upstream has its port.
     pub links: OnceLock<Links>,
     pub redactor: Redactor,
-    /// Whether requests for real services are refused.
-    pub withholds: AtomicBool,
+    pub gate: Gate,
     pub refuse: OnceLock<Refuse>,
 }
 
@@ -142,6 +142,7 @@ impl Service {
     /// An error drops the connection.
     pub async fn answer(self: Arc<Self>, request: net::Request) -> io::Result<net::Response> {
         self.seen.store(true, Ordering::Relaxed);
+        let is_withheld = self.shared.gate.is_shut();
         let mut request = match read(request).await? {
             Ok(request) => request,
             Err(refusal) => return Ok(refusal.into_response()),
@@ -176,7 +177,7 @@ impl Service {
                 (outcome, reply.map(|reply| self.respond(reply)))
             }
             Mode::Down => (Outcome::Unreachable(REFUSED.into()), None),
-            _ if self.shared.withholds.load(Ordering::Relaxed) => (Outcome::Withheld, None),
+            _ if is_withheld => (Outcome::Withheld, None),
             Mode::Live | Mode::Record => match self.pass_on(request, key, entry).await {
                 Ok(response) if net::is_rate_limit(response.status(), response.headers()) => (
                     Outcome::Unreachable("HTTP 403, a rate limit".into()),

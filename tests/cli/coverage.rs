@@ -277,7 +277,7 @@ fn an_old_kernel_means_a_skip_and_the_safe_policy() {
         .env("MCP_SMOKE_SANDBOX_UNAVAILABLE", "1"))
     .assert_only(&[
         "skip run.sandbox .*not available",
-        "skip tool.not-called wipe: [^\n]*it, give arguments",
+        "skip tool.not-called wipe: [^\n]*it, run where the sandbox works",
     ])
     .assert_verified(2);
 }

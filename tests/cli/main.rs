@@ -18,6 +18,7 @@ mod doctor;
 mod edition;
 mod explain;
 mod formats;
+mod harm;
 mod hosts;
 mod http;
 mod http_rules;

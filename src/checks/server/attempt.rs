@@ -10,7 +10,7 @@ use super::definition::Tool;
 use super::driver::Driver;
 use super::launch::Process;
 use super::policy;
-use super::{ServerRun, error_text, excuse, failure, output, unflagged, waiting};
+use super::{ServerRun, consent, error_text, excuse, failure, output, unflagged, waiting};
 use crate::checks::printed;
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
@@ -107,11 +107,15 @@ pub async fn prepare<'s>(
     tool: Option<&Value>,
     is_vouched: bool,
 ) -> Option<&'s mut Process> {
-    let upstreams = server.run.upstreams;
-    let is_guarded = server.run.is_sandboxed && upstreams.has_live();
-    let is_trusted = is_vouched || tool.is_none_or(policy::is_harmless);
+    let run = server.run;
+    let is_trusted = is_vouched || !tool.is_some_and(|tool| consent::must_be_cut_off(run, tool));
     // Work that an untrusted call left for later must not get out under a trusted one.
-    if is_trusted && server.process.as_ref().is_some_and(|it| it.is_cut_off) {
+    if is_trusted
+        && server
+            .process
+            .as_ref()
+            .is_some_and(|process| process.cut_off.is_some())
+    {
         server.close().await;
     }
     // Only a read-only tool may be called twice to tell whose stderr a late line was.
@@ -121,8 +125,9 @@ pub async fn prepare<'s>(
         server.stderr_since(0).await;
     }
     let process = server.live_process().await?;
-    process.is_cut_off |= is_guarded && !is_trusted;
-    upstreams.allow_live(!process.is_cut_off);
+    if !is_trusted {
+        process.cut_off = Some(run.upstreams.cut_off());
+    }
     Some(process)
 }
 

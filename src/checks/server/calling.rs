@@ -11,9 +11,9 @@ use super::call_error::Asked;
 use super::definition::{self, Tool};
 use super::driver::Driver;
 use super::policy::{self, Source};
-use super::{ServerRun, arguments, output, probes};
+use super::{ServerRun, arguments, consent, output, probes};
 use crate::checks::upstream;
-use crate::config::TMP;
+use crate::config::{CallPolicy, TMP};
 use crate::json::entries;
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
@@ -24,6 +24,8 @@ use crate::schema;
 use crate::text::{excerpt, shell_line};
 
 const ONLY_AS_A_TASK: &str = "it runs only as a task, which a test client does not offer";
+const ONLY_IN_THE_SANDBOX: &str =
+    "it may change something real, since the server is not in the sandbox";
 
 /// A call that was made, for the probes that build on it.
 pub struct Called {
@@ -43,7 +45,7 @@ impl Called {
             server,
             &self.tool,
             arguments,
-            self.source == Source::Configured,
+            self.source == Source::Configured && *arguments == self.arguments,
         )
         .await
     }
@@ -105,10 +107,10 @@ pub async fn call_tools(
             .push((source, Some(arguments)));
     }
     arguments::call_order(&mut tools, run.is_sandboxed);
-    if run.is_sandboxed && run.upstreams.has_live() {
+    if run.upstreams.has_live() {
         // Going back to calls that may reach it would take a restart.
         tools.sort_by_key(|it| {
-            !policy::is_harmless(&it.definition) && !run.server.args.contains_key(&it.name)
+            consent::must_be_cut_off(run, &it.definition) && !run.server.args.contains_key(&it.name)
         });
     }
     let mut called = Vec::new();
@@ -161,6 +163,10 @@ async fn call_if_allowed(
     }
     if !run.only_tools.is_empty() && !run.only_tools.contains(&tool.name) {
         return left_out("other tools were chosen", false);
+    }
+    if is_vouched && consent::bars_args(run, &tool.definition) && run.call != Some(CallPolicy::None)
+    {
+        return left_out(ONLY_IN_THE_SANDBOX, true);
     }
     let refusal = run
         .call
@@ -353,6 +359,15 @@ pub fn unflagged_warning(run: &ServerRun, attempt: &Attempt) -> Option<Finding> 
 async fn not_called(run: &ServerRun<'_>, tool: &Arc<Tool>, reason: &str) -> Finding {
     if reason == ONLY_AS_A_TASK {
         let message = format!("not called: {reason}; excuse it in `except`");
+        return tool::NOT_CALLED.skip(message).about(&tool.name);
+    }
+    if consent::bars_args(run, &tool.definition) {
+        let remedy = match run.smoke_command {
+            Some(_) => "call it in a test with `allow = [\"unconfined\"]`",
+            None => "give it --args, without --sandbox",
+        };
+        let message =
+            format!("not called: {reason}{TO_VERIFY}run where the sandbox works, or {remedy}");
         return tool::NOT_CALLED.skip(message).about(&tool.name);
     }
     let arguments = arguments::suggest(tool).await.unwrap_or_else(|_| {

@@ -51,10 +51,8 @@ pub async fn explore(run: &ServerRun<'_>) -> Explored {
             explored.tools.push((tool.name.clone(), arguments));
         }
         for call in calling::call_tools(&mut server, tools, &mut coverage).await {
-            // A step is vouched for, so it would reach a live upstream that this call was kept from.
-            let may_send = call.used_upstream
-                && run.upstreams.has_live()
-                && !policy::is_harmless(&call.tool.definition);
+            // A test that writes would be skipped while an upstream is live.
+            let may_send = run.upstreams.has_live() && !policy::is_harmless(&call.tool.definition);
             if let (Some(result), Some(process)) = (call.result, &server.process)
                 && !may_send
                 && call.took < SLOWEST_CALL

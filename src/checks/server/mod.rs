@@ -5,6 +5,7 @@ mod arguments;
 mod attempt;
 mod call_error;
 mod calling;
+mod consent;
 mod content;
 mod definition;
 mod driver;
@@ -20,6 +21,7 @@ mod output;
 mod policy;
 mod probes;
 mod steps;
+mod tmp;
 mod unflagged;
 mod waiting;
 mod wire;
@@ -30,6 +32,7 @@ use std::time::Duration;
 
 pub use arguments::REPOSITORY;
 use calling::Called;
+pub use consent::Lapse;
 use definition::Tool;
 use driver::Driver;
 pub use exploring::{Explored, Success, explore};
@@ -54,6 +57,7 @@ pub struct ServerRun<'a> {
     /// Whether the user chose it, so that a tool that it leaves out is no skip.
     pub is_policy_named: bool,
     pub is_sandboxed: bool,
+    pub lapse: Option<Lapse>,
     pub deep: bool,
     pub hosts: &'a [Host],
     /// Call only these tools; all when empty.
@@ -76,7 +80,10 @@ pub struct ServerRun<'a> {
 impl ServerRun<'_> {
     fn could_be_sandboxed(&self) -> bool {
         let is_on_stdio = matches!(self.endpoint, Endpoint::Stdio(_));
-        is_on_stdio && !self.is_sandboxed && crate::process::sandbox::availability().is_ok()
+        is_on_stdio
+            && !self.is_sandboxed
+            && self.lapse.is_none()
+            && crate::process::sandbox::availability().is_ok()
     }
 
     fn record_command(&self) -> String {
@@ -260,7 +267,8 @@ pub async fn test_warm(
         } else {
             Some(result.test_session(&mut server).await)
         };
-        process = server.detach();
+        // A process that was cut off from live upstreams keeps every other from them too.
+        process = server.detach().filter(|process| process.cut_off.is_none());
         if let Some(pass) = pass.filter(|_| !run.tests.is_empty()) {
             // One that cannot run twice at once gives way to its tests.
             let wanted = Wanted::Revision(server.seen.revision);

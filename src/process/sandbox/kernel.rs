@@ -49,18 +49,13 @@ pub fn skip_sleeps(command: &mut Command) -> io::Result<()> {
     Ok(())
 }
 
-pub fn guard_root_folder(command: &mut Command) -> io::Result<()> {
+pub fn confine_writes(command: &mut Command, writable: &[PathBuf]) -> io::Result<()> {
     let changes = AccessFs::from_write(NEEDED);
-    let entries = std::fs::read_dir("/")?.flatten().map(|entry| entry.path());
     let ruleset = Ruleset::default()
         .handle_access(changes)
         .and_then(Ruleset::create)
-        .and_then(|it| {
-            it.add_rules(path_beneath_rules(
-                entries.filter(|it| it.is_dir()),
-                changes,
-            ))
-        });
+        .and_then(|rules| rules.add_rules(path_beneath_rules(writable, changes)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(ALWAYS_WRITABLE, changes)));
     let ruleset: Option<OwnedFd> = ruleset.map_err(io::Error::other)?.into();
     let ruleset = ruleset.ok_or(io::ErrorKind::Unsupported)?;
     // SAFETY: as in `confine`. The calls take an open descriptor and no pointer.

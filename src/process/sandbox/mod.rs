@@ -42,8 +42,7 @@ pub fn availability() -> Result<(), String> {
     TRIED.clone()
 }
 
-/// Keeps a child that runs in `/` from creating files there, as only root could.
-pub(super) use kernel::guard_root_folder;
+pub(super) use kernel::confine_writes;
 
 impl Sandbox {
     /// Confines `command`, which runs in `dir`, and replaces its variables.
@@ -103,7 +102,9 @@ mod kernel {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub use skip_sleeps as guard_root_folder;
+    pub fn confine_writes(_: &mut Command, _: &[PathBuf]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     pub fn confine(_: &mut Command, _: &[PathBuf], _: &[u16]) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())

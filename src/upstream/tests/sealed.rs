@@ -66,13 +66,30 @@ async fn what_is_declared_is_served_and_a_live_service_can_be_withheld() {
     let urls = [&upstreams.base(), "https://api.example.test", &real.url];
     for command in [python(), node("fetch")] {
         for (allowed, last) in [(false, "error"), (true, "real")] {
-            upstreams.allow_live(allowed);
+            let _cut_off = (!allowed).then(|| upstreams.cut_off());
+            upstreams.reconnect().await;
             let bodies = fetch(&upstreams, command.clone(), &urls).await;
             assert_eq!(bodies, ["fixture", "fixture", last]);
             let was_withheld = upstreams.outcomes().pop() == Some(Outcome::Withheld);
             assert_eq!(was_withheld, !allowed);
         }
     }
+}
+
+#[tokio::test]
+async fn the_last_words_of_a_process_that_was_cut_off_are_withheld() {
+    use std::io::Write;
+    let real = origin(|_| answer(200, &[], "real")).await;
+    let upstreams = sealed(&[declare(&real.url, Path::new("unused"))]).await;
+    let url: url::Url = upstreams.base().parse().unwrap();
+    let cut_off = upstreams.cut_off();
+    let mut socket = std::net::TcpStream::connect(url.socket_addrs(|| None).unwrap()[0]).unwrap();
+    socket
+        .write_all(b"DELETE /all HTTP/1.1\r\nHost: a\r\n\r\n")
+        .unwrap();
+    drop(cut_off);
+    upstreams.reconnect().await;
+    assert_eq!(upstreams.outcomes(), [Outcome::Withheld]);
 }
 
 #[tokio::test]
@@ -83,7 +100,7 @@ async fn an_open_connection_is_withheld_too() {
     let client = net::client_for(&url).build().unwrap();
     let first = client.get(url.clone()).send().await.unwrap();
     assert_eq!(first.text().await.unwrap(), "real");
-    upstreams.allow_live(false);
+    let _cut_off = upstreams.cut_off();
     assert!(client.get(url).send().await.is_err());
     assert_eq!(
         upstreams.outcomes()[..2],

@@ -9,7 +9,7 @@ use crate::checks::server::call_error::Asked;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
 use crate::checks::server::hosts::Verdicts;
-use crate::checks::server::launch::Conditions;
+use crate::checks::server::launch::{Conditions, Folder};
 use crate::checks::server::policy::Source;
 use crate::checks::server::{lifecycle, listing};
 use crate::mcp::client::{Endpoint, Wanted};
@@ -42,20 +42,21 @@ pub async fn run(
             .find(|it| *it != "env" && !it.contains('='))?,
     )
     .file_name()?;
-    let can_move = !PROJECT_RUNNERS.split(' ').any(|it| program == it)
-        && (!is_root() || sandbox::availability().is_ok());
+    let mut can_move =
+        !PROJECT_RUNNERS.split(' ').any(|it| program == it) && sandbox::availability().is_ok();
     let usual = server.for_probes;
-    let folder = Conditions {
-        from_root_folder: can_move,
-        ..usual
-    };
+    let from = |folder| Conditions { folder, ..usual };
     // The sandbox passes on as few.
     let bare = Conditions {
         with_bare_environment: !server.run.is_sandboxed,
         ..usual
     };
     let both = Conditions {
-        from_root_folder: can_move,
+        folder: if can_move {
+            Folder::Root
+        } else {
+            Folder::Usual
+        },
         ..bare
     };
     server.close().await;
@@ -68,14 +69,17 @@ pub async fn run(
         let from_root = "started from the working folder /, which it cannot write to";
         let with_few = "started with only HOME, LOGNAME, PATH, SHELL, TERM, USER and its `env`";
         let mut causes = Vec::new();
-        for (conditions, how) in [(folder, from_root), (bare, with_few)] {
-            causes.extend(
-                trouble(server, conditions, called)
+        if can_move && let Some(in_root) = trouble(server, from(Folder::Root), called).await {
+            can_move = server.run.is_sandboxed
+                || trouble(server, from(Folder::Empty), called).await.is_none()
+                || trouble(server, from(Folder::UsualButConfined), called)
                     .await
-                    .map(|it| (how.to_owned(), it)),
-            );
+                    .is_none();
+            causes.extend(can_move.then(|| (from_root.to_owned(), in_root)));
         }
-        if causes.is_empty() {
+        let when_bare = trouble(server, bare, called).await;
+        causes.extend(when_bare.map(|trouble| (with_few.to_owned(), trouble)));
+        if causes.is_empty() && can_move {
             causes.push((format!("{from_root}, and {with_few}"), together));
         }
         causes.retain(|(how, it)| how == with_few || !is_about_the_command(command, it));
@@ -204,21 +208,15 @@ fn is_about_the_command(command: &CommandSpec, trouble: &Finding) -> bool {
     })
 }
 
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
+pub fn strip_environment(command: &mut CommandSpec) {
+    let names = process::environment().map(|(name, _)| name);
+    for name in names.filter(|name| name != "HOME" && !OF_HOSTS.contains(&&**name)) {
+        command.env.entry(name).or_insert(None);
+    }
 }
 
-pub fn apply(conditions: Conditions, command: &mut CommandSpec) {
-    if conditions.with_bare_environment {
-        for (name, _) in process::environment()
-            .filter(|(name, _)| name != "HOME" && !OF_HOSTS.contains(&&**name))
-        {
-            command.env.entry(name).or_insert(None);
-        }
-    }
-    if !conditions.from_root_folder {
-        return;
-    }
+/// Has `command` run in `folder`, with the paths that it names made absolute.
+pub fn relocate(command: &mut CommandSpec, folder: &Path) {
     let dir = std::path::absolute(Path::new(".").join(&command.dir)).unwrap_or_default();
     let module = command
         .argv
@@ -246,11 +244,10 @@ pub fn apply(conditions: Conditions, command: &mut CommandSpec) {
             *text = whole;
         }
     }
-    command.guards_root_folder = is_root() && command.sandbox.is_none();
     for path in command.sandbox.iter_mut().flat_map(|it| &mut it.writable) {
         *path = dir.join(&path);
     }
-    command.dir = "/".into();
+    command.dir = folder.into();
 }
 
 /// `text`, or what follows its `=`, as an absolute path, if it is a relative one in `dir`.

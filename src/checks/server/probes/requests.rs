@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
-use crate::checks::server::excuse;
+use crate::checks::server::{consent, excuse};
 use crate::config::CallPolicy;
 use crate::mcp::client::{Failure, HttpFailure, Reply, brief};
 use crate::mcp::{code, meta};
@@ -87,9 +87,11 @@ pub async fn bad_calls(server: &mut Driver<'_>, called: &[Called]) -> Option<()>
         &reply,
     )
     .await;
+    let run = server.run;
     for call in called
         .chunk_by(|a, b| a.tool.name == b.tool.name)
         .filter_map(<[_]>::last)
+        .filter(|call| consent::may_vary(run, &call.tool.definition, call.source))
     {
         let (tool, good) = (call.tool.clone(), call.arguments.clone());
         let spoil =

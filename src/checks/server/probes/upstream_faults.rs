@@ -18,7 +18,9 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     let upstreams = server.run.upstreams;
     let dependent = called
         .iter()
-        .filter(|call| call.used_upstream && call.result.is_some());
+        .filter(|call| call.used_upstream && call.result.is_some())
+        // With one upstream stood in for and another live, each repeat would write again.
+        .filter(|call| !upstreams.has_live() || super::calls::can_repeat(call));
     let is_ours = !matches!(&server.run.endpoint, Endpoint::Http(http) if http.command.is_none());
     if !upstreams.has_stand_in() || dependent.clone().next().is_none() || !is_ours {
         return;

@@ -17,7 +17,7 @@ use super::call_error::{self, Asked};
 use super::definition::Tool;
 use super::driver::Driver;
 use super::policy::Source;
-use super::{calling, excuse, listing};
+use super::{calling, consent, excuse, listing};
 use crate::checks::upstream;
 use crate::config::template::as_text;
 use crate::config::{Action, Step, Test};
@@ -54,6 +54,10 @@ pub async fn run(
         coverage,
     };
     for test in &run.tests {
+        if let Some(skip) = tester.barred(test) {
+            tester.add(test, skip);
+            continue;
+        }
         let elicits = test.steps.iter().any(|step| !step.answers.is_empty());
         tester.server.conditions.elicits = elicits;
         if !std::mem::take(&mut is_unused) || elicits {
@@ -65,10 +69,7 @@ pub async fn run(
             }
         }
         if let Some(verdict) = tester.test(test).await {
-            tester.server.add([Finding {
-                test: test.name.clone(),
-                ..verdict.about(&test.name)
-            }]);
+            tester.add(test, verdict);
         }
     }
     if std::mem::take(&mut tester.server.conditions.elicits) {
@@ -100,13 +101,36 @@ impl Try {
 }
 
 impl Tester<'_, '_> {
+    fn add(&mut self, test: &Test, verdict: Finding) {
+        self.server.add([Finding {
+            test: test.name.clone(),
+            ..verdict.about(&test.name)
+        }]);
+    }
+
+    /// The skip for a test with a step that may not run. Its other steps may depend on that one.
+    fn barred(&self, test: &Test) -> Option<Finding> {
+        let steps = (1..).zip(&test.steps);
+        steps
+            .filter(|(_, step)| step.action == Action::Call)
+            .find_map(|(number, step)| {
+                Some(located(self.bars(test, &step.subject)?, number, step, ""))
+            })
+    }
+
+    fn bars(&self, test: &Test, name: &str) -> Option<Finding> {
+        let tool = self.tools.get(name).map(|tool| &tool.definition);
+        let why = consent::bars_step(self.server.run, test, name, tool)?;
+        Some(STEP.skip(format!("not run: {why}")))
+    }
+
     async fn test(&mut self, test: &Test) -> Option<Finding> {
         let (mut saved, mut ending) = (Saved::default(), None);
         for (number, step) in (1..).zip(&test.steps) {
             if ending.is_some() && !step.always {
                 continue;
             }
-            let Some(tried) = self.step(step, &mut saved).await else {
+            let Some(tried) = self.step(test, step, &mut saved).await else {
                 return ending;
             };
             for remark in tried.remarks {
@@ -129,12 +153,12 @@ impl Tester<'_, '_> {
         ending.or_else(|| Some(STEP.pass(format!("{} held", count(test.steps.len(), "step")))))
     }
 
-    async fn step(&mut self, step: &Step, saved: &mut Saved) -> Option<Try> {
+    async fn step(&mut self, test: &Test, step: &Step, saved: &mut Saved) -> Option<Try> {
         let deadline = Instant::now() + step.retry;
         loop {
             let tmp = self.server.live_process().await?.tmp.path();
             saved.0.insert("tmp".into(), tmp.into());
-            let tried = match self.filled(step, saved).await {
+            let tried = match self.filled(test, step, saved).await {
                 Ok((subject, arguments, tool)) => {
                     self.send(step, saved, &subject, arguments, tool).await?
                 }
@@ -150,6 +174,7 @@ impl Tester<'_, '_> {
     /// What to send, unless the test itself is at fault.
     async fn filled(
         &mut self,
+        test: &Test,
         step: &Step,
         saved: &Saved,
     ) -> Result<(String, Value, Option<Arc<Tool>>), Finding> {
@@ -171,6 +196,9 @@ impl Tester<'_, '_> {
             {
                 return Err(STEP.skip("not run, since the tool's schemas cannot be used"));
             }
+        }
+        if let Some(skip) = self.bars(test, &subject) {
+            return Err(skip);
         }
         let Some(tool) = self.tools.get(&subject) else {
             let hint = did_you_mean(&subject, self.tools.keys().map(String::as_str));
