@@ -31,7 +31,8 @@ pub fn contents(shipped: &Shipped) -> Vec<Finding> {
             "the package needs `{name}`, which is marked as private, so users cannot install it"
         ))
     }));
-    findings.extend(shipped.doubts.iter().map(|it| INSTALL.skip(it)));
+    let doubts = shipped.doubts.iter().chain(&shipped.withheld);
+    findings.extend(doubts.map(|doubt| INSTALL.skip(doubt)));
     let mut secret = listing(&shipped.contents);
     secret.retain(|name| is_secret(&shipped.contents.join(name)));
     findings.push(match secret.len() {

@@ -48,10 +48,19 @@ impl Runner<'_> {
         let started = self.enter(report, Phase::Build);
         let checkout = self.builder.unpackaged(target).await;
         self.leave(report, Phase::Build, started);
-        let findings = match checkout {
-            Ok(built) => self.test_checkout(target, &built, report).await,
-            Err(error) => vec![build::finding(error, false)],
-        };
+        let mut other = TargetReport::default();
+        match checkout {
+            Ok(built) => self.test_checkout(target, &built, report, &mut other).await,
+            Err(error) => other.checks.push(build::finding(error, false)),
+        }
+        // The package may fail only for the step that we left out, so the checkout decides.
+        if let Some(why) = shipped.and_then(|shipped| shipped.withheld.as_ref()) {
+            other.checks.push(package::unpublished(why));
+            (report.checks, report.tools) = (other.checks, other.tools);
+            report.tools_verified = other.tools_verified;
+            return;
+        }
+        let findings = other.checks;
         let own = findings.iter().find(is_failure);
         if shipped.is_none() && own.is_some_and(|it| is_of_build(&it)) {
             return;
@@ -75,19 +84,18 @@ impl Runner<'_> {
         target: &Target,
         built: &Built,
         report: &mut TargetReport,
-    ) -> Vec<Finding> {
+        other: &mut TargetReport,
+    ) {
         if self.settings.options.build_only {
-            return vec![BUILD.skip("it builds, but --build-only starts nothing")];
+            return other
+                .checks
+                .push(BUILD.skip("it builds, but --build-only starts nothing"));
         }
-        let (mut other, started) = (TargetReport::default(), self.enter(report, Phase::Test));
+        let started = self.enter(report, Phase::Test);
         match &target.role {
-            Role::Server(server) => {
-                self.test_server(target, server, built, false, &mut other)
-                    .await
-            }
-            Role::Client(client) => self.test_client(target, client, built, &mut other).await,
+            Role::Server(server) => self.test_server(target, server, built, false, other).await,
+            Role::Client(client) => self.test_client(target, client, built, other).await,
         }
         self.leave(report, Phase::Test, started);
-        other.checks
     }
 }

@@ -43,6 +43,7 @@ pub struct Build {
     shared: Arc<Shared>,
     pub recipe: Recipe,
     folder: PathBuf,
+    scratch: Option<PathBuf>,
     /// The files that its target's command names.
     started: Vec<PathBuf>,
     survey: OnceCell<Survey>,
@@ -66,6 +67,7 @@ impl Build {
         Arc::new(Self {
             shared: shared.clone(),
             folder: recipe.folder(state),
+            scratch: (state != shared.state).then(|| state.to_owned()),
             started: started_files(run, &recipe.dir).collect(),
             recipe,
             survey: OnceCell::new(),
@@ -197,6 +199,7 @@ impl Build {
             deps: &Deps::Locked,
             folder: &self.folder,
             state: &self.shared.state,
+            scratch: self.scratch.as_deref(),
             lookups: &self.shared.lookups,
             done: &self.shared.done,
             use_cache: self.shared.use_cache,

@@ -1,6 +1,7 @@
 //! A target as its users get it: packed in a scratch copy, installed in the user's cache, and
 //! started from an empty folder.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -142,6 +143,8 @@ impl Builder {
         let installs = state::cache_folder().join("packaged");
         let home = installs.join(file_name(&build.recipe.folder(&installs)));
         let _turn = state::lock(&home.join("lock")).await?;
+        // A package may hold the project's secrets, and the project may be private.
+        let _ = std::fs::set_permissions(&home, PermissionsExt::from_mode(0o700));
         state::write(&home.join(ORIGIN), word(&build.recipe.dir))?;
         let survey = build.survey().await;
         let sources = self.sources(build, &survey.layout);
@@ -287,13 +290,7 @@ fn link(target: &Path, path: &Path) {
 
 /// Gives the copy a repository of its own, since packers take versions and file lists from git.
 async fn share_history(root: &Path, scratch: &Scratch) -> Result<(), BuildError> {
-    let git = async |words: &[&str]| {
-        let mut spec = command([&["git"], words].concat(), root);
-        // A hook sets these, and they would lead the clone into the user's repository.
-        spec.env
-            .extend(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].map(|it| (it.into(), None)));
-        compile(spec).await
-    };
+    let git = async |words: &[&str]| compile(command([&["git"], words].concat(), root)).await;
     let clone = scratch.folder.path().join("clone");
     git(&[
         "clone",

@@ -218,7 +218,7 @@ fn go_gets_no_help_from_replace_or_ignored_files() {
 
 #[test]
 fn pack_scripts_see_the_repository_and_cannot_change_it() {
-    let scripts = json!({"scripts": {"prepack": "git describe --tags > src/tag && git tag packed && ! git push --tags"}});
+    let scripts = json!({"scripts": {"prepack": "git describe --tags > src/tag", "build": "git tag packed && ! git push --tags"}});
     let top = format!("{NODE}const metres = +require('fs').readFileSync(__dirname + '/tag');");
     let project = npm("", &top, scripts);
     let git = |words: &str| {
@@ -229,7 +229,11 @@ fn pack_scripts_see_the_repository_and_cannot_change_it() {
     for words in ["init", "add .", "commit -m first", "tag 2"] {
         git(words).assert_succeeded();
     }
-    packaged(&project).assert_clean().assert_verified(1);
+    // As a Git hook would start it.
+    let mut smoke = project.command(&["smoke", "--json", "-", "--packaged"]);
+    run(smoke.env("GIT_DIR", project.path(".git")))
+        .assert_clean()
+        .assert_verified(1);
     assert_eq!(git("tag").stdout, "2\n");
 }
 
@@ -248,6 +252,50 @@ fn prepublish_only_makes_what_ships_and_its_checks_are_left_out() {
     ))
     .assert_only(&["skip package.install : .*`prepublishOnly` failed"])
     .assert_verified(1);
+}
+
+/// Each hook calls `ship`, which no list of publishers has, and which tries a file and a port of ours.
+#[test]
+fn no_release_script_sends_anything_out() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let top = format!("{NODE}const metres = require('./tide.json');");
+    let scripts = json!({"prepublishOnly": "cp data/tide.json src && npm run docs", "docs": "ship",
+        "prepack": "ship", "postpack": "ship"});
+    let project = npm("", &top, json!({"scripts": scripts}));
+    let (sent, port) = (project.path("sent"), listener.local_addr().unwrap().port());
+    let ship = format!("touch {sent:?}; node -e 'net.connect({port}, \"127.0.0.1\").end()'");
+    project.script("bin/ship", &ship);
+    for pretence in ["", "1"] {
+        let mut smoke = project.command(&["smoke", "--json", "-", "--packaged", "--no-cache"]);
+        smoke.env("MCP_SMOKE_SANDBOX_UNAVAILABLE", pretence);
+        run(smoke.env("PATH", project.first_on_path("bin")))
+            .assert_only(&["skip package.install : `ship` of `prepublishOnly` .*may publish"])
+            .assert_verified(1);
+    }
+    assert!(!sent.exists() && listener.accept().is_err());
+}
+
+#[test]
+fn a_package_is_not_failed_for_a_step_that_was_withheld() {
+    let top = format!("{NODE}const metres = require('../data/tide.json');");
+    let more = json!({"scripts": {"prepack": "node add-data.js"}});
+    let project = npm("", &top, more);
+    let mut smoke = project.command(&["smoke", "--json", "-", "--packaged"]);
+    run(smoke.env("MCP_SMOKE_SANDBOX_UNAVAILABLE", "1"))
+        .assert_only(&["skip package.install : no package was tested.*`node add-data.js`.*`build`"])
+        .assert_verified(1);
+}
+
+#[test]
+#[ignore = "needs the sandbox"]
+fn a_package_that_only_an_unknown_release_step_builds_is_tested() {
+    let more = json!({"bin": "src/out.js", "scripts": {"prepublishOnly": "node make.js"}});
+    let project = npm("", &format!("{NODE}const metres = 1;"), more);
+    let make = "require('fs').copyFileSync('src/main.js', 'src/out.js')";
+    packaged(project.write("app/make.js", make))
+        .assert_clean()
+        .assert_verified(1);
 }
 
 #[test]

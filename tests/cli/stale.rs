@@ -190,6 +190,36 @@ fn so_does_one_that_was_built_by_hand_but_a_failed_build_takes_nothing_away() {
 }
 
 #[test]
+fn a_committed_script_in_an_ignored_folder_is_no_product() {
+    let project = copying_to_dist("", "dist");
+    project.write("app/dist/mine.js", "mine");
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "git init -q && git add -f app/dist"]);
+    run(shell.current_dir(project.path(""))).assert_succeeded();
+    assert_runs(&project, "1", BUILT);
+    assert_eq!(project.read("app/dist/mine.js"), "mine");
+}
+
+#[test]
+fn an_install_that_fails_leaves_the_packages_that_were_there() {
+    let lock = r#"{"lockfileVersion": 3, "packages": {"": {"dependencies": {"lib": "file:lost.tgz"}},
+        "node_modules/lib": {"version": "1.0.0", "resolved": "file:lost.tgz"}}}"#;
+    let files = [
+        (
+            "app/package.json",
+            r#"{"dependencies": {"lib": "file:lost.tgz"}}"#,
+        ),
+        ("app/package-lock.json", lock),
+        ("app/node_modules/lib/index.js", "works"),
+    ];
+    let project = project("run = 'true'", &files);
+    project
+        .smoke(&[])
+        .assert_finds("^fail build.compile .*npm ci");
+    assert_eq!(project.read("app/node_modules/lib/index.js"), "works");
+}
+
+#[test]
 fn one_target_s_failure_does_not_give_another_an_old_product() {
     let manifest = |name: &str, rest: &str| {
         format!(

@@ -9,7 +9,7 @@ use crate::json::items;
 use crate::lang::kit::packaged::{Packed, Shipped};
 use crate::lang::kit::{
     BuildError, Job, Language, Source, children, command, compile, download, folder, holder,
-    manifest, word,
+    manifest, tracked_files, word,
 };
 
 pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
@@ -97,9 +97,7 @@ fn refuse_directives(module: &Value) -> Result<(), BuildError> {
 
 /// What a module's zip file would hold once the work in progress is committed.
 async fn files(job: &Job<'_>, module: &Path) -> Vec<String> {
-    let tracked = compile(command(["git", "ls-files", "-z"], module)).await;
-    let tracked = tracked.unwrap_or_default();
-    let tracked = std::collections::BTreeSet::from_iter(tracked.split('\0'));
+    let tracked = tracked_files(module).await;
     let own = job.sources.files.values().filter_map(|file| {
         let name = manifest::relative(module, &file.path);
         let is_own = holder(&file.path, "go.mod").is_some_and(|it| it == module);

@@ -34,7 +34,11 @@ impl Attic {
 impl Drop for Attic {
     fn drop(&mut self) {
         let taken = self.taken.get_mut().into_iter().flatten();
-        for file in taken.filter(|file| !file.exists()) {
+        for file in taken.filter(|file| !file.is_file()) {
+            // Only a folder that we took is replaced, and what is there now is a failed install.
+            if within(&self.folder, file).is_dir() {
+                let _ = fs::remove_dir_all(&file);
+            }
             let _ = move_file(&within(&self.folder, file), file);
         }
     }

@@ -53,6 +53,8 @@ pub struct Job<'a> {
     pub folder: &'a Path,
     /// The project's state folder.
     pub state: &'a Path,
+    /// The folder that holds the copy, if it is a copy that is built.
+    pub scratch: Option<&'a Path>,
     pub lookups: &'a Lookups,
     /// Steps that targets share, and that this run has taken already.
     pub done: &'a Memo<String, ()>,
@@ -136,8 +138,8 @@ impl Job<'_> {
 
     /// Whether `file` is in the scratch copy. A dependency given by absolute path is not.
     pub fn may_edit(&self, file: &Path) -> bool {
-        let scratch = self.folder.ancestors().nth(2);
-        self.is_scratch() && scratch.is_some_and(|scratch| file.starts_with(scratch))
+        self.scratch
+            .is_some_and(|scratch| file.starts_with(scratch))
     }
 
     /// The source files with one of these extensions.

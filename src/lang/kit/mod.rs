@@ -19,6 +19,6 @@ pub use language::{Facts, Language, Packages, Program, Project, Signs, Work};
 pub use manifest::{Lookups, children, extension, file_name, folder, holder, normalized, word};
 pub use memo::Memo;
 pub use run::{after, attempt, command, compile, download, failure, split_flags, words};
-pub use run::{first_on_path, programs};
+pub use run::{first_on_path, programs, tracked_files};
 pub use sources::{Scan, Source, digest};
 pub use tools::Need;

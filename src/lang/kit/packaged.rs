@@ -26,6 +26,8 @@ pub struct Shipped {
     pub suspects: Vec<Suspect>,
     /// Why it may differ from what would be published.
     pub doubts: Vec<String>,
+    /// A step of its release that we kept from running, and whose lack may be why it fails.
+    pub withheld: Option<String>,
     /// What its SDK announces for a server that gives no version of its own.
     pub sdk_versions: Vec<String>,
     pub made: Made,

@@ -1,5 +1,6 @@
 //! Reading the user's commands, and running a language's tools.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::error::BuildError;
@@ -151,6 +152,13 @@ async fn broken_tool(spec: &CommandSpec, finished: &Finished) -> Option<BuildErr
         }
     }
     None
+}
+
+/// The files below `dir` that git has, by their paths from there.
+pub async fn tracked_files(dir: &Path) -> BTreeSet<String> {
+    let listing = compile(command(["git", "ls-files", "-z"], dir)).await;
+    let listing = listing.unwrap_or_default();
+    listing.split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// Runs a step that may use a registry, and returns its stdout.

@@ -44,7 +44,8 @@ pub fn cache_folder() -> PathBuf {
 pub fn lock_file(path: &Path) -> Result<File, BuildError> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(BuildError::io(folder))?;
-    File::create(path).map_err(BuildError::io(path))
+    let opened = File::options().create(true).append(true).open(path);
+    opened.map_err(BuildError::io(path))
 }
 
 /// Waits for a lock that holds between processes, until the file is dropped.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::environment::{BIN, Environment, NO_PYTHON, SDK};
 use super::options::Options;
-use super::project::{PYPROJECT, Pyproject, is_package, package_name};
+use super::project::{PYPROJECT, Pyproject, is_package, name_in, package_name};
 use super::uv::{self, PYTHON_HINT};
 use crate::json::entries;
 use crate::lang::kit::manifest::{self, strings};
@@ -47,8 +47,11 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     for (number, sibling) in local.iter().filter(is_sibling).enumerate() {
         match build(&environment, sibling, &own.join(number.to_string())).await {
             Ok(wheel) => pins += &format!("{}\n", requirement(&wheel, &[])),
-            // It may be for development only.
-            Err(error) => unbuilt = Some(error),
+            // It may be for development only. If not, no stranger's package of its name may stand in.
+            Err(error) => {
+                pins.extend(name_in(sibling).map(|name| format!("{name}<0\n")));
+                unbuilt = Some(error);
+            }
         }
     }
     state::write(&job.folder.join("siblings.txt"), pins)?;

@@ -76,6 +76,9 @@ async fn install() -> Result<(), BuildError> {
         )),
         other => other,
     })?;
-    let _ = std::fs::remove_dir_all(folder());
-    std::fs::rename(draft.path(), folder()).map_err(BuildError::io(&cache))
+    // The user chooses the cache's place, so a folder of this name may be uv's own cache.
+    if folder().join("bin/uv").exists() {
+        let _ = std::fs::remove_dir_all(folder());
+    }
+    std::fs::rename(draft.path(), folder()).map_err(BuildError::io(&folder()))
 }

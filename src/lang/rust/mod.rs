@@ -170,7 +170,7 @@ impl Drop for BorrowedLock {
 async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     let root = job.layout.homes.first().expect("a layout has a home");
     let lock_file = root.join("Cargo.lock");
-    if job.is_scratch() {
+    if job.is_scratch() && job.may_edit(&lock_file) {
         change_dependencies(job, &lock_file).await?;
     }
     let borrowed = (!lock_file.exists()).then(|| {

@@ -1,6 +1,6 @@
 //! Installing a workspace's dependencies, once for all its targets and only when they change.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -9,8 +9,10 @@ use super::package::{DEPENDENCY_KINDS, Package, SDKS};
 use crate::json::entries;
 use crate::lang::kit::sources::stamp;
 use crate::lang::kit::{
-    BuildError, Deps, Job, Scan, Source, command, compile, digest, download, manifest, state, word,
+    Attic, BuildError, Deps, Job, Scan, Source, command, compile, digest, download, manifest,
+    state, word,
 };
+use crate::process::CommandSpec;
 
 /// Says whether there was anything to do.
 pub async fn install(job: &Job<'_>, package: &Package) -> Result<bool, BuildError> {
@@ -47,7 +49,7 @@ pub async fn install(job: &Job<'_>, package: &Package) -> Result<bool, BuildErro
         && !compile(command(["yarn", "--version"], root))
             .await?
             .starts_with("1.");
-    let mut words = match (manager, job.is_scratch(), is_locked) {
+    let mut words = match (manager, job.is_scratch() && job.may_edit(root), is_locked) {
         (Manager::Npm, true, _) => vec!["install"],
         (Manager::Npm, false, true) => vec!["ci"],
         (Manager::Npm, false, false) => vec!["install", "--no-package-lock"],
@@ -76,13 +78,29 @@ pub async fn install(job: &Job<'_>, package: &Package) -> Result<bool, BuildErro
         words.push("--force");
     }
     words.insert(0, manager.program());
-    download(command(words.clone(), root)).await?;
+    let installed = folders().map(|dir| dir.join("node_modules"));
+    let emptied = installed.filter(|dir| words[1] == "ci" && dir.is_dir() && !dir.is_symlink());
+    download_or_restore(job, command(words.clone(), root), emptied.collect()).await?;
     if manager == Manager::Npm {
         run_install_scripts(root, folders().map(AsRef::as_ref).collect(), words).await?;
     }
     state::write(&marker, condition())?;
     job.done.get(step, || ());
     Ok(true)
+}
+
+/// `npm ci` deletes what is installed before it downloads, which offline would leave nothing.
+async fn download_or_restore(
+    job: &Job<'_>,
+    install: CommandSpec,
+    emptied: Vec<PathBuf>,
+) -> Result<(), BuildError> {
+    let staging = job.staging()?;
+    let attic = Attic::new(staging.path().to_owned());
+    emptied.iter().for_each(|folder| attic.take(folder));
+    download(install).await?;
+    attic.keep();
+    Ok(())
 }
 
 /// The scripts that `install` left out, but for the workspace's own `prepare`.

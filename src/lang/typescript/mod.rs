@@ -5,8 +5,8 @@ mod install;
 mod manager;
 mod package;
 mod packaged;
-mod prepublish;
 mod programs;
+mod release;
 mod tsconfig;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use super::kit::packaged::{Packed, Shipped, Start};
 use super::kit::{
     BuildError, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program, Project,
     Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest, normalized,
-    word,
+    tracked_files, word,
 };
 use crate::pattern::compiled;
 
@@ -247,7 +247,7 @@ fn forget_last_compile(job: &Job, package: &Package) {
 }
 
 /// Moves away what earlier builds made, ours or the user's, which a fresh clone would not have.
-fn clear_products(job: &Job, package: &Package) {
+async fn clear_products(job: &Job<'_>, package: &Package) {
     let is_own =
         |file: &Path| manifest::holder(file, MANIFEST).is_some_and(|dir| dir == package.dir);
     let mut outputs = Tsconfig::of(&package.dir).outputs;
@@ -264,8 +264,13 @@ fn clear_products(job: &Job, package: &Package) {
             .values()
             .filter(|it| it.path.starts_with(&dir));
         if files.clone().all(|file| file.ignored) {
-            let scripts = files.filter(|it| ["js", "mjs", "cjs"].contains(&extension(&it.path)));
-            scripts.for_each(|file| job.attic.take(&file.path));
+            let paths = files.map(|file| &file.path);
+            let scripts = paths.filter(|path| ["js", "mjs", "cjs"].contains(&extension(path)));
+            let scripts = Vec::from_iter(scripts);
+            // A folder that was committed in spite of the rules is the user's.
+            if !scripts.is_empty() && tracked_files(&dir).await.is_empty() {
+                scripts.iter().for_each(|file| job.attic.take(file));
+            }
         }
     }
 }
@@ -288,7 +293,7 @@ async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildEr
     }
     if !specs.is_empty() {
         forget_last_compile(job, package);
-        clear_products(job, package);
+        clear_products(job, package).await;
     }
     for spec in specs {
         compile(spec).await?;

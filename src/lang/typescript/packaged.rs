@@ -38,16 +38,22 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let mut archives = Map::new();
     for package in packages.iter().filter(|it| needed.contains(&it.dir)) {
         let folder = job.folder.join(format!("archives/{}", archives.len()));
-        // It may only guard against publishing from here.
-        if let Err(error) = super::prepublish::run(package).await {
-            let mut files = npm_bins(&package.manifest).into_iter();
-            if files.any(|(_, file)| !package.dir.join(file).exists()) {
+        let (gaps, name) = (
+            super::release::rehearse(job, package).await?,
+            name_of(package),
+        );
+        if let Some(why) = gaps.withheld {
+            shipped.withheld.get_or_insert(why);
+        }
+        if let Some((hook, error)) = gaps.failed {
+            if lacks_a_bin(package) && shipped.withheld.is_none() {
                 return Err(error);
             }
-            let name = name_of(package);
-            shipped.doubts.push(format!(
-                "{name} was packed although its `prepublishOnly` failed: {error}"
-            ));
+            let doubt = format!("{name} was packed although its `{hook}` failed: {error}");
+            shipped.doubts.push(doubt);
+        }
+        if let Some(why) = shipped.withheld.as_ref().filter(|_| lacks_a_bin(package)) {
+            return Ok(Err(why.clone()));
         }
         let archive = archive(package, &folder).await?;
         if package.dir == own.dir {
@@ -85,6 +91,11 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
 
 fn name_of(package: &Package) -> &str {
     package.manifest["name"].as_str().unwrap_or_default()
+}
+
+fn lacks_a_bin(package: &Package) -> bool {
+    let mut bins = npm_bins(&package.manifest).into_iter();
+    bins.any(|(_, file)| !package.dir.join(file).exists())
 }
 
 fn unpublished(manifest: &Value) -> Option<&'static str> {
