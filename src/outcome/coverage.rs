@@ -92,7 +92,7 @@ impl ToolReport {
         Self::new(
             name,
             state,
-            verdict.cause().trim_start_matches("not verified: "),
+            verdict.problem().trim_start_matches("not verified: "),
         )
     }
 }
@@ -137,7 +137,7 @@ pub(super) fn settle(tools: &mut [ToolReport], findings: &[Finding]) {
     let has_failed = failures.clone().next().is_some();
     // A prompt or a test may share its name with a tool.
     let of_tools = failures.filter(|it| !it.id.starts_with("server.") && it.test.is_empty());
-    let by_subject: HashMap<_, _> = of_tools.map(|it| (&it.subject, it.cause())).collect();
+    let by_subject: HashMap<_, _> = of_tools.map(|it| (&it.subject, it.problem())).collect();
     for tool in tools {
         match by_subject.get(&tool.name) {
             Some(cause) if tool.state != ToolState::Failed => {

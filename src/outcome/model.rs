@@ -75,6 +75,44 @@ pub struct Place {
     pub line: usize,
 }
 
+/// What lies behind a finding, for code that must act on that. No code reads a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The check says it all.
+    #[default]
+    Other,
+    Crash,
+    Timeout,
+    /// A programming error.
+    Slip,
+    /// A service was down, or `--upstream down` made it so.
+    Outage,
+    /// We did not let a request through, or could not intercept it.
+    Refused,
+    /// By the sandbox.
+    Denied,
+    /// Credentials, a user's input or a client's capability.
+    Needs,
+    /// The server turned down arguments that we made up.
+    Arguments,
+}
+
+impl Cause {
+    fn is_other(&self) -> bool {
+        *self == Self::Other
+    }
+}
+
+/// Findings with the same key tell of one fault.
+#[derive(PartialEq, Eq, Hash)]
+pub struct FindingKey {
+    check: String,
+    status: Status,
+    cause: Cause,
+    fault: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
@@ -84,6 +122,11 @@ pub struct Finding {
     pub status: Status,
     /// The cause, in one line.
     pub message: String,
+    #[serde(default, skip_serializing_if = "Cause::is_other")]
+    pub cause: Cause,
+    /// Names the fault, where it shows under several subjects or in changing words.
+    #[serde(skip)]
+    pub fault: Option<String>,
     /// The evidence.
     #[serde(default)]
     pub detail: String,
@@ -103,8 +146,35 @@ impl Finding {
         self
     }
 
-    /// The message without its advice, which differs from tool to tool.
-    pub fn cause(&self) -> &str {
+    pub fn because(mut self, cause: Cause) -> Self {
+        self.cause = cause;
+        self
+    }
+
+    /// Makes it one with all findings of its check that name this `fault`.
+    pub fn showing(mut self, fault: impl Into<String>) -> Self {
+        self.fault = Some(fault.into());
+        self
+    }
+
+    pub fn key(&self) -> FindingKey {
+        let as_told = || [&self.test, &self.subject, self.problem()].join("\n");
+        FindingKey {
+            check: self.id.clone(),
+            status: self.status,
+            cause: self.cause,
+            fault: self.fault.clone().unwrap_or_else(as_told),
+        }
+    }
+
+    /// Ends the message with the way to have its subject verified.
+    pub fn remedy(mut self, remedy: &str) -> Self {
+        self.message += &format!("{TO_VERIFY}{remedy}");
+        self
+    }
+
+    /// The message without its remedy, which differs from tool to tool.
+    pub fn problem(&self) -> &str {
         self.message
             .rsplit_once(TO_VERIFY)
             .map_or(&self.message, |(cause, _)| cause)

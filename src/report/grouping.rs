@@ -45,7 +45,7 @@ impl TargetReport {
         problems.sort_by_key(|finding| Reverse(finding.status));
         let (mut shown, mut left_out, mut counts) = (Vec::new(), 0, HashMap::new());
         let key = |it: &&Finding| {
-            let cause = it.cause().replace(&it.subject, "");
+            let cause = it.problem().replace(&it.subject, "");
             (
                 it.id.clone(),
                 it.status,

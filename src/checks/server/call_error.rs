@@ -9,7 +9,7 @@ use crate::checks::printed;
 use crate::checks::upstream::{missed_request, unreached};
 use crate::mcp::code;
 use crate::outcome::catalogue::{Check, tool, upstream};
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Cause, Finding, Status};
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
 
 /// What was asked, as far as it bears on whose fault an error is.
@@ -55,9 +55,11 @@ pub fn judge(evidence: &Evidence) -> Finding {
         match (if_refused, missed) {
             (Some(advice), missed) => {
                 let cause = missed.unwrap_or_else(|| evidence.said());
-                check.skip(format!(
-                    "not verified: generated arguments ended in an error ({cause}){advice}"
-                ))
+                check
+                    .skip(format!(
+                        "not verified: generated arguments ended in an error ({cause}){advice}"
+                    ))
+                    .because(Cause::Arguments)
             }
             (None, Some(missed)) => upstream::FIXTURE.fail(missed),
             (None, None) => check.fail(format!("the call ended in an error: {}", evidence.said())),

@@ -18,7 +18,7 @@ use crate::json::entries;
 use crate::mcp::client::{Endpoint, brief};
 use crate::mcp::observation::Call;
 use crate::outcome::catalogue::tool;
-use crate::outcome::{Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState};
+use crate::outcome::{Cause, Coverage, Finding, Status, TO_VERIFY, ToolReport, ToolState};
 use crate::pattern::compiled;
 use crate::schema;
 use crate::text::{excerpt, shell_line};
@@ -196,7 +196,7 @@ async fn call_if_allowed(
     };
     let (mut verdict, mut remarks) = judge(run, tool, source, &arguments, &attempt).await;
     // A refusal of generated arguments may say what to send instead.
-    if verdict.message.contains(TO_VERIFY)
+    if verdict.cause == Cause::Arguments
         && attempt.is_clean
         && let (Source::Generated, Some(error), Some(process)) =
             (source, &attempt.error, &mut server.process)

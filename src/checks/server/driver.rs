@@ -275,7 +275,7 @@ pub fn fault_of(finding: &Finding) -> String {
     let revisions = Revision::ALL
         .iter()
         .filter(|_| finding.status > Status::Pass);
-    revisions.fold(finding.cause().to_owned(), |text, revision| {
+    revisions.fold(finding.problem().to_owned(), |text, revision| {
         text.replace(revision.as_str(), "")
     })
 }

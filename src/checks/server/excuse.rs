@@ -6,9 +6,9 @@ use super::failure::headline;
 use super::{ServerRun, error_text};
 use crate::checks::{printed, upstream};
 use crate::mcp::client::{Endpoint, Failure, OpenError, StartError};
-use crate::outcome::Finding;
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::upstream::{OUTAGE, UNDECLARED};
+use crate::outcome::{Cause, Finding};
 use crate::pattern::compiled;
 use crate::upstream::{Exchange, Mode, Outcome, Unseen};
 
@@ -79,9 +79,11 @@ pub fn told_rate_limit(exchanges: &[Exchange], text: &str) -> Option<Finding> {
 }
 
 fn outage_of(name: &str, evidence: &str) -> Finding {
-    OUTAGE.skip(format!(
-        "not verified: an outage of the upstream `{name}` ({evidence}); run again when it is up"
-    ))
+    OUTAGE
+        .skip(format!(
+            "not verified: an outage of the upstream `{name}` ({evidence}); run again when it is up"
+        ))
+        .because(Cause::Outage)
 }
 
 /// The skip for a request that we ourselves did not let through.
@@ -89,7 +91,7 @@ pub fn refused_request(exchanges: &[Exchange]) -> Option<Finding> {
     exchanges.iter().find_map(|exchange| match &exchange.outcome {
         Outcome::UndeclaredHost(host) => Some(UNDECLARED.skip(format!(
             "not verified: a request to {host} was refused, as in an outage, since that is not a declared upstream"
-        )).detail(upstream::declaration(exchange, host))),
+        )).because(Cause::Refused).detail(upstream::declaration(exchange, host))),
         Outcome::Withheld => Some(SANDBOX.skip(format!(
             "not verified: the tool may write, so its request was kept from the live upstream `{}`; \
              give that upstream fixtures, or vouch for the call in `args`",
@@ -104,7 +106,7 @@ pub fn told_outage(line: &str) -> Finding {
     UNDECLARED.skip(format!(
         "not verified: this looks like an outage of an upstream API ({}); declare it as an `upstream` in smoke.toml to test without it",
         headline(line)
-    )).detail(upstream::declaration_in(line))
+    )).because(Cause::Outage).detail(upstream::declaration_in(line))
 }
 
 /// The skip for something that the sandbox kept the server from doing.
@@ -114,7 +116,7 @@ pub fn denial(text: &str) -> Option<Finding> {
         "not verified: the sandbox denied something ({}); point the server at {{tmp}}, list the path in `writable`, \
          or declare the host as an upstream",
         headline(line)
-    )))
+    )).because(Cause::Denied))
 }
 
 /// For a server that ended, hung or gave an error outside any call, having said `said`.

@@ -10,8 +10,8 @@ use crate::mcp::Revision;
 use crate::mcp::client::{
     Denial, Endpoint, Failure, HttpFailure, OpenError, ProbeTrouble, StartError, brief,
 };
-use crate::outcome::Finding;
 use crate::outcome::catalogue::{Check, auth, build, server, wire};
+use crate::outcome::{Cause, Finding};
 use crate::process::describe_exit;
 use crate::text::excerpt;
 
@@ -88,7 +88,7 @@ pub fn of_request(run: &ServerRun, check: &Check, request: &str, failure: &Failu
 fn of_http(run: &ServerRun, request: &str, failure: &HttpFailure) -> Finding {
     let sent_credentials = matches!(&run.endpoint, Endpoint::Http(http) if http.has_credentials());
     let finding = match failure {
-        HttpFailure::Throttled { .. } => wire::RATE_LIMIT.skip(format!("not verified: {failure} to {request}; run again later")),
+        HttpFailure::Throttled { .. } => wire::RATE_LIMIT.skip(format!("not verified: {failure} to {request}; run again later")).because(Cause::Outage),
         HttpFailure::Denied { why: Denial::Fault(why), .. } => auth::LOGIN.fail(format!("{failure} to {request}, and {why}")),
         HttpFailure::Denied { why: Denial::Obstacle(why), .. } => wire::AUTH.skip(format!("credentials are needed: {failure} to {request}; {why}")),
         _ if failure.wants_credentials() && sent_credentials => {

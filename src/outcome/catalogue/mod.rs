@@ -1,6 +1,6 @@
 //! Every check id, with the text behind `explain` and `docs/checks.md`. Ids never change.
 
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Cause, Finding, Status};
 use crate::text::did_you_mean;
 
 #[derive(Debug)]
@@ -19,6 +19,8 @@ impl Check {
             subject: String::new(),
             status,
             message: message.into(),
+            cause: Cause::Other,
+            fault: None,
             detail: String::new(),
             place: None,
             test: String::new(),

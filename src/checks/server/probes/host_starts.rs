@@ -129,7 +129,7 @@ pub async fn run(
 
 fn warning(how: &str, trouble: Finding) -> Finding {
     HOST_START
-        .warn(format!("{how}, as hosts do it: {}", trouble.cause()))
+        .warn(format!("{how}, as hosts do it: {}", trouble.problem()))
         .detail(trouble.detail)
 }
 
