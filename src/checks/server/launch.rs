@@ -124,10 +124,14 @@ impl Launch {
     }
 
     pub fn into_process(self, session: Session, is_sandboxed: bool) -> Process {
+        let command = match &self.endpoint {
+            Endpoint::Stdio(command) => Some(command),
+            Endpoint::Http(http) => http.command.as_ref(),
+        };
         Process {
             session,
             opened_in: self.prepared.elapsed(),
-            arguments: Builder::new(Path::new(self.tmp.path()), is_sandboxed),
+            arguments: Builder::new(Path::new(self.tmp.path()), is_sandboxed).started_by(command),
             tmp: self.tmp,
             _spare_folder: self.spare_folder,
             issuer: self.issuer,

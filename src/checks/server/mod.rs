@@ -23,6 +23,7 @@ mod probes;
 mod steps;
 mod tmp;
 mod unflagged;
+mod verbs;
 mod waiting;
 mod wire;
 

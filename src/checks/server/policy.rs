@@ -3,26 +3,14 @@
 use serde_json::Value;
 
 use super::definition::name_of;
+use super::verbs::{self, Effect, effect_of};
 use crate::config::CallPolicy;
-use crate::text::words;
+use crate::schema::names::among;
+use crate::text::{excerpt, words};
 
-const READING_VERBS: &str = "analyze calculate check compare compute count describe estimate explain fetch find get has \
-    inspect is list look lookup preview query read recall retrieve search show view";
-const WRITING_VERBS: &str = "abort accept ack acknowledge activate add append apply approve assign attach ban buy cancel clean \
-    cleanup clear click close connect cp create deactivate decline del delete destroy detach disable disconnect dismiss \
-    download drop edit enable enqueue erase eval exec execute flush follow forget grant init initialize insert install invoke \
-    join kill leave mkdir modify move mute mv notify overwrite pause pay pop provision prune publish purge put reboot refresh \
-    register reject remember remove rename reopen replace reset resolve restart restore resume retry revert revoke rm rmdir \
-    rollback rotate save sell send set share shutdown snooze spawn start stop submit subscribe switch terminate toggle \
-    truncate unassign unblock unfollow uninstall unlink unlock unpin unstar unsubscribe update upgrade upload upsert wipe \
-    withdraw write";
-/// Verbs that write, but are nouns after one that reads, as in `get_run`.
-const WRITING_OR_NOUN: &str = "archive block book bookmark build call change charge checkout clone commit copy deploy \
-    dispatch export flag fork import invite launch like lock mark merge migrate open patch pin play post print purchase push \
-    record refund reply run schedule shell sign star store sync transfer trash trigger tweet vote watch";
-/// Verbs that write in one tool and only compute in another, as `format_table` and `format_date` do.
-const DOUBTFUL_VERBS: &str = "adjust complete compose compress configure customize duplicate empty fill finish fix format \
-    generate highlight index make manage new optimize order populate protect repair request resize sort split";
+/// Words that follow the verb of a sentence, and never the first noun of a label.
+const AFTER_A_VERB: &str = "a about across against all an and any available by current each every existing for if in \
+    inside on one or over recent that the this through using what whether which with within your";
 
 /// Where a call's arguments come from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,40 +33,83 @@ fn has_hint_against(tool: &Value) -> bool {
 
 /// Whether it may be called at any time, and again.
 pub fn is_harmless(tool: &Value) -> bool {
-    let name = name_of(tool);
+    is_read_only(tool) || seems_to_read(tool) && has_sure_verb(tool)
+}
+
+/// Whether the tool most likely reads. That is enough to order calls by, but not to make one.
+pub fn seems_to_read(tool: &Value) -> bool {
+    let name = words(name_of(tool));
+    let mut leading = name.iter().take_while(|word| !verbs::reads(word));
     is_read_only(tool)
-        || !has_hint_against(tool) && effect(name) == Effect::Reads && !is_doubtful(name)
+        || !has_hint_against(tool)
+            && meaning(&name) == Meaning::Reads
+            && !leading.any(|word| verbs::may_write(word))
 }
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|verb| verb == word)
-}
-
-/// Whether a verb that may write comes before any that reads. `unpause` and `rebuild` are such.
-fn is_doubtful(name: &str) -> bool {
-    let may_write = |word: &str| {
-        [DOUBTFUL_VERBS, WRITING_VERBS, WRITING_OR_NOUN]
-            .iter()
-            .any(|list| is_in(list, word))
+/// Whether the reading word of the name is a verb there, as in `list_issues` but not `list_archive`.
+fn has_sure_verb(tool: &Value) -> bool {
+    let name = words(name_of(tool));
+    let Some(at) = name.iter().position(|word| verbs::reads(word)) else {
+        return false;
     };
-    let mut leading = words(name)
-        .into_iter()
-        .take_while(|word| !is_in(READING_VERBS, word));
-    leading.any(|word| {
-        ["", "un", "re"]
-            .iter()
-            .any(|prefix| word.strip_prefix(prefix).is_some_and(may_write))
-    })
+    let rest = &name[at + 1..];
+    // `rebuild` is no noun, though `build` is.
+    let is_made_verb = |word: &String| verbs::verb(word).is_none() && verbs::may_write(word);
+    let is_sure = match (effect_of(&name[at]), rest.last()) {
+        (Some(Effect::ReadsUnlessFollowed), Some(last)) => !verbs::may_write(last),
+        (Some(Effect::ReadsOrNoun), Some(last)) => {
+            verbs::reads(last) || is_plural(last) && !rest.iter().any(is_made_verb)
+        }
+        _ => true,
+    };
+    is_sure || is_described_as_reading(tool)
 }
 
-/// Why a tool whose name settles nothing may still write. Python's SDKs give most tools an
+fn is_plural(word: &str) -> bool {
+    let is_singular = ["ss", "us", "is"].iter().any(|end| word.ends_with(end));
+    word.len() > 2 && word.ends_with('s') && !is_singular || among("people children", word)
+}
+
+/// Whether the description is a sentence that opens with a reading verb. "Searches the web" and
+/// "Search the web" are, and the label "Search index rebuild" is not.
+fn is_described_as_reading(tool: &Value) -> bool {
+    let description = excerpt(tool["description"].as_str().unwrap_or_default().trim(), 300);
+    let sentence = description.split(['.', '\n']).next().unwrap_or_default();
+    let written = Vec::from_iter(sentence.split_whitespace());
+    let said = Vec::from_iter(written.iter().map(|word| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        word.to_lowercase()
+    }));
+    let plain = |word: &String| verbs::without_ending(word).unwrap_or_else(|| word.clone());
+    let also_writes =
+        |pair: &[String]| among("and or then", &pair[0]) && verbs::may_write(&plain(&pair[1]));
+    let [first, second, rest @ ..] = &said[..] else {
+        return false;
+    };
+    // As in "Search GitHub for code".
+    let is_about_a_product = written[1].starts_with(char::is_uppercase)
+        && rest.first().is_some_and(|word| among(AFTER_A_VERB, word));
+    let opens_with_reading = match effect_of(first) {
+        Some(Effect::Reads) => true,
+        _ if verbs::reads(first) => {
+            among(AFTER_A_VERB, second) || is_plural(second) || is_about_a_product
+        }
+        _ => verbs::reads(&plain(first)) || among("return returns", first),
+    };
+    opens_with_reading && !said.windows(2).any(also_writes)
+}
+
+/// Why a tool that is not known to be harmless may write. Python's SDKs give most tools an
 /// `outputSchema`, so that alone says little.
 fn doubt(tool: &Value) -> Option<&'static str> {
+    let name = words(name_of(tool));
     let description = words(tool["description"].as_str().unwrap_or_default());
-    let writes = |verb: &String| {
-        is_in(WRITING_VERBS, verb) || is_in(WRITING_VERBS, verb.trim_end_matches('s'))
+    let writes = |word: &String| {
+        let plain = verbs::without_ending(word);
+        effect_of(plain.as_ref().unwrap_or(word)) == Some(Effect::Writes)
     };
-    if is_doubtful(name_of(tool)) {
+    let mut unexplained = (name.iter()).take_while(|word| effect_of(word) != Some(Effect::Reads));
+    if unexplained.any(|word| verbs::may_write(word)) {
         Some("its name suggests that it may change something")
     } else if description.first().is_some_and(writes) {
         Some("its description suggests that it changes something")
@@ -87,15 +118,15 @@ fn doubt(tool: &Value) -> Option<&'static str> {
     }
 }
 
-pub fn says_write(words: &str) -> bool {
-    effect(words) == Effect::Writes
+pub fn says_write(name: &str) -> bool {
+    meaning(&words(name)) == Meaning::Writes
 }
 
 /// Why `policy` leaves the tool out, if it does.
 pub fn refusal(policy: CallPolicy, tool: &Value, source: Source) -> Option<&'static str> {
     let has_output_schema = !tool["outputSchema"].is_null() || source == Source::Captured;
     let destructive = &tool["annotations"]["destructiveHint"];
-    let writes = effect(name_of(tool)) == Effect::Writes;
+    let writes = says_write(name_of(tool));
     Some(match policy {
         CallPolicy::None => "the policy is `none`",
         _ if source == Source::Configured => return None,
@@ -118,34 +149,31 @@ pub fn refusal(policy: CallPolicy, tool: &Value, source: Source) -> Option<&'sta
 }
 
 #[derive(Debug, PartialEq)]
-enum Effect {
+enum Meaning {
     Reads,
     Writes,
     Unknown,
 }
 
 /// What the verbs of a name say. Words that are no verbs, such as a product's name, are passed over.
-fn effect(name: &str) -> Effect {
-    let (mut effect, mut expects_nouns, mut before) = (Effect::Unknown, false, String::new());
-    for word in words(name) {
-        let is_phrasal = before == "check" && is_in("in out", &word);
-        if is_in(WRITING_VERBS, &word)
-            || is_in(WRITING_OR_NOUN, &word) && !expects_nouns
-            || is_phrasal
-        {
-            return Effect::Writes;
-        }
-        // In `flag_as_read` and `save_to_list` the last word is no verb.
-        if is_in(READING_VERBS, &word) && !is_in("as to into from", &before) {
-            (effect, expects_nouns) = (Effect::Reads, true);
-        }
-        // What follows is a verb, and one that we may not know.
-        if is_in("and or then", &word) {
-            (effect, expects_nouns) = (Effect::Unknown, false);
+fn meaning(name: &[String]) -> Meaning {
+    let (mut meaning, mut before) = (Meaning::Unknown, "");
+    for word in name {
+        match effect_of(word) {
+            Some(Effect::Writes) => return Meaning::Writes,
+            Some(Effect::WritesOrNoun) if meaning != Meaning::Reads => return Meaning::Writes,
+            _ if before == "check" && among("in out", word) => return Meaning::Writes,
+            // In `flag_as_read` and `save_to_list` the last word is no verb.
+            _ if verbs::reads(word) && !among("as to into from", before) => {
+                meaning = Meaning::Reads;
+            }
+            // What follows is a verb, and one that we may not know.
+            _ if among("and or then", word) => meaning = Meaning::Unknown,
+            _ => {}
         }
         before = word;
     }
-    effect
+    meaning
 }
 
 #[cfg(test)]
@@ -173,7 +201,7 @@ mod tests {
             "contact_list_update",
         ];
         for name in changing {
-            assert_eq!(effect(name), Effect::Writes, "{name}");
+            assert!(says_write(name), "{name}");
         }
         for name in [
             "get_run",
@@ -186,7 +214,7 @@ mod tests {
             "runtime_info",
             "forecast",
         ] {
-            assert_ne!(effect(name), Effect::Writes, "{name}");
+            assert!(!says_write(name), "{name}");
         }
     }
 
@@ -232,6 +260,33 @@ mod tests {
     }
 
     #[test]
+    fn a_reading_word_that_can_be_a_noun_needs_a_second_sign() {
+        for (name, description, expected) in [
+            ("search", "", true),
+            ("list_open_issues", "", true),
+            ("lookup_city", "", true),
+            ("search_web", "Searches the web", true),
+            ("search_code", "Search GitHub for code.", true),
+            ("list_directory", "Get a listing of a folder", true),
+            ("list_archive", "List files in a ZIP archive", true),
+            ("check_status", "\n  Check whether it is up.", true),
+            ("check_status", "", false),
+            ("search_index_rebuild", "search_index_rebuild", false),
+            ("search_index_rebuild", "Search index rebuild", false),
+            ("search_index_defrag", "Search Index Defrag Tool", false),
+            ("wiki_search_index_rebuild", "", false),
+            ("search_reindex_pages", "", false),
+            ("list_archive", "Archives the list", false),
+            ("list_tidy", "Lists and deletes old entries", false),
+            ("query_run", "", false),
+            ("preview_deploy", "", false),
+        ] {
+            let tool = json!({"name": name, "description": description});
+            assert_eq!(is_harmless(&tool), expected, "{name}: {description}");
+        }
+    }
+
+    #[test]
     fn an_output_schema_does_not_clear_a_doubt() {
         let is_called = |name: &str, description: &str, parameter: &str| {
             let takes = json!({"properties": {parameter: {}}});
@@ -243,6 +298,8 @@ mod tests {
             "format_table",
             "rebuild_search_index",
             "empty_list",
+            "search_index_rebuild",
+            "query_run",
         ] {
             assert!(!is_called(name, "", "id"), "{name}");
         }

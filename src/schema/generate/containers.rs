@@ -24,7 +24,9 @@ impl Search<'_> {
             .flat_map(members)
             .filter_map(Value::as_str);
         let also = self.also.iter().filter(|_| goal.slot.is_root()).cloned();
-        let required = with_dependents(shape, required.map(str::to_owned).chain(also).collect());
+        let mut required = Vec::from_iter(required.map(str::to_owned).chain(also));
+        required.extend(self.overridden_paths(shape, goal)?);
+        let required = with_dependents(shape, required);
         let (least, _) = shape.counts("minProperties", "maxProperties");
         if least.max(required.len()) > MAX_MEMBERS {
             self.blame(
@@ -55,6 +57,27 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The properties that take a path, and that the caller will not leave to their defaults.
+    fn overridden_paths(&mut self, shape: &Shape, goal: &Goal) -> Result<Vec<String>, String> {
+        let mut names = Vec::new();
+        if !self.knowledge.fills_optional_paths() {
+            return Ok(names);
+        }
+        for (name, _) in shape.all("properties").flat_map(entries) {
+            let schemas = self.property_schemas(shape, name)?;
+            let is_overridden = |shape: &Shape| {
+                let slot = goal.slot.property(name).described(shape, self.hints);
+                let kind = slot.path_kind(self.hints).filter(|_| !shape.is_closed());
+                matches!(shape.types().first(), Some(&("string" | "array")))
+                    && kind.is_some_and(|kind| self.knowledge.overrides(&slot, kind))
+            };
+            if (Shape::alternatives(self.document, &schemas).iter()).any(is_overridden) {
+                names.push(name.clone());
+            }
+        }
+        Ok(names)
     }
 
     /// `names`, with declared and then invented ones until there are `count`.

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use invalid::invalid_arguments;
 use jsonschema::Validator;
-use names::Slot;
+use names::{PathKind, Slot};
 use serde_json::{Value, json};
 use shape::Shape;
 
@@ -52,6 +52,21 @@ pub trait Knowledge: Sync {
         true
     }
 
+    /// Whether a text would name a file that the tool must not get.
+    fn forbids(&self, _: &str, _: &Slot) -> bool {
+        false
+    }
+
+    /// Whether to ask [`Self::overrides`] about each optional path, at any depth.
+    fn fills_optional_paths(&self) -> bool {
+        false
+    }
+
+    /// Whether to send this optional path, rather than leave the tool to its default.
+    fn overrides(&self, _: &Slot, _: PathKind) -> bool {
+        false
+    }
+
     /// Whether the tool cannot write outside scratch folders, whatever path it gets.
     fn is_confined(&self) -> bool {
         false
@@ -77,7 +92,10 @@ pub fn arguments_with(
             .map_err(|error| error.to_string())
     };
     let build = |also: &[String]| {
-        if also.is_empty() && violations(&json!({}))?.is_empty() {
+        if also.is_empty()
+            && !knowledge.fills_optional_paths()
+            && violations(&json!({}))?.is_empty()
+        {
             return Ok(json!({}));
         }
         let document = Document::read(input_schema).map_err(|error| error.to_string())?;
@@ -238,9 +256,9 @@ impl<'a> Search<'a> {
         goal: &Goal,
         found: &mut Vec<Value>,
     ) -> Result<(), String> {
-        let (hints, confined) = (self.hints, self.knowledge.is_confined());
+        let (hints, knowledge) = (self.hints, self.knowledge);
         self.keep(candidates, goal, found, |value| {
-            safety::objection(value, goal.slot, hints, confined)
+            safety::objection(value, goal.slot, hints, knowledge)
         })
     }
 

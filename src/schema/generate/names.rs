@@ -21,6 +21,8 @@ const BROWSING_WORDS: &str = "list search find tree info stat";
 const CHOICE_WORDS: &str =
     "type kind mode format unit method action operation order sort level status style direction";
 const OTHER_PATHS: &str = "json url api key field property http endpoint request";
+/// Properties for which a dot is only a dot.
+const NO_PATHS: &str = "separator sep delimiter decimal char character query filter expression pattern regex jq json key";
 
 /// The words of names, and the values to try for them.
 const TEXTS: &[(&str, &[&str])] = &[
@@ -107,6 +109,8 @@ pub struct Slot {
     /// The words of the property that holds this one.
     pub holder: Vec<String>,
     pub description: String,
+    /// Its default, or the first item of that, where it is a text.
+    pub default: String,
     /// Its place in a list.
     index: Option<usize>,
     /// Whether a number would do as well as a string.
@@ -197,7 +201,11 @@ impl Slot {
             .or(inherited)
             .or_else(|| (!self.name.is_empty()).then(in_docstring)?)
             .unwrap_or_default();
+        let default = (shape.all("default"))
+            .find_map(|default| default.as_str().or(default[0].as_str()))
+            .unwrap_or(&self.default);
         Slot {
+            default: excerpt(default, MAX_DESCRIPTION),
             description: excerpt(description, MAX_DESCRIPTION),
             format: shape.texts("format").next().unwrap_or_default().to_owned(),
             closed: shape.is_closed(),
@@ -242,6 +250,11 @@ impl Slot {
         let implied = (among(PLACE_WORDS, head) && (of_files(&described) || of_files(&tool)))
             || (among(HOSTED_WORDS, head) && mentions(&described, "path directory folder"))
             || (mentions(opening, PATH_WORDS) && !mentions(&described, OTHER_PATHS));
+        // Whatever its name, a property that defaults to the current folder takes a folder.
+        let is_here = among(". ./ .. ~", &self.default) && !mentions(&self.words, NO_PATHS);
+        if is_here && !self.closed {
+            return Some(PathKind::Folder);
+        }
         if !named && (self.closed || !implied) {
             return None;
         }

@@ -5,11 +5,12 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::Hints;
 use super::names::Slot;
+use super::{Hints, Knowledge};
 
 const REAL_HOST: &str = "its schema allows no example address, and a real host is never contacted";
 const REAL_PATH: &str = "its schema allows no path in a scratch folder, and the tool may write";
+const USERS_FILE: &str = "its schema allows no path but that of a file of yours";
 const NETWORK_SCHEMES: [&str; 5] = ["http", "https", "ws", "wss", "ftp"];
 
 /// Why `value` must not be sent, if it must not.
@@ -17,10 +18,10 @@ pub fn objection(
     value: &Value,
     slot: &Slot,
     hints: &Hints,
-    confined: bool,
+    knowledge: &dyn Knowledge,
 ) -> Option<&'static str> {
-    let within = |part, slot: &Slot| objection(part, slot, hints, confined);
-    let may_write = !hints.read_only && !confined;
+    let within = |part, slot: &Slot| objection(part, slot, hints, knowledge);
+    let may_write = !hints.read_only && !knowledge.is_confined();
     match value {
         Value::Array(items) => items.iter().find_map(|item| within(item, slot)),
         Value::Object(map) => map
@@ -28,6 +29,7 @@ pub fn objection(
             .find_map(|(name, field)| within(field, &slot.property(name))),
         Value::String(text) if reaches_a_host(text, slot) => Some(REAL_HOST),
         Value::String(text) if may_write && leaves_scratch(text, slot, hints) => Some(REAL_PATH),
+        Value::String(text) if knowledge.forbids(text, slot) => Some(USERS_FILE),
         _ => None,
     }
 }

@@ -88,6 +88,13 @@ fn extension_in(text: &str) -> Option<String> {
     })
 }
 
+/// Whether `text` ends as the name of a file does. The path of a URL names none of the user's.
+pub fn has_known_extension(text: &str) -> bool {
+    let extension = Path::new(text).extension().unwrap_or_default();
+    let extension = extension.to_string_lossy().to_lowercase();
+    !text.starts_with("http") && FORMATS.iter().any(|(own, _)| *own == extension)
+}
+
 /// The format of the `Excel file` or `Word document` that a sentence speaks of.
 fn document_in(text: &str) -> Option<String> {
     let said = words(text);
@@ -137,10 +144,10 @@ impl Files {
                 .unwrap_or_default()
         };
         let is_output = mentions(&slot.words, OUTPUTS)
-            || purpose.role == Role::Hide && mentions(&slot.words, "target");
+            || purpose.role == Role::Hides && mentions(&slot.words, "target");
         let is_source = mentions(&slot.words, "source src input template parent");
-        let makes = |things| purpose.role == Role::Found && !is_source && things;
-        let saves = purpose.role != Role::Read
+        let makes = |things| purpose.role == Role::Creates && !is_source && things;
+        let saves = purpose.role != Role::Reads
             && !is_source
             && mentions(&words(hints.tool_name), "save download dump");
         let (path, is_new) = match kind {
@@ -174,7 +181,7 @@ impl Files {
             // What is moved or deleted must not be the folder that later calls need, and what is
             // copied must not hold its own copy.
             PathKind::Folder
-                if matches!(purpose.role, Role::Hide | Role::Delete)
+                if matches!(purpose.role, Role::Hides | Role::Deletes)
                     || mentions(&words(hints.tool_name), "copy") =>
             {
                 match is_output {

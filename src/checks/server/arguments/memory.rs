@@ -81,8 +81,8 @@ impl Memory {
     pub fn learn(&mut self, purpose: &Purpose, arguments: &Value, result: &Value) {
         // A name such as `inbox` does not say that its tool creates, but its answer may.
         let said = || words(result["content"][0]["text"].as_str().unwrap_or_default());
-        let creates =
-            purpose.creates() || purpose.role == Role::Change && mentions(&said(), "created added");
+        let creates = purpose.creates()
+            || purpose.role == Role::Changes && mentions(&said(), "created added");
         let origin = |usual| {
             if creates { Origin::Made } else { usual }
         };
@@ -95,7 +95,7 @@ impl Memory {
         let texts = items(&result["content"]).filter_map(|block| block["text"].as_str());
         texts.take(MAX_ITEMS).for_each(|text| reader.text(text));
         reader.facts.truncate(MAX_FACTS_OF_A_CALL / 2);
-        reader.origin = if purpose.role == Role::Hide {
+        reader.origin = if purpose.role == Role::Hides {
             Origin::Made
         } else {
             origin(Origin::Sent)
@@ -142,7 +142,7 @@ impl Memory {
         if kinds == "name" && mentions(&slot.words, FRESH) && !purpose.creates() {
             return vec!["test2".into()];
         }
-        let names_its_own = purpose.role == Role::Found || purpose.creates() && kinds != "id";
+        let names_its_own = purpose.role == Role::Creates || purpose.creates() && kinds != "id";
         if names_its_own && subjects.contains(&purpose.object) {
             // The usual names of these are taken from the start.
             let is_taken = is_name && mentions(&subjects, "branch sheet worksheet");
@@ -270,7 +270,7 @@ impl Reader<'_> {
             name.chars()
                 .all(|c| c.is_alphanumeric() || "_-./".contains(c))
         };
-        if self.purpose.role == Role::Read && names.iter().all(is_word) {
+        if self.purpose.role == Role::Reads && names.iter().all(is_word) {
             self.json(&names.into(), "", owners);
         }
     }

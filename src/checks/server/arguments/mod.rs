@@ -3,6 +3,7 @@
 mod files;
 mod memory;
 mod options;
+mod ownership;
 mod purpose;
 mod samples;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use files::Files;
 pub use files::REPOSITORY;
 use memory::Memory;
 use options::Options;
+use ownership::{Folders, Owner};
 pub use purpose::call_order;
 use purpose::{Purpose, Role};
 use serde_json::Value;
@@ -23,6 +25,7 @@ use super::definition::Tool;
 use super::policy;
 use crate::config::TMP;
 use crate::json::entries;
+use crate::process::CommandSpec;
 use crate::schema::names::{PathKind, Slot, mentions, words};
 use crate::schema::{self, Hints, Knowledge};
 
@@ -38,6 +41,7 @@ pub async fn suggest(tool: &Arc<Tool>) -> Result<Value, String> {
 pub struct Builder {
     tmp: PathBuf,
     sandboxed: bool,
+    folders: Folders,
     memory: Memory,
     files: Files,
     /// Each property of the latest call, with a value that it was offered from a result.
@@ -49,8 +53,15 @@ impl Builder {
         Self {
             tmp: tmp.to_owned(),
             sandboxed,
+            folders: Folders::of(None, tmp),
             ..Self::default()
         }
+    }
+
+    /// For a server that `command` started, which tells where its relative paths may lead.
+    pub fn started_by(mut self, command: Option<&CommandSpec>) -> Self {
+        self.folders = Folders::of(command, &self.tmp);
+        self
     }
 
     pub async fn build(&mut self, tool: &Arc<Tool>) -> Result<Value, String> {
@@ -66,7 +77,8 @@ impl Builder {
         let plain = Options::described(&tool.definition);
         let mut options = plain.clone();
         options.heed(&tool.definition["inputSchema"], sent, error);
-        options.other_place = policy::is_read_only(&tool.definition) && options == plain;
+        options.tries_own_folder =
+            self.sandboxed && policy::is_read_only(&tool.definition) && options == plain;
         if options == plain || !self.is_free_with(tool) {
             return None;
         }
@@ -139,7 +151,7 @@ impl Builder {
             hints: &hints,
             options,
             purpose: Purpose::of(&tool.definition),
-            is_free: self.is_free_with(tool),
+            is_harmless: policy::is_harmless(&tool.definition),
             has_grid: entries(&input["properties"]).any(|(_, it)| it["items"]["type"] == "array"),
             offers: Mutex::default(),
         };
@@ -155,7 +167,7 @@ struct Call<'a> {
     hints: &'a Hints<'a>,
     options: &'a Options,
     purpose: Purpose,
-    is_free: bool,
+    is_harmless: bool,
     /// Whether the tool takes a list of rows.
     has_grid: bool,
     offers: Mutex<Offers>,
@@ -173,9 +185,7 @@ impl Call<'_> {
         let Builder {
             sandboxed, files, ..
         } = self.builder;
-        // Where no tool has filled ours, the server's own folder says more.
-        let browses = self.hints.read_only && kind == PathKind::Folder && !sandboxed;
-        if browses != self.options.other_place {
+        if self.options.tries_own_folder {
             return Vec::new();
         }
         let place = files.place(slot, kind, &self.purpose, self.hints);
@@ -202,11 +212,22 @@ impl Call<'_> {
         let text = path.as_str().unwrap_or_default();
         let exists = |path: PathBuf| path.exists() && path.is_dir() == (kind == PathKind::Folder);
         let is_ours = |path: &PathBuf| path.file_stem().is_some_and(|it| it == "test");
-        self.purpose.role == Role::Read
+        self.purpose.role == Role::Reads
             && match files::inside(text, self.hints.scratch) {
                 Some(path) => !is_ours(&path) && exists(path),
-                None => Path::new(text).is_relative(),
+                None => self.builder.sandboxed && Path::new(text).is_relative(),
             }
+    }
+
+    /// Whether `text` may be sent, if the tool takes it for a path.
+    fn may_name(&self, text: &str) -> bool {
+        match self.builder.folders.owner(text) {
+            Owner::Private => false,
+            Owner::User => self.builder.sandboxed && self.is_harmless,
+            // The server may look for it in a folder that we do not know.
+            Owner::Unknown => self.builder.sandboxed || !files::has_known_extension(text),
+            Owner::Us => true,
+        }
     }
 
     /// A statement for a tool whose name says that it writes to an SQL database.
@@ -218,10 +239,10 @@ impl Call<'_> {
             mentions(&said, "sql sqlite")
         };
         let statement = match self.purpose.role {
-            Role::Found if self.purpose.object == "table" => {
+            Role::Creates if self.purpose.object == "table" => {
                 "CREATE TABLE test (id INTEGER, name TEXT)"
             }
-            Role::Add => "INSERT INTO test (id, name) VALUES (1, 'test')",
+            Role::Adds => "INSERT INTO test (id, name) VALUES (1, 'test')",
             _ => return None,
         };
         let is_one = self.builder.sandboxed && mentions(&slot.words, "sql query statement");
@@ -235,10 +256,12 @@ impl Knowledge for Call<'_> {
         let asked = asked
             .filter(|text| self.admits(text))
             .map(|text| text.as_str().into());
-        let mut known = match self.is_free {
+        let mut known = match self.builder.sandboxed || self.is_harmless {
             true => self.builder.memory.recall(&self.purpose, slot),
             false => Vec::new(),
         };
+        // A listing may give a file as a `name` or an `id`.
+        known.retain(|value| value.as_str().is_none_or(|text| self.may_name(text)));
         if let Ok(mut offers) = self.offers.lock() {
             let told = known.iter().filter(|it| self.builder.memory.was_told(it));
             offers
@@ -268,6 +291,32 @@ impl Knowledge for Call<'_> {
 
     fn admits(&self, text: &str) -> bool {
         self.builder.sandboxed || !policy::says_write(text)
+    }
+
+    fn forbids(&self, text: &str, slot: &Slot) -> bool {
+        // The query `test` does not name the project's folder of tests.
+        let is_path = slot.path_kind(self.hints).is_some()
+            || text.contains(['.', '/'])
+                && !slot.points_into_a_document()
+                && self.builder.folders.holds(text);
+        is_path && !self.may_name(text)
+    }
+
+    fn fills_optional_paths(&self) -> bool {
+        !self.is_harmless
+    }
+
+    fn overrides(&self, slot: &Slot, kind: PathKind) -> bool {
+        match slot.default.as_str() {
+            // Most such tools fall back on the folder that they run in.
+            "" => {
+                kind == PathKind::Folder
+                    || slot.words == ["path"]
+                    || mentions(&words(&slot.description), "default")
+            }
+            // A word such as `INBOX` is a name at a service.
+            default => default.contains(['.', '/', '~']) || self.builder.folders.holds(default),
+        }
     }
 
     fn is_confined(&self) -> bool {

@@ -16,8 +16,8 @@ pub struct Options {
     pub wanted: Vec<String>,
     /// Values to try first, by property.
     pub values: HashMap<String, Vec<String>>,
-    /// Whether to swap the scratch folder for the server's own, or the other way round.
-    pub other_place: bool,
+    /// Whether paths lie in the server's own folder, rather than in the scratch folder.
+    pub tries_own_folder: bool,
 }
 
 /// Where the words of `name` follow each other in `said`.

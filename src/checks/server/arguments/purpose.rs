@@ -6,34 +6,25 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::super::definition::{Tool, name_of};
-use super::super::policy::is_harmless;
+use super::super::policy::seems_to_read;
+pub use super::super::verbs::Role;
+use super::super::verbs::verb;
 use crate::json::{entries, items};
 use crate::schema::names::{among, mentions, words};
 
-/// These start something. The other creating verbs put something into what exists.
-const FOUNDING: &str = "create new init initialize make mkdir";
-const ADDING: &str =
-    "add append insert write save store put register upload import remember start open";
-const DELETING: &str = "delete remove rm rmdir del drop destroy erase forget unlink";
-const SWEEPING: &str = "clear reset purge wipe flush truncate close stop shutdown";
-/// Changes after which other calls may no longer find or open the thing.
-const HIDING: &str = "move rename archive protect lock encrypt disable cancel complete trash";
-const RESTORING: &str = "unarchive unprotect unlock decrypt enable restore reopen";
 const NO_NOUNS: &str = "get list read search find fetch show describe update edit set all a by to from in of for and or tool";
 /// The longest chain of things that belong to each other, as in project, task, comment.
 const GENERATIONS: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    Found,
-    Add,
-    Read,
-    Change,
-    Hide,
-    Restore,
-    Delete,
-    Sweep,
-}
+/// Of two verbs in one name, the one whose role is listed first decides.
+const TELLING_ROLES: [Role; 6] = [
+    Role::Deletes,
+    Role::Creates,
+    Role::Adds,
+    Role::Sweeps,
+    Role::Hides,
+    Role::Restores,
+];
 
 pub struct Purpose {
     pub role: Role,
@@ -45,24 +36,15 @@ pub struct Purpose {
 
 impl Purpose {
     pub fn of(tool: &Value) -> Self {
-        let verbs = [
-            (DELETING, Role::Delete),
-            (FOUNDING, Role::Found),
-            (ADDING, Role::Add),
-            (SWEEPING, Role::Sweep),
-            (HIDING, Role::Hide),
-            (RESTORING, Role::Restore),
-        ];
         let name = words(name_of(tool));
-        let placed = |(list, role): &(&str, Role)| {
-            Some((name.iter().position(|word| among(list, word))?, *role))
-        };
-        let (at, role) = match is_harmless(tool) {
-            true => (0, Role::Read),
-            false => verbs.iter().find_map(placed).unwrap_or((0, Role::Change)),
+        let has_role = |word: &str, role: Role| verb(word).is_some_and(|verb| verb.role == role);
+        let placed = |role| Some((name.iter().position(|word| has_role(word, role))?, role));
+        let (at, role) = match seems_to_read(tool) {
+            true => (0, Role::Reads),
+            false => (TELLING_ROLES.into_iter().find_map(placed)).unwrap_or((0, Role::Changes)),
         };
         let is_noun = |word: &&String| {
-            !among(NO_NOUNS, word) && !verbs.iter().any(|(list, _)| among(list, word))
+            !among(NO_NOUNS, word) && !TELLING_ROLES.iter().any(|role| has_role(word, *role))
         };
         // In `create_project_task` the last noun before a preposition is the thing itself.
         let phrase = name[at..]
@@ -82,7 +64,7 @@ impl Purpose {
     }
 
     pub fn creates(&self) -> bool {
-        self.role <= Role::Add
+        self.role <= Role::Adds
     }
 }
 
@@ -120,7 +102,7 @@ pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
             .map(|tool| (tool.0.object.as_str(), generation(tool, &generations)))
             .collect();
     }
-    let may_move = |at: &usize| is_sandboxed || tools[*at].0.role == Role::Read;
+    let may_move = |at: &usize| is_sandboxed || tools[*at].0.role == Role::Reads;
     let mut order: Vec<_> = (0..tools.len()).filter(may_move).collect();
     order.sort_by_cached_key(|&at| {
         let (purpose, needs) = &tools[at];
@@ -129,13 +111,13 @@ pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
             .copied()
             .unwrap_or(0);
         let rank = match purpose.role {
-            Role::Found | Role::Add => generation(&tools[at], &generations),
+            Role::Creates | Role::Adds => generation(&tools[at], &generations),
             // Lists and searches show the ids that the other readers ask for.
-            Role::Read => usize::from(mentions(needs, super::memory::IDENTIFIERS)),
-            Role::Delete => usize::MAX - own,
+            Role::Reads => usize::from(mentions(needs, super::memory::IDENTIFIERS)),
+            Role::Deletes => usize::MAX - own,
             _ => 0,
         };
-        (purpose.role.max(Role::Add), rank, purpose.role)
+        (purpose.role.max(Role::Adds), rank, purpose.role)
     });
     let sorted: Vec<_> = order.into_iter().map(|at| listed[at].clone()).collect();
     for (at, tool) in (0..tools.len()).filter(may_move).zip(sorted) {

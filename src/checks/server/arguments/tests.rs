@@ -418,22 +418,124 @@ async fn a_repository_has_a_commit_and_holds_later_files() {
     assert_eq!(path(&built["file"]).parent(), Some(repository));
 }
 
+/// A builder for a server that runs in a project of the user's.
+fn in_a_project(is_sandboxed: bool) -> ([TempDir; 2], Builder) {
+    let [tmp, project] = [(); 2].map(|()| scratch_folder().unwrap());
+    fs::create_dir(project.path().join("test")).unwrap();
+    for name in [
+        "README.md",
+        "LICENSE",
+        ".envrc",
+        "keys.json",
+        "test/keys.json",
+    ] {
+        fs::write(project.path().join(name), "").unwrap();
+    }
+    fs::write(project.path().join(".gitignore"), "keys.*\n").unwrap();
+    std::os::unix::fs::symlink(".envrc", project.path().join("settings")).unwrap();
+    let command = CommandSpec::new(["server"], project.path());
+    let builder = Builder::new(tmp.path(), is_sandboxed).started_by(Some(&command));
+    ([tmp, project], builder)
+}
+
 #[tokio::test]
-async fn a_reader_is_tried_in_both_its_own_folder_and_ours() {
-    let (tmp, mut builder) = unconfined();
-    let (lister, own) = (read_only("list", json!({"dir": ""})), json!({"dir": "."}));
-    assert_eq!(builder.build(&lister).await, Ok(own.clone()));
-    assert_eq!(
-        builder.amend(&lister, &own, "Denied").await,
-        Some(json!({"dir": tmp.path()}))
-    );
-    let reader = read_only("read_file", json!({"path": ""}));
-    let sent = builder.build(&reader).await.unwrap();
-    assert!(path(&sent["path"]).is_file());
-    assert_eq!(
-        builder.amend(&reader, &sent, "Denied").await,
-        Some(json!({"path": "README.md"}))
-    );
+async fn a_reader_is_tried_on_its_own_folder_only_in_the_sandbox() {
+    for (name, parameter, own) in [("list", "dir", "."), ("read_file", "path", "README.md")] {
+        for is_sandboxed in [true, false] {
+            let ([tmp, _project], mut builder) = in_a_project(is_sandboxed);
+            let reader = read_only(name, json!({parameter: ""}));
+            let sent = builder.build(&reader).await.unwrap();
+            assert!(path(&sent[parameter]).starts_with(&tmp) && path(&sent[parameter]).exists());
+            assert_eq!(
+                builder.amend(&reader, &sent, "Denied").await,
+                is_sandboxed.then(|| json!({parameter: own}))
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_listed_file_goes_only_to_a_confined_reader_and_never_if_it_is_private() {
+    for (file, is_plain) in [
+        ("README.md", true),
+        ("LICENSE", true),
+        ("elsewhere.md", true),
+        (".envrc", false),
+        ("elsewhere/.dev.vars", false),
+        ("keys.json", false),
+        ("test/keys.json", false),
+        ("settings", false),
+    ] {
+        for (key, is_sandboxed) in [
+            ("path", true),
+            ("path", false),
+            ("name", true),
+            ("id", false),
+        ] {
+            let (_folders, mut builder) = in_a_project(is_sandboxed);
+            let listing = json!({"structuredContent": {"files": [{key: file}]}});
+            builder.learn(&tool("list_files", json!({})), &json!({}), &listing);
+            let sent = builder
+                .build(&read_only("read_file", json!({key: ""})))
+                .await;
+            let is_named = sent.unwrap()[key] == file;
+            assert_eq!(is_named, is_plain && is_sandboxed, "{file} as {key}");
+            let sent = builder.build(&tool("edit_file", json!({key: ""}))).await;
+            assert!(
+                sent.unwrap()[key] != file || file == "elsewhere.md",
+                "{file} as {key}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_schema_cannot_offer_a_file_of_the_users() {
+    let (_folders, mut builder) = in_a_project(false);
+    for schema in [
+        json!({"default": "README.md"}),
+        json!("e.g. 'keys.json'"),
+        json!(""),
+    ] {
+        let sent = builder
+            .build(&read_only("get", json!({"what": schema})))
+            .await;
+        assert_eq!(sent, Ok(json!({"what": "test"})));
+    }
+    let only = read_only("get", json!({"file": {"const": "README.md"}}));
+    assert!(builder.build(&only).await.unwrap_err().contains("of yours"));
+}
+
+#[tokio::test]
+async fn a_tool_that_may_write_is_not_left_to_its_default_path() {
+    let or = |default: &str| json!({"type": "string", "default": default});
+    for is_sandboxed in [true, false] {
+        let ([tmp, _project], mut builder) = in_a_project(is_sandboxed);
+        let tmp = tmp.path();
+        let nested = json!({"type": "object", "properties": {"cwd": {"type": "string"}}});
+        for (takes, expected) in [
+            (json!({"directory?": or(".")}), json!({"directory": tmp})),
+            (json!({"where?": or(".")}), json!({"where": tmp})),
+            (json!({"folder?": or("test")}), json!({"folder": tmp})),
+            (json!({"options": nested}), json!({"options": {"cwd": tmp}})),
+            (
+                json!({"file?": or("a.txt")}),
+                json!({"file": tmp.join("test.txt")}),
+            ),
+            (
+                json!({"folder?": or("INBOX"), "separator?": or(".")}),
+                json!({}),
+            ),
+            (
+                json!({"make_dir?": {"type": "boolean"}, "logo_file?": ""}),
+                json!({}),
+            ),
+        ] {
+            assert_eq!(builder.build(&tool("tidy", takes)).await, Ok(expected));
+        }
+        let reader = read_only("tidy", json!({"directory?": or(".")}));
+        assert_eq!(builder.build(&reader).await, Ok(json!({})));
+    }
 }
 
 #[tokio::test]
