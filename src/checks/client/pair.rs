@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::conversation::{Call, Conversation};
 use super::record::RunRecord;
-use crate::checks::printed;
+use crate::checks::diagnose::printed;
 use crate::json::shortened;
 use crate::mcp::definitions::Sender;
 use crate::mcp::{Revision, code, meta};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::conversation::{Call, Conversation};
-use crate::checks::printed;
+use crate::checks::diagnose::printed;
 use crate::mcp::definitions::Sender;
 use crate::outcome::catalogue::client;
 use crate::outcome::{Finding, Status};

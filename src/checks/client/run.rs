@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::reader;
 use super::record::RunRecord;
-use crate::checks::printed;
+use crate::checks::diagnose::printed;
 use crate::files::scratch_folder;
 use crate::mcp::client::{HttpEndpoint, StartError};
 use crate::mock::http::Endpoint;

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::attempt::{self, Request};
 use super::content;
-use super::definition::name_of;
 use super::driver::Driver;
+use crate::checks::tool::definition::name_of;
 use crate::config::CallPolicy;
 use crate::mcp::lists::TOOLS;
 use crate::outcome::catalogue::tool::UI;

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::call_error::{self, Asked, Evidence, is_live};
-use super::definition::Tool;
 use super::driver::Driver;
 use super::launch::Process;
-use super::policy;
-use super::{ServerRun, consent, error_text, excuse, failure, output, unflagged, waiting};
-use crate::checks::printed;
+use super::{ServerRun, consent, excuse, failure, waiting};
+use crate::checks::diagnose::printed;
+use crate::checks::diagnose::{error_text, unflagged};
+use crate::checks::tool::definition::Tool;
+use crate::checks::tool::output;
+use crate::checks::tool::policy;
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::outcome::Finding;
 use crate::text::excerpt;
@@ -200,8 +202,13 @@ pub async fn observe(
         .ok()
         .filter(|_| flagged.is_none() && request.tool.is_some());
     let arguments = &request.params["arguments"];
+    let requests = match exchanges.iter().all(excuse::is_down) {
+        _ if exchanges.is_empty() => unflagged::Requests::None,
+        true => unflagged::Requests::AllFailed,
+        false => unflagged::Requests::SomeAnswered,
+    };
     let unflagged =
-        result.and_then(|result| unflagged::error(request.subject, arguments, result, &exchanges));
+        result.and_then(|result| unflagged::error(request.subject, arguments, result, requests));
     let is_unflagged = unflagged.is_some();
     let error = flagged
         .or(unflagged)

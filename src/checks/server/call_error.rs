@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::failure::headline;
-use super::policy::Source;
-use super::{error_text, excuse};
-use crate::checks::printed;
+use super::excuse;
+use crate::checks::diagnose::error_text;
+use crate::checks::diagnose::headline;
+use crate::checks::diagnose::printed;
+use crate::checks::tool::policy::Source;
 use crate::checks::upstream::{missed_request, unreached};
 use crate::mcp::code;
 use crate::outcome::catalogue::{Check, tool, upstream};

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use super::attempt::{self, Attempt};
 use super::call_error::Asked;
-use super::definition::{self, Tool};
 use super::driver::Driver;
-use super::policy::{self, Source};
-use super::{ServerRun, arguments, consent, output, probes};
+use super::{ServerRun, consent, probes};
+use crate::checks::arguments;
+use crate::checks::tool::definition::{self, Tool};
+use crate::checks::tool::output;
+use crate::checks::tool::policy::{self, Source};
 use crate::checks::upstream;
 use crate::config::{CallPolicy, TMP};
 use crate::json::entries;

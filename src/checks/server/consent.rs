@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ServerRun;
-use super::policy::{self, Source};
+use crate::checks::tool::policy::{self, Source};
 use crate::config::{Allowance, CallPolicy, Test};
 
 /// Why a server runs unconfined although the sandbox applies to it.

@@ -6,7 +6,7 @@ use super::ServerRun;
 use super::attempt::{self, Attempt, Request};
 use super::call_error::{self, Asked};
 use super::driver::Driver;
-use super::policy::Source;
+use crate::checks::tool::policy::Source;
 use crate::checks::upstream;
 use crate::config::CallPolicy;
 use crate::json::{entries, items};

@@ -7,7 +7,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::launch::{Conditions, Process};
-use super::{ServerRun, error_text, excuse, failure, lifecycle, wire};
+use super::{ServerRun, excuse, failure, lifecycle, wire};
+use crate::checks::diagnose::error_text;
 use crate::checks::hosts::Answer;
 use crate::json::items;
 use crate::mcp::client::{Failure, Log, Reply, Session, Shutdown, Wanted};

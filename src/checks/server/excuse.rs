@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::failure::headline;
-use super::{ServerRun, error_text};
-use crate::checks::{printed, upstream};
+use super::ServerRun;
+use crate::checks::diagnose::error_text;
+use crate::checks::diagnose::headline;
+use crate::checks::diagnose::printed;
+use crate::checks::upstream;
 use crate::mcp::client::{Endpoint, Failure, OpenError, StartError};
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::upstream::{OUTAGE, UNDECLARED};

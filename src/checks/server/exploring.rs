@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::driver::Driver;
 use super::steps::Answer;
-use super::{ServerRun, arguments, calling, first_wanted, lifecycle, listing, policy};
+use super::{ServerRun, calling, first_wanted, lifecycle, listing};
+use crate::checks::arguments;
+use crate::checks::tool::policy;
 use crate::mcp::client::Log;
 use crate::outcome::{Coverage, Finding};
 

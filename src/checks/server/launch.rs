@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::ServerRun;
-use super::arguments::Builder;
 use super::tmp::Tmp;
+use crate::checks::arguments::Builder;
 use crate::files::scratch_folder;
 use crate::mcp::client::{Endpoint, Session};
 use crate::oauth::{ISSUER, Issuer};

@@ -7,8 +7,9 @@ use tokio::time::Instant;
 
 use super::driver::Driver;
 use super::launch::{Conditions, Launch, Process};
-use super::{ServerRun, error_text, excuse, failure, wire};
-use crate::checks::printed;
+use super::{ServerRun, excuse, failure, wire};
+use crate::checks::diagnose::error_text;
+use crate::checks::diagnose::printed;
 use crate::mcp::client::{self, Failure, Log, OpenError, ProbeTrouble, Shutdown, Wanted};
 use crate::mcp::{RpcError, code};
 use crate::outcome::catalogue::server::{DISCOVERY, OPEN, SHUTDOWN};

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::driver::Driver;
-use super::{definition, excuse};
+use super::excuse;
+use crate::checks::tool::definition;
 use crate::mcp::client::{Failure, brief};
 use crate::mcp::code;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};

@@ -1,15 +1,12 @@
 //! Puts one server through the checks.
 
 mod apps;
-mod arguments;
 mod attempt;
 mod call_error;
 mod calling;
 mod consent;
 mod content;
-mod definition;
 mod driver;
-mod error_text;
 mod excuse;
 mod exploring;
 mod failure;
@@ -17,13 +14,9 @@ mod hosts;
 mod launch;
 mod lifecycle;
 mod listing;
-mod output;
-mod policy;
 mod probes;
 mod steps;
 mod tmp;
-mod unflagged;
-mod verbs;
 mod waiting;
 mod wire;
 
@@ -31,14 +24,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use arguments::REPOSITORY;
+pub use super::arguments::REPOSITORY;
 use calling::Called;
 pub use consent::Lapse;
-use definition::Tool;
 use driver::Driver;
 pub use exploring::{Explored, Success, explore};
 pub use launch::{Launch, Process};
 
+use crate::checks::tool::definition::Tool;
 use crate::config::{self, CallPolicy};
 use crate::mcp::client::{Endpoint, Log, Wanted};
 use crate::mcp::observation::{Call, Observation};

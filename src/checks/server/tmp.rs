@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::checks::printed;
+use crate::checks::diagnose::printed;
 use crate::config::{Server, TMP};
 use crate::files::scratch_folder;
 use crate::outcome::Finding;

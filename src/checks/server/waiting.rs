@@ -7,7 +7,8 @@ use tokio::time::Instant;
 
 use super::attempt::Marks;
 use super::driver::Driver;
-use super::{error_text, excuse};
+use super::excuse;
+use crate::checks::diagnose::error_text;
 use crate::mcp::client::{Failure, Reply, Ticket};
 
 const POLL: Duration = Duration::from_millis(50);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::checks::printed::missing_variables;
+use crate::checks::diagnose::printed::missing_variables;
 use crate::checks::server::{Explored, REPOSITORY};
 use crate::config::{TMP, Target};
 use crate::init::settings::variable_read;

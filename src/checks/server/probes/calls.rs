@@ -5,12 +5,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::checks::server::ServerRun;
 use crate::checks::server::attempt::{self, Attempt, Request};
 use crate::checks::server::call_error::{self, Asked};
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
-use crate::checks::server::policy::{self, Source};
-use crate::checks::server::{ServerRun, output};
+use crate::checks::tool::output;
+use crate::checks::tool::policy::{self, Source};
 use crate::json::entries;
 use crate::mcp::client::{Failure, brief};
 use crate::outcome::catalogue::Check;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::checks::server::attempt::{self, Request};
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
-use crate::checks::server::policy;
+use crate::checks::tool::policy;
 use crate::mcp::client::{Edit, Failure, HttpFailure, Reply};
 use crate::mcp::{code, headers, meta};
 use crate::outcome::Finding;

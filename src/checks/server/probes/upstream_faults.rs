@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use crate::checks::diagnose::error_text;
 use crate::checks::server::attempt::Attempt;
 use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
-use crate::checks::server::{ServerRun, error_text, failure, output};
+use crate::checks::server::{ServerRun, failure};
+use crate::checks::tool::output;
 use crate::mcp::client::{Endpoint, brief};
 use crate::outcome::catalogue::upstream::WEATHER;
 use crate::outcome::{Finding, Status};

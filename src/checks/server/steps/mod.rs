@@ -14,10 +14,11 @@ use tokio::time::Instant;
 
 use super::attempt::{self, Attempt, Request};
 use super::call_error::{self, Asked};
-use super::definition::Tool;
 use super::driver::Driver;
-use super::policy::Source;
 use super::{calling, consent, excuse, listing};
+use crate::checks::diagnose::unflagged::{self, Requests};
+use crate::checks::tool::definition::Tool;
+use crate::checks::tool::policy::Source;
 use crate::checks::upstream;
 use crate::config::template::as_text;
 use crate::config::{Action, Step, Test};
@@ -360,7 +361,7 @@ fn expects_error_text(step: &Step, tool: &str) -> bool {
         .cloned()
         .chain(step.json.as_ref().map(as_text));
     let mut results = asserted.map(|text| json!({"content": [{"type": "text", "text": text}]}));
-    results.any(|result| super::unflagged::error(tool, &Value::Null, &result, &[]).is_some())
+    results.any(|result| unflagged::error(tool, &Value::Null, &result, Requests::None).is_some())
 }
 
 /// `cause` is what the error table makes of the error, where it knows one.

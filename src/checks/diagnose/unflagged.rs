@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{error_text, excuse, output};
+use super::error_text;
+use crate::checks::tool::output;
 use crate::json::{entries, items};
 use crate::pattern::compiled;
 use crate::text::words;
-use crate::upstream::Exchange;
 
 /// A text that is longer is a document, unless it starts beyond doubt.
 const LONGEST_REMARK: usize = 600;
@@ -38,13 +38,16 @@ const ABSENCE: &str = r"(?i)^no such\b|^[^\n]{1,200}\b(?:does not exist|not foun
 const GOOD_NEWS: &str = r"(?ix) ^\W*(?:no|0|zero|without|last|latest|standard)\s | ^[^:\n]*s\**:\**\s*\d+\b
     | ^[^:\n]*:\**\s*(?:(?:0|none|null)\s*(?:,|$)|-?\d+(?:\.\d+(?:e-?\d+)?%?|e-\d+|%)(?:\s|,|$)) | ^[^:\n]*s\**:\**\s*none\b | [没沒]有[错錯]|[无無][错錯]";
 
+/// How the upstream requests of a call went.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Requests {
+    None,
+    AllFailed,
+    SomeAnswered,
+}
+
 /// The text of the error that `result` reports without `isError`. Data that quotes one is none.
-pub fn error(
-    tool: &str,
-    arguments: &Value,
-    result: &Value,
-    exchanges: &[Exchange],
-) -> Option<String> {
+pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) -> Option<String> {
     if items(&result["content"]).any(|block| block["type"] != "text") {
         return None;
     }
@@ -59,7 +62,7 @@ pub fn error(
                 .last()
                 .is_some_and(|it| it == "type" || it == "kind")
     };
-    if entries(arguments).any(asks_for_one) && exchanges.is_empty() {
+    if entries(arguments).any(asks_for_one) && requests == Requests::None {
         return None;
     }
     let is_about = |list: &str| {
@@ -74,7 +77,7 @@ pub fn error(
         judges_presence: is_about("check is exists has"),
         lists_outcomes: is_about("get list search test tests results status"),
     };
-    let was_cut_off = !exchanges.is_empty() && exchanges.iter().all(excuse::is_down);
+    let was_cut_off = requests == Requests::AllFailed;
     let says_so = || {
         let admits = compiled!(
             r"(?i)\b(?:errors?|fail(?:ed|ure)|unable|could ?n[o']t|cannot|unavailable|unreachable|timed out)\b"
@@ -231,7 +234,7 @@ mod tests {
             tool,
             &json!({"city": "Oslo", "say": "Error: echoed"}),
             &result,
-            &[],
+            Requests::None,
         )
         .is_some()
     }
@@ -290,7 +293,15 @@ mod tests {
     #[test]
     fn an_error_that_was_asked_for_is_data() {
         let result = json!({"content": [{"type": "text", "text": "Error: Operation failed"}]});
-        let is_error = |kind| error("get_message", &json!({"kind": kind}), &result, &[]).is_some();
+        let is_error = |kind| {
+            error(
+                "get_message",
+                &json!({"kind": kind}),
+                &result,
+                Requests::None,
+            )
+            .is_some()
+        };
         assert!(is_error("success") && !is_error("error"));
     }
 

@@ -21,8 +21,8 @@ pub use purpose::call_order;
 use purpose::{Purpose, Role};
 use serde_json::Value;
 
-use super::definition::Tool;
-use super::policy;
+use crate::checks::tool::definition::Tool;
+use crate::checks::tool::policy;
 use crate::config::TMP;
 use crate::json::entries;
 use crate::process::CommandSpec;

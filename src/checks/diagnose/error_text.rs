@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use super::failure::headline;
-use crate::checks::printed::reports;
+use super::headline;
+use super::printed::reports;
 use crate::json::{entries, items};
 use crate::net::outage;
 use crate::pattern::{compiled, phrases};

@@ -4,7 +4,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::checks::server::definition;
+use crate::checks::tool::definition;
 use crate::files::scratch_folder;
 
 /// A tool that requires each of `properties`, but for those whose name ends in `?`.

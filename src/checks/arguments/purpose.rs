@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::super::definition::{Tool, name_of};
-use super::super::policy::seems_to_read;
-pub use super::super::verbs::Role;
-use super::super::verbs::verb;
+use crate::checks::tool::definition::{Tool, name_of};
+use crate::checks::tool::policy::seems_to_read;
+pub use crate::checks::tool::verbs::Role;
+use crate::checks::tool::verbs::verb;
 use crate::json::{entries, items};
 use crate::schema::names::{among, mentions, words};
 
