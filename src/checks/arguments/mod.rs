@@ -46,6 +46,8 @@ pub struct Builder {
     files: Files,
     /// Each property of the latest call, with a value that it was offered from a result.
     links: Vec<(String, Value)>,
+    /// The paths that the latest call is to make itself, relative to `tmp`.
+    new_paths: Vec<PathBuf>,
 }
 
 impl Builder {
@@ -118,6 +120,17 @@ impl Builder {
         marked("", arguments, &self.links, mark)
     }
 
+    /// The paths that the latest call is to make itself, relative to the scratch folder.
+    pub fn new_paths(&self) -> &[PathBuf] {
+        &self.new_paths
+    }
+
+    /// Lays out the sample files that `arguments` name, but for `new_paths`.
+    pub fn provide(&mut self, arguments: &Value, new_paths: &[PathBuf]) {
+        let new = Vec::from_iter(new_paths.iter().map(|path| self.tmp.join(path)));
+        self.files.provide("", arguments, &self.tmp, &new);
+    }
+
     /// Whether the tool can do no harm with real ids and further options.
     fn is_free_with(&self, tool: &Tool) -> bool {
         self.sandboxed || policy::is_harmless(&tool.definition)
@@ -134,7 +147,10 @@ impl Builder {
     fn generate(&mut self, tool: &Tool, options: &Options) -> Result<Value, String> {
         let (built, Offers { new, links }) = self.choose(tool, options)?;
         self.links = links;
-        self.files.provide("", &built, &self.tmp, &new);
+        let new = new.iter().flat_map(|path| path.strip_prefix(&self.tmp));
+        let new = Vec::from_iter(new.map(Path::to_owned));
+        self.provide(&built, &new);
+        self.new_paths = new;
         Ok(built)
     }
 
