@@ -14,6 +14,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v6
+        with:
+          persist-credentials: false # The programs under test have no use for the token.
 
       # Each toolchain is set up only if the repository has a manifest for it.
       - uses: astral-sh/setup-uv@v7

@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod help;
 mod init;
+mod inputs;
 mod invocation;
 mod list;
 mod mock;

@@ -37,6 +37,7 @@ pub async fn run(args: Args) -> CommandResult {
     let unkept = Journal::default();
     let passing = pass_through(&mut server, (stdin, stdout), &unkept, |from, line| {
         recorder.borrow_mut().hear(from, line);
+        None
     });
     let saving = async {
         loop {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
-use crate::config::FILE_NAME;
+use super::inputs::is_read;
 use crate::report::{Destination, json};
 
 const FLAGS: [&str; 3] = ["--json", "--junit", "--html"];
@@ -35,26 +35,21 @@ fn arguments() -> Vec<(Option<&'static str>, PathBuf)> {
 fn holds_report(path: &Path, flag: &str) -> bool {
     fs::read_to_string(path).is_ok_and(|text| match flag {
         "--json" => json::parse(&text).is_ok(),
+        _ if !text.starts_with('<') => false,
         "--junit" => text.contains("<testsuites name=\"mcp-smoke\""),
         _ => text.contains("mcp-smoke</title>"),
     })
 }
 
-/// Whether `file` is a config, or is named on the command line as something other than a report.
-fn is_read(file: &Path) -> bool {
-    let Ok(file) = dunce::canonicalize(file) else {
-        return false;
-    };
-    let here = env::current_dir().unwrap_or_default();
-    let configs = here.ancestors().chain(file.parent());
-    let named = arguments().into_iter().filter(|(flag, _)| flag.is_none());
-    let mut inputs = (named.map(|(_, path)| path)).chain(configs.map(|it| it.join(FILE_NAME)));
-    inputs.any(|input| dunce::canonicalize(input).is_ok_and(|input| input == file))
+/// The arguments that are not the files of reports.
+fn other_arguments() -> Vec<PathBuf> {
+    let others = arguments().into_iter().filter(|(flag, _)| flag.is_none());
+    others.map(|(_, path)| path).collect()
 }
 
 /// Whether writing the report of `flag` would destroy something that the command reads.
 pub fn is_input(file: &Path, flag: &str) -> bool {
-    is_read(file) && !holds_report(file, flag)
+    !holds_report(file, flag) && is_read(file, &other_arguments())
 }
 
 /// Call it once this run has written its reports.
@@ -75,8 +70,15 @@ pub fn remove_stale() {
 pub fn remove(destination: &Destination, flag: &str) {
     if let Destination::File(path) = destination
         && holds_report(path, flag)
-        && !is_read(path)
+        && !is_named(path)
     {
         let _ = dunce::canonicalize(path).and_then(fs::remove_file);
     }
+}
+
+/// Whether the command line has `file` as an input too, as `report FILE` does.
+fn is_named(file: &Path) -> bool {
+    let file = dunce::canonicalize(file).ok();
+    let mut named = other_arguments().into_iter().flat_map(dunce::canonicalize);
+    named.any(|input| Some(input) == file)
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{CommandResult, Outcome};
+use crate::checks::client::CallLimits;
 use crate::mock::journal::Journal;
 use crate::mock::tap;
 
@@ -13,11 +14,18 @@ pub struct Args {
     /// The folder in which to write down what passes
     #[arg(long)]
     journal: PathBuf,
+    #[command(flatten)]
+    limits: CallLimits,
 }
 
 pub async fn run(args: Args) -> CommandResult {
     let journal = Journal::create_in(&args.journal)?;
-    let ended_well = tap::run(&tap::load_command(&args.server)?, &journal).await;
+    let ended_well = tap::run(
+        &tap::load_command(&args.server)?,
+        &args.limits.gate(),
+        &journal,
+    )
+    .await;
     Ok(if ended_well {
         Outcome::Success
     } else {

@@ -22,6 +22,7 @@ const COMMON: &[&str] = &[
     "ignore",
     "sdk_versions",
     "packaged",
+    "sandbox",
 ];
 const SERVER_ONLY: &[&str] = &[
     "url",
@@ -34,7 +35,6 @@ const SERVER_ONLY: &[&str] = &[
     "call",
     "except",
     "hosts",
-    "sandbox",
     "writable",
     "seed",
     "setup",

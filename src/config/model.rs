@@ -86,6 +86,7 @@ pub struct Server {
 pub struct Client {
     pub stdin: String,
     pub chat: Option<Chat>,
+    pub sandbox: bool,
 }
 
 /// A further run of a client, against a stand-in for its model's API.

@@ -177,7 +177,14 @@ impl Draft<'_> {
             )));
         }
         let chat = self.chat()?;
-        Ok(Client { stdin, chat })
+        let sandbox = self
+            .get(|entry| &entry.sandbox)
+            .is_some_and(|sandbox| **sandbox);
+        Ok(Client {
+            stdin,
+            chat,
+            sandbox,
+        })
     }
 
     fn chat(&mut self) -> Result<Option<Chat>, Problem> {

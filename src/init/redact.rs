@@ -29,6 +29,19 @@ fn without_scheme(value: &str) -> (&str, &str) {
     value.split_at(scheme.map_or(0, |scheme| scheme.end()))
 }
 
+/// Whether `word` follows a short flag that often takes a password, and is no port, path or package.
+fn may_be_password(before: &[String], word: &str) -> bool {
+    let is_package = compiled!(r"(^|/)(npx|uvx|uv|cargo)$").is_match(&before[0])
+        && (before[1..].iter()).all(|word| word.starts_with('-') || word == "run");
+    let is_port_or_path =
+        compiled!(r"^(([\d.]+:){0,2}\d{1,5}(/\w+)?$|\.{0,2}/|\.$|-)").is_match(word);
+    match before.last().map(String::as_str) {
+        Some("-p" | "-P" | "-k") => !is_package && !is_port_or_path,
+        Some("-u" | "--user") => word.contains(':') && !is_port_or_path && !word.contains("://"),
+        _ => false,
+    }
+}
+
 /// `text` as the name of a variable.
 pub fn variable_name(text: &str) -> String {
     let words = text.split(|next: char| !next.is_ascii_alphanumeric());
@@ -112,7 +125,9 @@ impl Vault {
         for (index, word) in words.iter().enumerate() {
             let follows_flag =
                 previous.starts_with('-') && !previous.contains('=') && !word.starts_with("--");
-            let is_flagged = follows_flag && is_secret_name(previous) && has_content(word);
+            let is_flagged = follows_flag
+                && (is_secret_name(previous) || may_be_password(&words[..index], word))
+                && has_content(word);
             let is_header = follows_flag && ["-H", "--header"].contains(&previous);
             // The name in `--name=value`, `NAME=value` or `Name: value` can stay.
             let label = compiled!(r"^[A-Za-z_-]+(=|: ?)").find(word);

@@ -7,12 +7,14 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt, stream};
-use http::{HeaderMap, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::Frame;
 use serde_json::Value;
 use url::{Position, Url};
 
+use super::gate::Gate;
 use super::headers;
 use super::journal::{Event, Journal, Login};
 use crate::mcp::client::{Reached, sse};
@@ -43,6 +45,7 @@ struct Relay {
     target: Url,
     /// The server's `headers`, which a client cannot know.
     configured: HeaderMap,
+    gate: Arc<Gate>,
     channels: Mutex<Channels>,
 }
 
@@ -55,11 +58,12 @@ struct Channels {
 }
 
 impl HttpTap {
-    pub async fn bind(server: &Reached, journal: Journal) -> io::Result<Self> {
+    pub async fn bind(server: &Reached, gate: Gate, journal: Journal) -> io::Result<Self> {
         let relay = Arc::new(Relay {
             http: server.client.clone(),
             configured: server.headers.clone(),
             target: server.url.clone(),
+            gate: Arc::new(gate),
             channels: Mutex::new(Channels {
                 newest: journal,
                 ..Channels::default()
@@ -106,6 +110,12 @@ impl Relay {
                 head.uri.path()
             )));
         }
+        if let Some(reply) = self.gate.refusal(&body) {
+            journal.record_bytes(Server, &reply);
+            let json = HeaderValue::from_static("application/json");
+            let fields = HeaderMap::from_iter([(CONTENT_TYPE, json)]);
+            return Ok(net::response(StatusCode::OK, fields, net::body(reply)));
+        }
         let mut url = self.target.clone();
         url.set_path(head.uri.path());
         url.set_query(head.uri.query());
@@ -122,6 +132,7 @@ impl Relay {
         answer(
             response,
             message.get("method").and(message.get("id")),
+            self.gate.clone(),
             journal,
         )
         .await
@@ -177,6 +188,7 @@ fn strip(fields: &mut HeaderMap) {
 async fn answer(
     response: reqwest::Response,
     id: Option<&Value>,
+    gate: Arc<Gate>,
     journal: Journal,
 ) -> io::Result<Response> {
     let (status, mut fields) = (response.status(), response.headers().clone());
@@ -187,7 +199,7 @@ async fn answer(
     let content_type = headers::text(&fields, "Content-Type").unwrap_or_default();
     if status.is_success() && content_type.to_lowercase().starts_with(EVENT_STREAM) {
         let chunks = net::chunks_of(response).map(|chunk| chunk.map_err(io::Error::other));
-        let frames = journaled(chunks, journal).map(|chunk| chunk.map(Frame::data));
+        let frames = journaled(chunks, gate, journal).map(|chunk| chunk.map(Frame::data));
         return Ok(net::response(
             status,
             fields,
@@ -198,6 +210,7 @@ async fn answer(
         .collect()
         .await;
     let body = body.map_err(io::Error::other)?.to_bytes();
+    gate.hear(&body);
     if let Some(id) = id {
         let is_reply = framing::parse(&body).is_ok_and(|it| it["id"] == *id);
         if is_reply || status == StatusCode::OK {
@@ -217,6 +230,7 @@ async fn answer(
 /// so that it precedes whatever the client does about it.
 fn journaled(
     chunks: impl Stream<Item = io::Result<Bytes>>,
+    gate: Arc<Gate>,
     journal: Journal,
 ) -> impl Stream<Item = io::Result<Bytes>> {
     let (feed, fed) = std::sync::mpsc::channel();
@@ -230,6 +244,7 @@ fn journaled(
         while let Some(Some(Ok(event))) = events.next().now_or_never() {
             let is_message = event.event.is_none_or(|name| name == "message");
             if let Some(data) = event.data.filter(|it| is_message && !it.is_empty()) {
+                gate.hear(data.as_bytes());
                 journal.record(Event::Text(Server, data));
             }
         }

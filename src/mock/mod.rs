@@ -1,6 +1,7 @@
 //! The servers that a client is tested against: the mock, and a tap on a real one. They only observe.
 
 mod events;
+pub mod gate;
 mod headers;
 pub mod http;
 pub mod http_tap;

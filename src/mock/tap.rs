@@ -1,4 +1,4 @@
-//! Sits between the client on this process's standard streams and a real server, changing nothing.
+//! Sits between the client on this process's standard streams and a real server, changing no message.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,10 +7,12 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
+use super::gate::Gate;
 use super::journal::{Event, Journal};
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::framing::Lines;
@@ -22,14 +24,36 @@ const STDERR_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Passes lines both ways until the server exits. When to end a server is the client's business.
 /// `on_line` gets each line before it is passed on, so that it precedes any answer to it.
+/// Where it returns a reply, the client gets that, and the line goes no further.
 pub async fn pass_through(
     server: &mut Child,
     (stdin, stdout): (ChildStdin, ChildStdout),
     journal: &Journal,
-    on_line: impl Fn(Sender, &[u8]),
+    on_line: impl Fn(Sender, &[u8]) -> Option<Vec<u8>>,
 ) -> ExitStatus {
-    let upward = pass(Client, tokio::io::stdin(), stdin, journal, &on_line);
-    let downward = pass(Server, stdout, tokio::io::stdout(), journal, &on_line);
+    let to_client = Mutex::new(tokio::io::stdout());
+    let upward = async {
+        let (mut lines, mut stdin) = (Lines::new(tokio::io::stdin()), stdin);
+        while let Some(Ok(line)) = journal.read_line(Client, &mut lines).await {
+            match on_line(Client, &line) {
+                Some(reply) => {
+                    journal.record_bytes(Server, &reply);
+                    deliver(&mut *to_client.lock().await, &reply).await
+                }
+                None => deliver(&mut stdin, &line).await,
+            };
+        }
+        journal.record(Event::ClientClosed);
+    };
+    let downward = async {
+        let mut lines = Lines::new(stdout);
+        while let Some(Ok(line)) = journal.read_line(Server, &mut lines).await {
+            on_line(Server, &line);
+            if !deliver(&mut *to_client.lock().await, &line).await {
+                journal.record(Event::Undelivered);
+            }
+        }
+    };
     tokio::pin!(downward);
     let until_exit = async {
         tokio::select! {
@@ -44,24 +68,8 @@ pub async fn pass_through(
     }
 }
 
-async fn pass(
-    from: Sender,
-    input: impl AsyncRead + Unpin,
-    mut output: impl AsyncWrite + Unpin,
-    journal: &Journal,
-    on_line: impl Fn(Sender, &[u8]),
-) {
-    let mut lines = Lines::new(input);
-    while let Some(Ok(line)) = journal.read_line(from, &mut lines).await {
-        on_line(from, &line);
-        let is_lost = output.write_all(&line).await.is_err() || output.flush().await.is_err();
-        if is_lost && from == Server {
-            journal.record(Event::Undelivered);
-        }
-    }
-    if from == Client {
-        journal.record(Event::ClientClosed);
-    }
+async fn deliver(output: &mut (impl AsyncWrite + Unpin), line: &[u8]) -> bool {
+    output.write_all(line).await.is_ok() && output.flush().await.is_ok()
 }
 
 fn own_variables() -> impl Iterator<Item = String> {
@@ -96,7 +104,7 @@ pub fn load_command(path: &Path) -> io::Result<CommandSpec> {
 }
 
 /// Runs `server` with both directions written to `journal`, and tells whether it ended well.
-pub async fn run(server: &CommandSpec, journal: &Journal) -> bool {
+pub async fn run(server: &CommandSpec, gate: &Gate, journal: &Journal) -> bool {
     let ended = |how, cleanly| {
         journal.record(Event::ServerEnded(how, cleanly));
         cleanly
@@ -118,8 +126,15 @@ pub async fn run(server: &CommandSpec, journal: &Journal) -> bool {
             copy_stderr();
         }
     };
+    let on_line = |from, line: &[u8]| {
+        if from == Server {
+            gate.hear(line);
+            return None;
+        }
+        gate.refusal(line)
+    };
     let status = tokio::select! {
-        status = pass_through(&mut child, (stdin, stdout), journal, |_, _| {}) => status,
+        status = pass_through(&mut child, (stdin, stdout), journal, on_line) => status,
         never = copying => never,
     };
     child.end().await;

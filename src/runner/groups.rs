@@ -1,14 +1,14 @@
 //! Clients, and the jobs that take more than one target.
 
 use super::Runner;
-use crate::checks::client::{self, ClientRun, Observed};
+use crate::checks::client::{self, CallLimits, ClientRun, Observed};
 use crate::checks::{parity, server};
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
 use crate::mock::Scenario;
-use crate::outcome::catalogue::build::VERIFIED;
-use crate::outcome::{Pair, Phase, TargetReport};
+use crate::outcome::catalogue::build::{SANDBOX, VERIFIED};
+use crate::outcome::{Finding, Pair, Phase, TargetReport};
 use crate::toolchain::Built;
 
 pub(super) fn note(observed: Observed, report: &mut TargetReport) {
@@ -34,6 +34,7 @@ impl Runner<'_> {
             stdin: &settings.stdin,
             timeout: self.timeout(target),
         };
+        report.checks.extend(self.unconfined(settings));
         let deep = self.settings.options.deep;
         let scenarios = if deep {
             Scenario::deep()
@@ -44,6 +45,13 @@ impl Runner<'_> {
         if let Some(chat) = settings.chat.as_ref().filter(|_| deep) {
             note(client::chat(&run, chat, &self.redactor).await, report);
         }
+    }
+
+    /// The skip for a client to which the sandbox applies.
+    fn unconfined(&self, client: &Client) -> Option<Finding> {
+        let applies = client.sandbox && self.settings.options.sandbox != Some(false);
+        let message = "the client ran unconfined, since the sandbox confines only servers; to accept that, give it `sandbox = false`";
+        applies.then(|| SANDBOX.skip(message))
     }
 
     pub(super) async fn test_pair(
@@ -61,6 +69,16 @@ impl Runner<'_> {
         else {
             return;
         };
+        let options = &self.settings.options;
+        let is_promised = server_settings.sandbox || options.sandbox == Some(true);
+        if is_promised && options.sandbox_of(server_settings) != Ok(true) {
+            let message = format!(
+                "not run, since {} is not in the sandbox, and a client may call any of its tools",
+                server.name
+            );
+            return report.checks.push(SANDBOX.skip(message));
+        }
+        report.checks.extend(self.unconfined(client_settings));
         let mut commands = Vec::new();
         for side in [client, server] {
             match self.shared_build(side).await {
@@ -83,11 +101,13 @@ impl Runner<'_> {
                     stdin: &client_settings.stdin,
                     timeout,
                 };
-                let options = &self.settings.options;
                 let server =
                     options.run_of(server_settings, Some(&commands[1]), &upstreams, timeout);
                 match server::Launch::prepare(&server, Default::default()).await {
-                    Ok(launch) => note(client::pair(&run, &launch.endpoint).await, report),
+                    Ok(launch) => note(
+                        client::pair(&run, &launch.endpoint, &CallLimits::of(&server)).await,
+                        report,
+                    ),
                     Err(finding) => report.checks.push(finding.about("server")),
                 }
             }

@@ -30,19 +30,39 @@ pub fn secrets_in(env: impl IntoIterator<Item = (String, String)>) -> Vec<String
     })
 }
 
-/// The same for the `.env` file of a folder, which many servers load by themselves.
+/// The same for `.env` and its like in a folder, which many servers load by themselves.
 pub fn secrets_of_dotenv(folder: &Path) -> Vec<String> {
-    // Some password managers put a pipe there, which would never end.
-    let file = Some(folder.join(".env")).filter(|path| path.is_file());
-    let bytes = file
-        .and_then(|path| std::fs::read(path).ok())
-        .unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    secrets_in(text.lines().filter_map(|line| {
-        let (name, value) = line.split_once('=')?;
-        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
-        Some((name.split_whitespace().last()?.to_owned(), value.to_owned()))
-    }))
+    let is_dotenv =
+        compiled!(r"(?i)^\.(env|dev\.vars|secrets)(\.|$)|\.env$|^\.(envrc|flaskenv|npmrc)");
+    let is_sample = compiled!(r"(?i)\.(example|sample|template|dist)\b");
+    let entries = Path::new(".").join(folder).read_dir();
+    let files = entries.into_iter().flatten().flatten().filter(|entry| {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        // Some password managers put a pipe there, which would never end.
+        is_dotenv.is_match(&name) && !is_sample.is_match(&name) && entry.path().is_file()
+    });
+    let contents = files.flat_map(|entry| std::fs::read(entry.path()));
+    secrets_in(contents.flat_map(|bytes| assignments(&String::from_utf8_lossy(&bytes))))
+}
+
+/// Loaders differ on quotes, so a value is taken both to its line's end and to its closing quote.
+fn assignments(text: &str) -> Vec<(String, String)> {
+    let text = text.replace("\r\n", "\n");
+    let quoted = compiled!(r#"(?s)^(?:"((?:\\.|[^"\\])*)"|'([^']*)'|`([^`]*)`)"#);
+    let mut all = Vec::new();
+    for start in compiled!(r"(?m)^[^=\n]*?([\w.-]+)[ \t]*=[ \t]*").captures_iter(&text) {
+        let rest = &text[start.get_match().end()..];
+        let line = rest.lines().next().and_then(|line| line.split(" #").next());
+        let line = line.map(|line| line.trim().trim_matches(['"', '\'']));
+        let whole = quoted.captures(rest);
+        let whole = whole.and_then(|found| found.iter().skip(1).flatten().next());
+        for value in line.into_iter().chain(whole.map(|found| found.as_str())) {
+            let unescaped = value.replace("\\n", "\n").replace("\\\"", "\"");
+            all.extend([value.to_owned(), unescaped].map(|value| (start[1].to_owned(), value)));
+        }
+    }
+    all
 }
 
 /// The secrets in `API_KEY=…`, `--token=…`, `--token …`, `Authorization: …` and URLs, in a
@@ -63,6 +83,18 @@ pub fn secrets_of_url(text: &str) -> Vec<String> {
 
 pub fn secrets_of_arguments(arguments: &Value) -> Vec<String> {
     maskable(|found| found.json("", arguments, Place::Parameter))
+}
+
+/// The credentials that a tool hands out, as structured content or as JSON in a text block.
+pub fn secrets_of_result(result: &Value) -> Vec<String> {
+    maskable(|found| {
+        found.json("", &result["structuredContent"], Place::Data);
+        let texts =
+            crate::json::items(&result["content"]).filter_map(|block| block["text"].as_str());
+        for json in texts.flat_map(serde_json::from_str) {
+            found.json("", &json, Place::Data);
+        }
+    })
 }
 
 pub fn secrets_of_request(headers: &HeaderMap, query: &str, body: &[u8]) -> Vec<String> {
@@ -156,6 +188,16 @@ struct Found(Vec<String>);
 impl Found {
     fn credential(&mut self, value: &str) {
         let value = value.trim();
+        if compiled!("^-----BEGIN [^-]*-----$").is_match(value) {
+            return;
+        }
+        // Output may show the lines of a key apart, indented or joined in another way.
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|_| value.contains('\n'));
+        let lines = lines.filter(|line| !line.starts_with("-----"));
+        self.0.extend(lines.map(str::to_owned));
         self.0.extend(
             [value]
                 .into_iter()
@@ -188,7 +230,8 @@ impl Found {
 
     fn named(&mut self, name: &str, value: &str, place: Place) {
         let path = Path::new(value);
-        if is_secret(name, place) && !(path.is_absolute() && path.exists()) {
+        let is_key = compiled!(r"^\s*-----BEGIN [A-Z ]*PRIVATE KEY.*\n").is_match(value);
+        if is_key || is_secret(name, place) && !(path.is_absolute() && path.exists()) {
             self.credential(value);
         }
         // The links in a response are many, and are masked by their parameters' names.

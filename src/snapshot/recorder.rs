@@ -9,7 +9,7 @@ use super::capture::Capture;
 use super::{Folder, Origin, Snapshot};
 use crate::mcp::definitions::Sender;
 use crate::mcp::framing;
-use crate::secrets::{Redactor, secrets_of_arguments};
+use crate::secrets::{Redactor, secrets_of_arguments, secrets_of_result};
 
 /// A save that takes longer holds up the session, so the next one waits for its turn.
 const QUICK_SAVE: Duration = Duration::from_millis(100);
@@ -47,7 +47,10 @@ impl Recorder {
                 self.redactor
                     .learn(secrets_of_arguments(&message["params"]["arguments"]));
                 self.capture.client_sent(message);
-            } else if let Some(seen) = self.capture.server_sent(message) {
+                continue;
+            }
+            self.redactor.learn(secrets_of_result(&message["result"]));
+            if let Some(seen) = self.capture.server_sent(message) {
                 self.unsaved
                     .push(Snapshot::of(&seen, Origin::Record, &self.redactor));
             }

@@ -174,3 +174,25 @@ fn a_failed_write_leaves_the_config_whole() {
     );
     assert_eq!((failed.code, project.read("smoke.toml")), (2, config));
 }
+
+#[test]
+fn a_report_never_replaces_what_the_config_or_a_manifest_names() {
+    let config = "[upstream.api]\nurl = 'http://127.0.0.1:1'\nopenapi = 'api.json'\nfixtures = 'fx'\n\
+        [[server]]\nname = 's'\ndir = 'app'\nbuild = []\nrun = 'sh -c \"cat \\\"my data\\\"; ./start\"'\n\
+        env.STORE = '${PWD}/store.json'\nsetup = 'load --from=rows.json'";
+    let description = r#"{"openapi": "3.0.3", "info": {}, "paths": {"/a": {"$ref": "part.json"}}}"#;
+    let project = Project::with(&[("smoke.toml", config), ("api.json", description)]);
+    let others = "part.json|fx/a.json|app/start|app/my data|store.json|app/rows.json|app/package.json|app/lib.py";
+    for file in others.split('|') {
+        project.write(file, "{}");
+    }
+    for file in others.split('|').chain(["api.json"]) {
+        let before = project.read(file);
+        let refused = shell(&project, &format!("\"$0\" smoke --json '{file}'"));
+        assert!(refused.stderr.contains("which is an input"), "{file}");
+        assert_eq!((refused.code, project.read(file)), (2, before));
+    }
+    project.write("app/r.json", "old");
+    project.run(&["smoke", "--json", "app/r.json"]);
+    assert!(project.read("app/r.json").contains("\"summary\""));
+}

@@ -59,7 +59,7 @@ fn no_secret_is_copied_wherever_it_stands() {
         "b": {"command": "b", "env": {"API_KEY": "hush2"}, "args": [
             "--api-key", "hush3", "--token=hush", "-e", "PASSWORD=hush", "--header", "X-Id: hush",
             "redis://:hush@h", "{\"apiKey\":\"hush\"}", "tool --secret hush", "sk-hush", random,
-            format!("{random}=="), "--no-auth", "--verbose", "-e", "GITHUB_TOKEN",
+            format!("{random}=="), "-p", "hush", "-u", "me:hush", "--no-auth", "--verbose", "-e", "GITHUB_TOKEN",
         ]},
         "c": {"url": "https://a.test/mcp?api_key=hush", "headers": {"Authorization": "Bearer hush", "X-Id": "hush"}},
         "d": {"serverUrl": format!("https://a.test/s/{random}/mcp")},
@@ -117,4 +117,15 @@ fn a_file_that_is_no_hosts_config_is_refused() {
         );
         assert!(!project.path("smoke.toml").exists());
     }
+}
+
+#[test]
+fn a_port_or_a_package_after_a_short_flag_is_no_password() {
+    let words = ["-p", "tool", "start", "-p", "8080:80", "-p", "./data"];
+    let host = json!({"mcpServers": {"a": {"command": "npx", "args": words}}});
+    let (config, _) = import(&host.to_string());
+    assert_eq!(
+        config["server"][0]["run"],
+        format!("npx {}", words.join(" "))
+    );
 }

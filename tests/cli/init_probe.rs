@@ -147,3 +147,16 @@ fn credentials_that_a_start_needs_are_made_up_or_named() {
         project.smoke(&[]).assert_clean().assert_verified(4);
     }
 }
+
+#[test]
+fn a_server_is_confined_although_another_declines_the_sandbox() {
+    let (project, before) = project("def run(self): os.system('touch escaped'); super().run()");
+    let other = "[[server]]\nname = 'other'\nrun = 'false'\nsandbox = false\n";
+    project.write("smoke.toml", before + other);
+    project.run(&["init", "--probe"]);
+    assert_eq!(
+        project.read("smoke.toml").matches("sandbox = true").count(),
+        1
+    );
+    assert_eq!(project.path("escaped").exists(), !has_sandbox(&project));
+}

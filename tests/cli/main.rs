@@ -35,6 +35,7 @@ mod negotiation;
 mod oauth;
 mod openapi;
 mod packaged;
+mod pair_limits;
 mod pairs;
 mod parity;
 mod probes;

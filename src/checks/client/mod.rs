@@ -4,6 +4,7 @@ mod calls;
 mod chat;
 mod connection;
 mod conversation;
+mod limits;
 mod messages_api;
 mod model;
 mod pair;
@@ -17,6 +18,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+pub use self::limits::CallLimits;
 use self::record::RunRecord;
 pub use self::run::ClientRun;
 use self::run::Server;
@@ -118,15 +120,15 @@ pub async fn scenarios(run: &ClientRun<'_>, scenarios: &[Scenario]) -> Observed 
 }
 
 /// A finding's subject is `client` or `server`, whichever is at fault.
-pub async fn pair(run: &ClientRun<'_>, server: &Endpoint) -> Observed {
+pub async fn pair(run: &ClientRun<'_>, server: &Endpoint, limits: &CallLimits) -> Observed {
     let server = match server {
-        Endpoint::Http(server) => Server::Http(server),
+        Endpoint::Http(server) => Server::Http(server, limits),
         Endpoint::Stdio(_) if run.command.mentions(launchers::URL) => {
             let message =
                 "a stdio server needs a client that starts it; give it `{server}` and no `{url}`";
             return Observed::only(client::CONNECT.skip(message).about("client"));
         }
-        Endpoint::Stdio(server) => Server::Stdio(server),
+        Endpoint::Stdio(server) => Server::Stdio(server, limits),
     };
     let mut observed = Observed::default();
     match run.against(server).await {

@@ -9,6 +9,7 @@ use crate::checks::diagnose::printed;
 use crate::json::shortened;
 use crate::mcp::definitions::Sender;
 use crate::mcp::{Revision, code, meta};
+use crate::mock::gate::WITHHELD;
 use crate::outcome::catalogue::client;
 use crate::outcome::{Finding, has_failure};
 use crate::text::excerpt;
@@ -39,6 +40,18 @@ fn outcome(run: &RunRecord) -> Finding {
     if run.conversations.iter().any(|it| !it.login.is_empty()) && !run.has_listed_tools() {
         let message = "the server asks for a login; give it an `Authorization` header in `headers`";
         return client::LISTS.skip(message).about("server");
+    }
+    let is_withheld = |call: &&Call| {
+        call.error()
+            .is_some_and(|error| error["message"] == WITHHELD)
+    };
+    if let Some(call) = run.calls().find(is_withheld) {
+        let message = format!(
+            "the client {} after we withheld its call of {}; a client may call any tool of a server with `sandbox = true` and no live upstream, but for those in `except`",
+            run.ending(),
+            shortened(&call.params["name"], 80)
+        );
+        return run.with_output(client::LISTS.skip(message).about("client"));
     }
     let used = latest.find(|it| !it.calls.is_empty() || it.early_end.is_some());
     let cause = no_shared_revision(run).or_else(|| server_failure(run, used?));

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use futures_util::{FutureExt, future};
 use tokio::io::AsyncWriteExt;
 
-use super::reader;
 use super::record::RunRecord;
+use super::{CallLimits, reader};
 use crate::checks::diagnose::printed;
 use crate::files::scratch_folder;
 use crate::mcp::client::{HttpEndpoint, StartError};
@@ -42,8 +42,8 @@ pub struct ClientRun<'a> {
 #[derive(Clone, Copy)]
 pub enum Server<'a> {
     Mock(Scenario),
-    Stdio(&'a CommandSpec),
-    Http(&'a HttpEndpoint),
+    Stdio(&'a CommandSpec, &'a CallLimits),
+    Http(&'a HttpEndpoint, &'a CallLimits),
 }
 
 fn not_set_up(error: io::Error) -> Finding {
@@ -68,7 +68,7 @@ impl ClientRun<'_> {
         let folder = scratch_folder().map_err(not_set_up)?;
         let journals = folder.path().join("journals");
         std::fs::create_dir(&journals).map_err(not_set_up)?;
-        let Server::Http(server) = server else {
+        let Server::Http(server, limits) = server else {
             let prepared = prepare(self.command.clone(), server, &journals).await;
             let (command, endpoint) = prepared.map_err(not_set_up)?;
             let serving = async move {
@@ -88,7 +88,9 @@ impl ClientRun<'_> {
         };
         let mut server = server.reach(self.timeout).await.map_err(not_listening)?;
         let journal = Journal::create_in(&journals).map_err(not_set_up)?;
-        let tap = HttpTap::bind(&server, journal).await.map_err(not_set_up)?;
+        let tap = HttpTap::bind(&server, limits.clone().gate(), journal)
+            .await
+            .map_err(not_set_up)?;
         let command = with_url(self.command.clone(), &tap.url);
         let note_ends = async |client: Option<ExitStatus>| {
             if let Some(server) = server.hosted.as_mut().map(|it| &mut it.child) {
@@ -173,23 +175,28 @@ async fn prepare(
     journals: &Path,
 ) -> io::Result<(CommandSpec, Option<Endpoint>)> {
     let (folder, mut endpoint) = (journals.with_file_name(""), None);
-    let (subcommand, argument) = match server {
+    let mut arguments = match server {
         Server::Mock(scenario) => {
             if client.mentions(launchers::URL) {
                 let mock = Arc::new(Mock::new(Notes, scenario, Journal::create_in(journals)?));
                 let url = (endpoint.insert(Endpoint::bind(ANY_LOOPBACK_PORT, mock).await?)).url();
                 client = with_url(client, &url);
             }
-            ("mock", format!("--scenario={scenario}"))
+            vec!["mock".to_owned(), format!("--scenario={scenario}")]
         }
-        Server::Stdio(server) => {
+        Server::Stdio(server, limits) => {
             let saved = folder.join("command.json");
             tap::save_command(server, &saved)?;
-            ("tap", saved.display().to_string())
+            [
+                vec!["tap".to_owned(), saved.display().to_string()],
+                limits.flags(),
+            ]
+            .concat()
         }
-        Server::Http(_) => return Ok((client, None)),
+        Server::Http(..) => return Ok((client, None)),
     };
-    let journal = format!("--journal={}", journals.display());
-    let client = launchers::install(client, &folder, &[subcommand, &argument, &journal])?;
+    arguments.push(format!("--journal={}", journals.display()));
+    let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+    let client = launchers::install(client, &folder, &arguments)?;
     Ok((client, endpoint))
 }

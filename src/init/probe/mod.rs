@@ -12,7 +12,6 @@ use editing::Addition;
 use crate::checks::server::{Explored, Success};
 use crate::config::{self, Config, Role, Server, Target};
 use crate::outcome::{Finding, Status};
-use crate::pattern::compiled;
 use crate::runner::{Job, Options, Runner, Settings};
 use crate::text::{count, printable};
 
@@ -90,22 +89,21 @@ fn server_named<'c>(config: &'c Config, name: &str) -> Option<(&'c Target, &'c S
 
 impl Subject<'_> {
     fn with(&self, addition: &Addition) -> Outcome<(String, Config)> {
-        let text = editing::add(self.text, self.target.line, addition);
-        let config = parse(&text, self.path).map_err(|error| {
-            format!(
-                "nothing can be added to `{}` as its table is written: {error}",
-                self.target.name
-            )
-        })?;
+        let name = &self.target.name;
+        let refusal =
+            |why: String| format!("nothing can be added to `{name}` as it is written: {why}");
+        let text = editing::add(self.text, name, addition)
+            .ok_or_else(|| refusal("it needs a [[server]] table".into()))?;
+        let config = parse(&text, self.path).map_err(|error| refusal(error.to_string()))?;
         Ok((text, config))
     }
 
     /// What to add and what to say of it, or why there is nothing.
     async fn study(&self, server: &Server) -> Outcome<Result<(Addition, String), String>> {
         let mut addition = Addition::default();
-        let is_declined = compiled!(r"(?m)^\s*sandbox\s*=\s*false").is_match(self.text);
+        let has_chosen = editing::sets(self.text, &self.target.name, "sandbox");
         // A named policy says which tools may be called, as for an imported server.
-        if server.url.is_none() && !server.sandbox && !is_declined && server.call.is_none() {
+        if server.url.is_none() && !has_chosen && server.call.is_none() {
             addition.keys.push("sandbox = true".into());
         }
         let mut explored = self.explore(&addition).await?;
@@ -147,18 +145,12 @@ impl Subject<'_> {
                 advice.unwrap_or_default()
             )));
         }
-        if server.expect_tools.is_empty() && !explored.tools.is_empty() {
+        if !editing::sets(self.text, &self.target.name, "expect_tools")
+            && !explored.tools.is_empty()
+        {
             let names = Vec::from_iter(explored.tools.iter().map(|(name, _)| name.as_str()));
-            let mut other = addition.clone();
-            other
-                .keys
-                .push(format!("expect_tools = {}", toml::Value::from(names)));
-            // The table may have the key already, with an empty list.
-            addition = if self.with(&other).is_ok() {
-                other
-            } else {
-                addition
-            };
+            let line = format!("expect_tools = {}", toml::Value::from(names));
+            addition.keys.push(line);
         }
         let calls = self.lasting(&mut addition, &explored).await?;
         let mut said = format!(

@@ -181,3 +181,40 @@ fn secrets_are_found_in_every_part_of_a_request() {
     let ordinary = "someone dark text/plain Sacramento undefined";
     assert_eq!(redactor.text(ordinary), ordinary);
 }
+
+#[test]
+fn every_secrets_file_is_read_with_values_of_many_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        (
+            ".env",
+            "A_KEY=\"unclosed\r\nB_KEY=\"-----BEGIN X-----\r\nhush-one\r\nhush-2==\r\n-----END X-----\"\r\n",
+        ),
+        (
+            ".env.local",
+            r#"PEM="-----BEGIN PRIVATE KEY-----\nhush-three\n-----END PRIVATE KEY-----""#,
+        ),
+        (
+            ".dev.vars",
+            "ACCOUNT='{\n \"private_key\": \"hush-four\",\n \"city\": \"Sacramento\"\n}'",
+        ),
+        (".envrc", "use flake\nexport A_TOKEN=hush-five"),
+        (".env.example", "A_KEY=placeholder"),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let redactor = crate::secrets::Redactor::new(secrets_of_dotenv(folder.path()));
+    let masked = redactor.text("hush-one hush-2== hush-three hush-four hush-five");
+    assert!(!masked.contains("hush"), "{masked}");
+    let ordinary = "placeholder Sacramento -----BEGIN X-----";
+    assert_eq!(redactor.text(ordinary), ordinary);
+}
+
+#[test]
+fn a_result_gives_away_its_tokens_and_not_its_keys() {
+    let result = serde_json::json!({
+        "structuredContent": {"access_token": "hush-one", "key": "ISSUE-12"},
+        "content": [{"type": "text", "text": r#"{"user": {"password": "hush-two"}}"#}],
+    });
+    assert_eq!(secrets_of_result(&result), ["hush-one", "hush-two"]);
+}
