@@ -2,7 +2,9 @@
 // Runs the binary of this platform's package, and ends as it ends.
 
 const { spawn } = require("node:child_process");
+const { existsSync, fstatSync } = require("node:fs");
 const { constants } = require("node:os");
+const { isatty } = require("node:tty");
 const { optionalDependencies } = require("./package.json");
 
 // Those on which the binary ends its own children before it exits.
@@ -34,6 +36,22 @@ function findBinary() {
   }
 }
 
+// Node forgets at its start that `nohup` had HUP ignored. What shows is that no stream is a
+// terminal, and that no program is feeding us.
+function isDetached() {
+  const input = fstatSync(0);
+  return ![0, 1, 2].some(isatty) && !input.isFIFO() && !input.isSocket();
+}
+
+// Node passes on only the descriptors that it is told to, so add those that the words name.
+function streams(words) {
+  const stdio = [0, 1, 2];
+  for (const [, number] of words.join(" ").matchAll(/\/(?:dev|proc\/self)\/fd\/(\d+)/g)) {
+    if (existsSync(`/dev/fd/${number}`)) stdio[Number(number)] = Number(number);
+  }
+  return Array.from(stdio, (descriptor) => descriptor ?? "ignore");
+}
+
 const binary = findBinary();
 // Left by `npx --package` or `--call`. A server's own npx would run ours in place of its package.
 delete process.env.npm_config_package;
@@ -42,7 +60,10 @@ delete process.env.npm_config_call;
 for (const signal of SIGNALS) process.on(signal, () => child.kill(signal));
 // The binary names `argv0` in its commands to rerun a target.
 const [, argv0, ...words] = process.argv;
-const child = spawn(binary, words, { argv0, stdio: "inherit" });
+const stdio = streams(words);
+const child = isDetached()
+  ? spawn("/bin/sh", ["-c", 'trap "" HUP; exec "$0" "$@"', binary, ...words], { stdio })
+  : spawn(binary, words, { argv0, stdio });
 child.on("error", (error) => fail(`cannot start ${binary}: ${error.code}`));
 child.on("exit", (code, signal) => {
   // A shell's number for the signal, in case it is one that Node ignores.

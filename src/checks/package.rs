@@ -6,12 +6,12 @@ use std::path::Path;
 use regex::Regex;
 
 use crate::json::items;
-use crate::lang::kit::packaged::{Shipped, listing};
+use crate::lang::kit::packaged::{Nameless, Shipped, listing};
 use crate::lang::kit::{Scan, Source, file_name, manifest, normalized};
 use crate::mcp::meta;
 use crate::mcp::observation::Observation;
 use crate::outcome::Finding;
-use crate::outcome::catalogue::package::{CHECKOUT, INSTALL, SECRETS, SIBLINGS, VERSION};
+use crate::outcome::catalogue::package::{CHECKOUT, COMMAND, INSTALL, SECRETS, SIBLINGS, VERSION};
 use crate::pattern::compiled;
 
 const FILES_NAMED: usize = 5;
@@ -29,6 +29,11 @@ pub fn contents(shipped: &Shipped) -> Vec<Finding> {
     findings.extend(shipped.private_siblings.iter().map(|name| {
         SIBLINGS.warn(format!(
             "the package needs `{name}`, which is marked as private, so users cannot install it"
+        ))
+    }));
+    findings.extend(shipped.nameless.iter().map(|Nameless { tried, needed }| {
+        COMMAND.warn(format!(
+            "`{tried}` finds no command of the package's name; users need `{needed}`"
         ))
     }));
     let doubts = shipped.doubts.iter().chain(&shipped.withheld);

@@ -11,6 +11,7 @@ use super::launch;
 use super::mentions::Mentions;
 use super::plan::{Recipe, started_files};
 use super::record::{Observed, Record};
+use super::scratch::{is_shared_folder, repository};
 use super::turns::Places;
 use crate::config::Target;
 use crate::lang::Lang;
@@ -115,10 +116,13 @@ impl Build {
         }
     }
 
-    /// All that a copy of the project needs, as far as is known without building it.
+    /// What a copy of the project holds. A script may read from anywhere in the repository.
     pub fn sources(&self, layout: &Layout) -> Vec<Source> {
         let mut sources = Record::read(&self.folder).made.sources(layout);
-        sources.extend(Mentions::of(self.commands(), &self.shared.root).sources);
+        sources.extend(layout.homes.iter().cloned().map(Source::Tree));
+        let top = repository(&self.recipe.dir).or(Some(&self.shared.root));
+        let top = top.filter(|top| !is_shared_folder(top));
+        sources.extend(top.map(|top| Source::Repository(top.to_owned())));
         sources
     }
 

@@ -32,6 +32,7 @@ pub struct Built {
     /// Present if its package was asked for.
     pub shipping: Option<Arc<super::Shipping>>,
     pub(super) _scratch: Option<Arc<tempfile::TempDir>>,
+    pub(super) _install: Option<Arc<super::installs::Install>>,
 }
 
 /// Serves one run: what it has looked up or built, it does not look at again.
@@ -209,8 +210,7 @@ impl Builder {
             command: Some(command),
             cached: builds.then_some(!is_new),
             sdk: sdk.map(|(name, version)| format!("{name} {version}")),
-            shipping: None,
-            _scratch: None,
+            ..Built::default()
         })
     }
 }

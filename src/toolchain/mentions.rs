@@ -10,8 +10,6 @@ use crate::lang::kit::sources::{HASHED_SIZE_LIMIT, is_code, is_script};
 use crate::lang::kit::{Scan, Source, extension, file_name, folder, normalized};
 use crate::pattern::compiled;
 
-/// A shell sets these by itself.
-const UNSTEADY: [&str; 3] = ["PWD", "OLDPWD", "SHLVL"];
 /// What `make` and `just` read without being told to.
 const RULE_FILES: [&str; 4] = ["Makefile", "makefile", "GNUmakefile", "justfile"];
 const SCRIPT_KINDS: [&str; 10] = [
@@ -89,8 +87,7 @@ impl Mentions {
     fn note_variables(&mut self, text: &str) {
         let name = compiled!(r"(?-u)(?:\$[{(]?|\benv\.)([A-Za-z]\w*)|\b([A-Z][A-Z0-9_]+)\b");
         let names = name.captures_iter(text).map(|it| it.extract::<1>().1[0]);
-        let steady = names.filter(|name| !UNSTEADY.contains(name));
-        self.variables.extend(steady.map(str::to_owned));
+        self.variables.extend(names.map(str::to_owned));
     }
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod builder;
 mod checkup;
 mod inputs;
+mod installs;
 mod launch;
 mod mentions;
 mod packaged;

@@ -1,30 +1,28 @@
 //! A target as its users get it: packed in a scratch copy, installed in the user's cache, and
 //! started from an empty folder.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use super::builder::{Builder, Built};
-use super::scratch::Scratch;
+use super::installs::{self, Install};
+use super::scratch::{Scratch, link, repository};
 use crate::config::{Role, Target};
 use crate::files::{self, scratch_folder};
 use crate::lang::Lang;
 use crate::lang::kit::packaged::{Packed, Shipped, Start};
 use crate::lang::kit::sources::stamp;
 use crate::lang::kit::{
-    self, Attic, BuildError, Deps, Job, Layout, Memo, Scan, Source, children, command, compile,
-    digest, file_name, first_on_path, manifest, normalized, state, word,
+    self, Attic, BuildError, Deps, Job, Memo, Scan, command, compile, digest, file_name,
+    first_on_path, manifest, normalized, state, tools, word,
 };
-use crate::pattern::compiled;
 use crate::process::{CommandSpec, blocking};
+use crate::text::shell_line;
 
 const RECORD: &str = "record.json";
-/// Holds the project's folder, so that installs do not outlive their projects.
-const ORIGIN: &str = "origin";
 
 /// What came of asking for a target's package.
 #[derive(Debug)]
@@ -90,8 +88,11 @@ impl Builder {
         else {
             return Ok(Err("it is not built from a manifest".into()));
         };
-        let (record, is_new) = self.record(&build, lang, target, deps).await?;
-        let shipped = match record.packed {
+        let install = Arc::new(Install::of(&build.recipe).await?);
+        let (record, is_new) = self
+            .record(&build, &install.home, lang, target, deps)
+            .await?;
+        let mut shipped = match record.packed {
             Ok(shipped) => shipped,
             Err(why) => return Ok(Err(why)),
         };
@@ -109,6 +110,11 @@ impl Builder {
         let Some(start) = lang.installed(&run, &build.recipe.dir, &shipped)? else {
             return Ok(Err("`run` starts nothing that the package installs".into()));
         };
+        if let Some(nameless) = &mut shipped.nameless {
+            let mut words = start.program.clone();
+            words[0] = file_name(Path::new(&words[0])).to_owned();
+            nameless.needed += &format!(" {}", shell_line(&words));
+        }
         let folder = scratch_folder().map_err(BuildError::io(&std::env::temp_dir()))?;
         let identity = (
             &record.inputs,
@@ -128,6 +134,7 @@ impl Builder {
                 .map(|(name, version)| format!("{name} {version}")),
             shipping: Some(Arc::new(Shipping::Installed(Box::new(shipped)))),
             _scratch: Some(Arc::new(folder)),
+            _install: Some(install),
         }))
     }
 
@@ -135,23 +142,22 @@ impl Builder {
     async fn record(
         &self,
         build: &Arc<Build>,
+        home: &Path,
         lang: Lang,
         target: &Target,
         deps: &Deps,
     ) -> Result<(Record, bool), BuildError> {
-        // Not below the project, where Node.js would find the development dependencies.
-        let installs = state::cache_folder().join("packaged");
-        let home = installs.join(file_name(&build.recipe.folder(&installs)));
         let _turn = state::lock(&home.join("lock")).await?;
-        // A package may hold the project's secrets, and the project may be private.
-        let _ = std::fs::set_permissions(&home, PermissionsExt::from_mode(0o700));
-        state::write(&home.join(ORIGIN), word(&build.recipe.dir))?;
         let survey = build.survey().await;
-        let sources = self.sources(build, &survey.layout);
+        let sources = build.sources(&survey.layout);
         let mut scan = blocking(move || Scan::of(&sources)).await;
         scan.files.retain(|_, file| !file.is_ours());
         let files = scan.digest();
-        let inputs = digest(format!("{} {files}", survey.toolchain));
+        // A packer may read any variable, and may take the version from git.
+        let describe = ["git", "describe", "--tags", "--always"];
+        let commit = compile(command(describe, &build.recipe.dir)).await.ok();
+        let (toolchain, variables) = (&survey.toolchain, tools::variables(["*"]));
+        let inputs = digest(format!("{toolchain} {files} {variables} {commit:?}"));
         let step = format!("pack {}", home.display());
         let is_new = self.shared.done.known(&step).is_some();
         let may_reuse = is_new || self.shared.use_cache && *deps == Deps::Locked;
@@ -165,7 +171,7 @@ impl Builder {
         let _ = std::fs::remove_file(&file);
         let emptied = folder.clone();
         blocking(move || {
-            remove_orphans(&installs);
+            installs::prune();
             let _ = std::fs::remove_dir_all(&emptied);
             std::fs::create_dir_all(&emptied).map_err(BuildError::io(&emptied))
         })
@@ -197,7 +203,7 @@ impl Builder {
         );
         let survey = copy.survey().await;
         let _turns = copy.prepare(&survey.layout).await?;
-        let sources = copy.sources(&survey.layout);
+        let sources = Vec::from_iter(survey.layout.sources.iter().cloned());
         let sources = blocking(move || Scan::of(&sources)).await;
         let (attic, done) = (
             Attic::new(scratch.folder.path().join("old")),
@@ -226,66 +232,16 @@ impl Builder {
         })
     }
 
-    /// Those of a build, the rest of its workspace, and what packers read from the folders above.
-    fn sources(&self, build: &Build, layout: &Layout) -> Vec<Source> {
-        let dir = &build.recipe.dir;
-        let top = repository(dir).unwrap_or(&self.shared.root);
-        let above = dir.ancestors().take_while(|it| it.starts_with(top));
-        let is_read = compiled!(
-            r"(?i)^(readme|licen[cs]e|copying|notice|changelog|version|\.(git|npm)ignore)"
-        );
-        let papers = above
-            .flat_map(children)
-            .filter(|it| is_read.is_match(file_name(it)));
-        let mut sources = build.sources(layout);
-        sources.extend(layout.homes.iter().cloned().map(Source::Tree));
-        sources.extend(papers.map(Source::File));
-        sources
-    }
-
     async fn copy(&self, build: &Arc<Build>) -> Result<Scratch, BuildError> {
         let layout = build.survey().await.layout.clone();
-        let sources = self.sources(build, &layout);
-        let scratch = blocking(move || {
-            let scratch = Scratch::copy(&layout, sources.clone())?;
-            complete(&scratch, &Scan::of(&sources), &layout);
-            Ok::<_, BuildError>(scratch)
-        })
-        .await?;
+        let sources = build.sources(&layout);
+        let scratch = blocking(move || Scratch::for_packing(&layout, sources)).await?;
         if let Some(root) = repository(&build.recipe.dir) {
             // Without git, the packers that would ask it do without too.
             let _ = share_history(root, &scratch).await;
         }
         Ok(scratch)
     }
-}
-
-fn repository(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|it| it.join(".git").exists())
-}
-
-/// Adds what matters to packers alone: large ignored files, and links as links.
-fn complete(scratch: &Scratch, scan: &Scan, layout: &Layout) {
-    let files = scan.files.values().map(|file| &file.path);
-    for file in files.clone() {
-        let is_built = layout.outputs.iter().any(|dir| file.starts_with(dir))
-            || kit::extension(file) == "tsbuildinfo";
-        if !is_built && !scratch.place(file).exists() {
-            let _ = std::fs::copy(file, scratch.place(file));
-        }
-    }
-    for path in files.chain(&scan.folders) {
-        let (copy, target) = (scratch.place(path), std::fs::read_link(path).ok());
-        let leads_inside = |it: &PathBuf| it.is_relative() && kit::folder(&copy).join(it).exists();
-        if let Some(target) = target.filter(leads_inside) {
-            let _ = std::fs::remove_file(&copy).or_else(|_| std::fs::remove_dir_all(&copy));
-            link(&target, &copy);
-        }
-    }
-}
-
-fn link(target: &Path, path: &Path) {
-    let _ = std::os::unix::fs::symlink(target, path);
 }
 
 /// Gives the copy a repository of its own, since packers take versions and file lists from git.
@@ -307,15 +263,6 @@ async fn share_history(root: &Path, scratch: &Scratch) -> Result<(), BuildError>
     let _ = std::fs::copy(root.join(index.trim()), clone.join(".git/index"));
     std::fs::rename(clone.join(".git"), scratch.place(root).join(".git"))
         .map_err(BuildError::io(root))
-}
-
-fn remove_orphans(installs: &Path) {
-    for home in children(installs) {
-        let origin = manifest::text(&home.join(ORIGIN));
-        if !origin.is_empty() && !Path::new(&origin).exists() {
-            let _ = std::fs::remove_dir_all(home);
-        }
-    }
 }
 
 /// The command for the empty `folder`, with the target's relative paths still meaning its files.

@@ -80,6 +80,41 @@ fn a_file_that_is_left_out_is_named_and_the_mended_package_is_cached() {
 }
 
 #[test]
+fn of_several_bins_npx_needs_one_with_the_package_s_name() {
+    let top = format!("{NODE}const metres = 1;");
+    let bins = |name: &str| json!({"bin": {"admin": "src/admin.js", name: "src/main.js"}});
+    let with =
+        |settings, name| packaged(npm(settings, &top, bins(name)).write("app/src/admin.js", NODE));
+    with("", "tides").assert_clean().assert_verified(1);
+    with("run = 'node src/main.js'", "serve")
+        .assert_only(&["warn package.command : `npx tides` .*`npx --package tides serve`"]);
+}
+
+#[test]
+fn a_link_is_not_packed_but_a_script_reads_the_repository_and_any_variable() {
+    let top = format!("{NODE}const metres = require('./tide.json');");
+    let project = npm("", &top, json!({}));
+    project
+        .write("shared/a.json", "1")
+        .write("shared/b.json", "");
+    let link = project.path("app/src/tide.json");
+    std::os::unix::fs::symlink(project.path("shared/a.json"), &link).unwrap();
+    packaged(&project)
+        .assert_finds("^fail package.checkout : the checkout works, .*src/tide.json is not in");
+    // The first command writes through the link.
+    let build = r#""scripts":{"build":"echo 2 >> src/tide.json; rm src/tide.json; cp ../sha*/$(printenv part).json src/tide.json"},"files""#;
+    edit_unseen(&project, "app/package.json", r#""files""#, build);
+    let with = |part| {
+        run(project
+            .command(&["smoke", "--json", "-", "--packaged"])
+            .env("part", part))
+    };
+    with("a").assert_clean().assert_verified(1);
+    with("b").assert_finds("^fail server.open");
+    assert_eq!(project.read("shared/a.json"), "1");
+}
+
+#[test]
 fn a_bin_without_an_interpreter_line_is_not_started() {
     packaged(&npm("", "const metres = 1;", json!({}))).assert_only(&[
         "fail package.install : src/main.js .*#!/usr/bin/env node",
@@ -136,8 +171,9 @@ fn siblings_are_packed_and_secrets_and_versions_are_warned_of() {
 #[test]
 fn a_python_sibling_is_packed_and_a_fault_of_both_forms_is_said_to_be_one() {
     let backend = "[build-system]\nrequires = ['setuptools']";
+    let private = format!("classifiers = ['Private :: Do Not Upload']\n{backend}");
     let rest = format!(
-        "scripts.app = 'app:main'\n{backend}\n[tool.uv.sources]\nsynthetic-table.path = '../table'"
+        "scripts.serve = 'app:main'\n{backend}\n[tool.uv.sources]\nsynthetic-table.path = '../table'"
     );
     let project = project(
         "run = 'uv run python app.py 7'",
@@ -152,13 +188,15 @@ fn a_python_sibling_is_packed_and_a_fault_of_both_forms_is_said_to_be_one() {
             ),
             (
                 "table/pyproject.toml",
-                &python_project("synthetic-table", "", backend),
+                &python_project("synthetic-table", "", &private),
             ),
             ("table/table.py", "V = 'one'"),
         ],
     );
     packaged(&project).assert_only(&[
         "fail server.open .*edition one 7",
+        "warn package.command : `uvx app` finds no .*`uvx --from app serve`",
+        "warn package.siblings : .*`synthetic-table`",
         "warn package.checkout : the checkout fails too",
     ]);
 }
@@ -191,6 +229,10 @@ fn a_crate_is_installed_with_its_packed_sibling() {
         crate_manifest("synthetic-table", "exclude = ['v.txt']"),
     );
     packaged(&project).assert_finds("^fail package.install .*v.txt");
+    edit_unseen(&project, "app/Cargo.toml", ", version = '0.1'", "");
+    packaged(&project)
+        .assert_finds("^skip package.install .*`synthetic-table` .*no `version`")
+        .assert_finds("^fail server.open .*edition two");
 }
 
 #[test]
@@ -343,7 +385,7 @@ fn assert_members_are_packed_by(package: &str, root: &[(&str, &str)]) {
     let project = npm("", &top, json!({"dependencies": needs("synthetic-table")}));
     let member = |name: &str, dependencies: Value, files: &str| {
         let manifest = json!({"name": format!("synthetic-{name}"), "version": "1.0.0", "main": "out.js",
-            "files": [files], "scripts": {"build": "cp in.js out.js && cp in.js more.js"}, "dependencies": dependencies});
+            "files": [files], "scripts": {"build": "cp in.js out.js", "prepack": "node -e 'fs.copyFileSync(\"in.js\", \"more.js\")'"}, "dependencies": dependencies});
         project.write(&format!("{name}/package.json"), manifest.to_string());
     };
     member("table", needs("synthetic-core"), "out.js");

@@ -136,6 +136,17 @@ for (const name of ["HUP", "INT", "QUIT", "TERM", "ALRM", "USR1", "USR2"]) {
   });
 }
 
+test("under nohup, a hang-up ends neither the launcher nor the binary", async () => {
+  fake("kill -HUP $PPID $$; exit 42");
+  assert.equal((await run(faked, `nohup ${LAUNCHER} </dev/null`)).code, 42);
+});
+
+test("a descriptor that an argument names reaches the binary", async () => {
+  fake('echo three >"$1"; echo nine >"$2"');
+  const { stdout } = await run(faked, `sh -c '${LAUNCHER} /dev/fd/3 /dev/fd/9 3>a 9>b; cat a b'`);
+  assert.equal(stdout, "three\nnine\n");
+});
+
 test("the launcher ends by the signal that ended the binary", async () => {
   const endings = { TERM: [null, "SIGTERM"], KILL: [null, "SIGKILL"], PIPE: [141, null] };
   for (const [name, ending] of Object.entries(endings)) {

@@ -28,9 +28,19 @@ pub struct Shipped {
     pub doubts: Vec<String>,
     /// A step of its release that we kept from running, and whose lack may be why it fails.
     pub withheld: Option<String>,
+    /// Present if the package's name alone starts nothing.
+    pub nameless: Option<Nameless>,
     /// What its SDK announces for a server that gives no version of its own.
     pub sdk_versions: Vec<String>,
     pub made: Made,
+}
+
+/// How users would try to start a package, and how they must.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nameless {
+    pub tried: String,
+    /// A language gives the words before the command's own name.
+    pub needed: String,
 }
 
 /// What would explain a failure whose evidence matches the pattern `sign`.

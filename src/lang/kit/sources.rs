@@ -27,14 +27,19 @@ pub enum Source {
     Workspace(PathBuf, String),
     /// Something that the user lists in `inputs`, which counts even where git ignores it.
     Listed(PathBuf),
+    /// What git does not ignore of a whole repository. Links to folders are not followed.
+    Repository(PathBuf),
     /// A path that counts only while it is a file.
     File(PathBuf),
 }
 
 impl Source {
     pub fn path(&self) -> &Path {
-        let (Self::Tree(path) | Self::Workspace(path, _) | Self::Listed(path) | Self::File(path)) =
-            self;
+        let (Self::Tree(path)
+        | Self::Workspace(path, _)
+        | Self::Listed(path)
+        | Self::Repository(path)
+        | Self::File(path)) = self;
         path
     }
 }
@@ -85,12 +90,12 @@ impl Scan {
             return self.add_file(source.path().to_path_buf(), false);
         }
         let kept: HashSet<_> = match source {
-            Source::Listed(_) => HashSet::new(),
+            Source::Listed(_) | Source::Repository(_) => HashSet::new(),
             _ => walk(source, true).collect(),
         };
         // Where git ignores the whole project, its rules say nothing about what is a source.
         let has_rules = kept.len() > 1;
-        for path in walk(source, false) {
+        for path in walk(source, matches!(source, Source::Repository(_))) {
             if path.is_dir() {
                 self.folders.push(path);
             } else if !is_editor_file(file_name(&path)) {
@@ -141,7 +146,7 @@ fn walk(source: &Source, obey_git: bool) -> impl Iterator<Item = PathBuf> {
         .git_ignore(obey_git)
         .parents(obey_git)
         .require_git(false)
-        .follow_links(true)
+        .follow_links(!matches!(source, Source::Repository(_)))
         .filter_entry(move |entry| {
             let path = entry.path();
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());

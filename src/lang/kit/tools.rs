@@ -109,6 +109,9 @@ pub fn identity(program: Option<PathBuf>) -> String {
     format!("{real:?} {:?}", real.as_deref().and_then(sources::stamp))
 }
 
+/// A shell sets these by itself.
+const UNSTEADY: [&str; 4] = ["PWD", "OLDPWD", "SHLVL", "_"];
+
 /// A digest of the variables with these names, in which a final `*` stands for any ending.
 pub fn variables<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names = BTreeSet::from_iter(names);
@@ -117,6 +120,7 @@ pub fn variables<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         |name: &str| names.contains(name) || prefixes.iter().any(|it| name.starts_with(it));
     let set: BTreeMap<_, _> = environment()
         .filter(|(name, _)| is_wanted(name) && !is_from_our_cargo(name))
+        .filter(|(name, _)| !UNSTEADY.contains(&name.as_str()))
         .collect();
     sources::digest(format!("{set:?}"))
 }

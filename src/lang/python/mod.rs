@@ -11,7 +11,7 @@ mod uv;
 use std::path::{Path, PathBuf};
 
 use environment::{BIN, Environment, SDK};
-use project::{MANIFESTS, PYPROJECT, Pyproject, declared_scripts, is_package};
+use project::{MANIFESTS, PYPROJECT, Pyproject, declared_scripts, is_package, script_named};
 use uv::{PYTHON, python_need};
 
 use super::kit::packaged::{Packed, Shipped, Start};
@@ -179,6 +179,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         made.programs.insert(name.to_owned(), argv);
         made.kept.push(file);
     }
+    made.default = project::name_in(&project.dir).and_then(|name| script_named(&made, &name));
     if environment.python().exists() {
         made.env = environment.variables();
         // `uv run` must use what we installed, and write no lock file.

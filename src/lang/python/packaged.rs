@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::environment::{BIN, Environment, NO_PYTHON, SDK};
 use super::options::Options;
-use super::project::{PYPROJECT, Pyproject, is_package, name_in, package_name};
+use super::project::{PYPROJECT, Pyproject, is_package, name_in, package_name, script_named};
 use super::uv::{self, PYTHON_HINT};
 use crate::json::entries;
 use crate::lang::kit::manifest::{self, strings};
-use crate::lang::kit::packaged::{Packed, Shipped, Start, Suspect, product, unpack};
+use crate::lang::kit::packaged::{Nameless, Packed, Shipped, Start, Suspect, product, unpack};
 use crate::lang::kit::{BuildError, Job, Made, download, extension, file_name, state, word};
 use crate::pattern::compiled;
 
@@ -41,12 +41,18 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let wheel = build(&environment, &dir, &own).await?;
     let contents = job.folder.join("contents");
     unpack(&product(&own, ".tar.gz")?, &contents).await?;
-    refuse_paths(&manifest::text(&contents.join("PKG-INFO")))?;
-    let is_sibling = |it: &&PathBuf| **it != dir && is_package(&pyproject(it), it);
-    let (mut pins, mut unbuilt) = (String::new(), None);
+    let metadata = manifest::text(&contents.join("PKG-INFO"));
+    refuse_addresses(&metadata)?;
+    let is_sibling = |other: &&PathBuf| {
+        **other != dir && (name_in(other).is_some() || is_package(&pyproject(other), other))
+    };
+    let (mut pins, mut unbuilt, mut private) = (String::new(), None, Vec::new());
     for (number, sibling) in local.iter().filter(is_sibling).enumerate() {
         match build(&environment, sibling, &own.join(number.to_string())).await {
-            Ok(wheel) => pins += &format!("{}\n", requirement(&wheel, &[])),
+            Ok(wheel) => {
+                pins += &format!("{}\n", requirement(&wheel, &[]));
+                private.extend(is_private(sibling).then(|| distribution(&wheel)));
+            }
             // It may be for development only. If not, no stranger's package of its name may stand in.
             Err(error) => {
                 pins.extend(name_in(sibling).map(|name| format!("{name}<0\n")));
@@ -64,6 +70,16 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     installed.map_err(|error| unbuilt.unwrap_or(error).or_missing(&NO_PYTHON, PYTHON_HINT))?;
     let mut shipped = describe(&environment, &distribution(&wheel));
     shipped.contents = contents;
+    let installed = environment.installed();
+    let needed = installed.iter().map(|(name, ..)| package_name(name));
+    let needed = needed.filter(|name| private.contains(name));
+    shipped.private_siblings = needed.map(|name| name.replace('_', "-")).collect();
+    shipped.made.default = script_named(&shipped.made, &shipped.name);
+    let name = shipped.name.replace('_', "-");
+    shipped.nameless = shipped.made.default.is_none().then(|| Nameless {
+        tried: format!("uvx {name}"),
+        needed: format!("uvx --from {name}"),
+    });
     let tools = [
         &toml["dependency-groups"],
         &toml["tool"]["uv"]["dev-dependencies"],
@@ -82,31 +98,40 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     Ok(Ok(shipped))
 }
 
-/// PyPI refuses such a package, and no user has the folder.
-fn refuse_paths(metadata: &str) -> Result<(), BuildError> {
-    match compiled!(r"(?m)^Requires-Dist: ([\w.-]+)[^@\n]*@ *file:[^;\n]*$").captures(metadata) {
-        Some(found) => Err(BuildError::failed(format!(
-            "the package requires `{}` by a path on this machine; require it by name and version",
-            &found[1]
-        ))),
-        None => Ok(()),
-    }
+/// PyPI refuses such a package, even for an extra.
+fn refuse_addresses(metadata: &str) -> Result<(), BuildError> {
+    let direct = compiled!(r"^Requires-Dist: ([\w.-]+)[^@;]*@ *(file:)?");
+    let mut headers = metadata.lines().take_while(|line| !line.is_empty());
+    let Some(found) = headers.find_map(|line| direct.captures(line)) else {
+        return Ok(());
+    };
+    let address = found.get(2).map_or("a URL", |_| "a path on this machine");
+    Err(BuildError::failed(format!(
+        "the package requires `{}` by {address}, which PyPI refuses; require it by name and version",
+        &found[1]
+    )))
 }
 
 fn pyproject(dir: &Path) -> serde_json::Value {
     manifest::toml(&dir.join(PYPROJECT))
 }
 
-fn unpublished(dir: &Path) -> Option<&'static str> {
+fn is_private(dir: &Path) -> bool {
     let toml = pyproject(dir);
     let tables = [&toml["project"], &toml["tool"]["poetry"]];
     let mut classifiers = tables
-        .into_iter()
-        .flat_map(|it| strings(&it["classifiers"]));
-    if !is_package(&toml, dir) {
+        .iter()
+        .flat_map(|table| strings(&table["classifiers"]));
+    let older = ["setup.py", "setup.cfg"].map(|name| manifest::text(&dir.join(name)));
+    classifiers.any(|classifier| classifier.starts_with("Private ::"))
+        || compiled!(r"(?m)^[^#\n]*Private ::").is_match(&older.join("\n"))
+}
+
+fn unpublished(dir: &Path) -> Option<&'static str> {
+    if !is_package(&pyproject(dir), dir) {
         Some("the project has no `[build-system]`, or says that it is not a package")
-    } else if classifiers.any(|it| it.starts_with("Private ::")) {
-        Some("pyproject.toml has a `Private ::` classifier")
+    } else if is_private(dir) {
+        Some("the project has a `Private ::` classifier")
     } else {
         None
     }
@@ -256,6 +281,27 @@ fn entry_points(shipped: &Shipped) -> Vec<(String, String)> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_requirement_by_any_address_is_refused() {
+        for (requirement, is_refused) in [
+            ("a @ git+https://example.com/a@v1", true),
+            ("a[b]@https://example.com/a.whl ; extra == 'c'", true),
+            ("a @ file:///a", true),
+            ("a>=1; platform_release != 'x@y'", false),
+            (
+                "a\n\nRequires-Dist: b @ https://example.com/in-the-readme",
+                false,
+            ),
+        ] {
+            let metadata = format!("Name: tides\nRequires-Dist: {requirement}\n");
+            assert_eq!(
+                super::refuse_addresses(&metadata).is_err(),
+                is_refused,
+                "{requirement}"
+            );
+        }
+    }
+
     #[test]
     fn only_a_requirement_that_spans_both_versions_is_unbounded() {
         let is_suspect = |requirement: &str, installed| {

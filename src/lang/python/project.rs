@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::json::{entries, items};
+use crate::lang::kit::Made;
 use crate::lang::kit::manifest::{self, Lookups, Members, folder, strings};
 
 pub const PYPROJECT: &str = "pyproject.toml";
@@ -89,6 +90,12 @@ pub fn package_name(requirement: &str) -> String {
     let is_end = |c: char| !c.is_alphanumeric() && !"-_.".contains(c);
     let name = requirement.trim().split(is_end).next().unwrap_or_default();
     name.to_lowercase().replace(['-', '.'], "_")
+}
+
+/// The script that `uvx NAME` starts, given the name as [`package_name`] spells it.
+pub fn script_named(made: &Made, name: &str) -> Option<String> {
+    let mut scripts = made.programs.keys();
+    scripts.find(|script| package_name(script) == name).cloned()
 }
 
 pub fn name_in(dir: &Path) -> Option<String> {

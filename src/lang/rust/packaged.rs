@@ -10,12 +10,15 @@ use crate::json::items;
 use crate::lang::kit::manifest::{self, folder, strings};
 use crate::lang::kit::packaged::{Packed, Shipped, listing, product, unpack};
 use crate::lang::kit::{BuildError, Job, children, download, state, word};
+use crate::process::blocking;
 
 /// The release profile as code can tell it, without the time that optimizing takes.
 const QUICK_RELEASE: [(&str, &str); 2] = [
     ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
     ("CARGO_PROFILE_RELEASE_LTO", "off"),
 ];
+
+const LARGEST_TARGET_FOLDER: u64 = 4 << 30;
 
 pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     let options = Vec::from_iter(job.options.iter().flat_map(|it| it.splitn(2, '=')));
@@ -56,6 +59,11 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
             "{MANIFEST} says `publish = false`, or has no version"
         )));
     }
+    if let Some(name) = unversioned_dependency(own) {
+        return Ok(Err(format!(
+            "it needs `{name}` by a path or from git with no `version`, so it is not for crates.io"
+        )));
+    }
     let contents = packed(job, own).await?;
     let mut shipped = Shipped {
         name: name_of(own).to_owned(),
@@ -93,10 +101,22 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
         .extend(QUICK_RELEASE.map(|(name, value)| (name.into(), Some(value.into()))));
     // Crates that share a target folder can overwrite each other's binaries.
     let _turn = state::lock(&target.with_extension("lock")).await?;
+    blocking(move || empty_if_larger(&target, LARGEST_TARGET_FOLDER)).await;
     download(spec).await?;
     job.adopt(&children(&staging.path().join("bin")), &mut shipped.made)?;
     shipped.made.default = own["default_run"].as_str().map(str::to_owned);
     Ok(Ok(shipped))
+}
+
+/// Cargo removes nothing from a target folder by itself.
+fn empty_if_larger(folder: &Path, limit: u64) {
+    let sizes = listing(folder)
+        .into_iter()
+        .flat_map(|name| folder.join(name).metadata());
+    if sizes.map(|file| file.len()).sum::<u64>() > limit && folder.join(".rustc_info.json").exists()
+    {
+        let _ = std::fs::remove_dir_all(folder);
+    }
 }
 
 fn name_of(package: &Value) -> &str {
@@ -114,6 +134,16 @@ fn is_in(package: &Value, dir: &Path) -> bool {
 
 fn is_private(package: &Value) -> bool {
     package["publish"].as_array().is_some_and(Vec::is_empty)
+}
+
+/// A program that ships only as a binary seldom says `publish = false`, but often has one of these.
+fn unversioned_dependency(package: &Value) -> Option<&str> {
+    let mut needed = items(&package["dependencies"]).filter(|needed| needed["kind"] != "dev");
+    let is_unversioned = |needed: &&Value| {
+        let source = needed["source"].as_str();
+        needed["req"] == "*" && source.is_none_or(|source| source.starts_with("git+"))
+    };
+    needed.find(is_unversioned).map(name_of)
 }
 
 /// The members of the workspace that `dir` is in.
@@ -182,4 +212,18 @@ async fn packed(job: &Job<'_>, package: &Value) -> Result<PathBuf, BuildError> {
     let file = contents.join(MANIFEST);
     state::write(&file, manifest::text(&file) + "\n[workspace]\n")?;
     Ok(contents)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_shared_target_folder_is_emptied_past_its_limit() {
+        let cache = tempfile::tempdir().unwrap();
+        let file = cache.path().join("cargo/.rustc_info.json");
+        crate::files::replace(&file, b"{}").unwrap();
+        for (limit, stays) in [(2, true), (1, false)] {
+            super::empty_if_larger(file.parent().unwrap(), limit);
+            assert_eq!(file.exists(), stays);
+        }
+    }
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use imports::EXTENSIONS;
 use manager::{HINT, MANIFEST, Manager, PNPM_AS_IT_IS};
-use package::{Package, SDKS, npm_bins};
+use package::{Package, SDKS, default_bin, npm_bins};
 use tsconfig::Tsconfig;
 
 use super::kit::packaged::{Packed, Shipped, Start};
@@ -134,9 +134,7 @@ impl Language for TypeScript {
             [manager, rest @ ..] if ["npm", "pnpm"].contains(&manager.as_str()) => {
                 [&[manager.clone(), "--silent".to_owned()], rest].concat()
             }
-            [program, ..] if !program.contains('/') && made.default.is_none() => {
-                made.substituted(run)
-            }
+            [program, ..] if !program.contains('/') => made.substituted(run),
             _ => run.to_vec(),
         })
     }
@@ -341,6 +339,7 @@ fn name_entry_points(own: &Package, made: &mut Made) {
             .insert(name.to_owned(), node(&normalized(&own.dir.join(file))));
     }
     if !made.programs.is_empty() {
+        made.default = default_bin(&own.manifest).map(str::to_owned);
         return;
     }
     let start = own.script("start").map(|script| {

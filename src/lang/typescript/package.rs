@@ -186,9 +186,33 @@ pub fn npm_bins(package: &Value) -> Vec<(&str, &str)> {
         .collect()
 }
 
+/// The `bin` that `npx NAME` starts: the only program, or else the one of the package's name.
+pub fn default_bin(package: &Value) -> Option<&str> {
+    let bins = npm_bins(package);
+    let is_one_program = bins.iter().all(|(_, file)| *file == bins[0].1);
+    let mut names = bins.iter().map(|(name, _)| *name);
+    names.find(|name| is_one_program || *name == npm_name(package))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn npx_starts_the_only_program_or_the_one_of_the_package_s_name() {
+        for (bin, started) in [
+            (serde_json::json!("a.js"), Some("tides")),
+            (serde_json::json!({"a": "a.js", "b": "./a.js"}), Some("a")),
+            (
+                serde_json::json!({"a": "a.js", "tides": "b.js"}),
+                Some("tides"),
+            ),
+            (serde_json::json!({"a": "a.js", "b": "b.js"}), None),
+        ] {
+            let package = serde_json::json!({"name": "@sea/tides", "bin": bin});
+            assert_eq!(default_bin(&package), started, "{package}");
+        }
+    }
 
     #[test]
     fn pnpm_members_are_read_however_the_yaml_is_written() {

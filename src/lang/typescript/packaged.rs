@@ -6,9 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::imports::EXTENSIONS;
 use super::manager::{MANIFEST, Manager, PNPM_AS_IT_IS};
-use super::package::{Package, SDKS, npm_bins};
+use super::package::{Package, SDKS, default_bin, npm_bins};
 use crate::json::entries;
-use crate::lang::kit::packaged::{Packed, Shipped, Start, Suspect, listing, product, unpack};
+use crate::lang::kit::packaged::{
+    Nameless, Packed, Shipped, Start, Suspect, listing, product, unpack,
+};
 use crate::lang::kit::sources::is_script;
 use crate::lang::kit::{
     BuildError, Job, Made, command, compile, download, extension, manifest, normalized, state, word,
@@ -72,6 +74,10 @@ pub async fn pack(job: &Job<'_>) -> Result<Packed, BuildError> {
     shipped.private_siblings.retain(|name| !is_bundled(name));
     let modules = install(job, own, archives).await?;
     shipped.made = installed(&modules, &shipped.name);
+    shipped.nameless = shipped.made.default.is_none().then(|| Nameless {
+        tried: format!("npx {}", shipped.name),
+        needed: format!("npx --package {}", shipped.name),
+    });
     let packed = manifest::json(&shipped.contents.join(MANIFEST));
     for (name, spec) in entries(&packed["dependencies"]) {
         let spec = spec.as_str().unwrap_or_default();
@@ -162,15 +168,13 @@ fn installed(modules: &Path, name: &str) -> Made {
     let manifest = manifest::json(&home.join(MANIFEST));
     let bins = npm_bins(&manifest);
     let link = |(name, _): &(&str, _)| (name.to_string(), vec![word(&links.join(name))]);
-    let is_one_program = bins.iter().all(|(_, file)| *file == bins[0].1);
     let sdk = SDKS.into_iter().find_map(|sdk| {
         let manifest = manifest::json(&modules.join(sdk).join(MANIFEST));
         Some((sdk.to_owned(), manifest["version"].as_str()?.to_owned()))
     });
-    let first = bins.first().map(|(name, _)| name.to_string());
     Made {
         programs: bins.iter().map(link).collect(),
-        default: first.filter(|_| is_one_program),
+        default: default_bin(&manifest).map(str::to_owned),
         kept: vec![modules.to_owned(), home],
         path: vec![links],
         sdk,
@@ -191,7 +195,9 @@ pub fn start(run: &[String], dir: &Path, shipped: &Shipped) -> Result<Option<Sta
             .iter()
             .find(|(name, file)| name == word || home.join(file) == path);
         let compiled = |(_, file): &&(&str, &str)| Path::new(file).file_stem() == path.file_stem();
-        let only = bins.first().filter(|_| shipped.made.default.is_some());
+        let only = bins
+            .iter()
+            .find(|(name, _)| Some(*name) == default_bin(&packed));
         named
             .or(bins.iter().find(compiled).filter(|_| is_source))
             .or(only.filter(|_| is_whole))

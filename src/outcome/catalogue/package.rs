@@ -9,6 +9,11 @@ checks! {
         basis: "A fault in packaging is fixed in the manifest, and any other in the code.",
         fix: "List the file or module in the manifest, make the dependency a regular one, or bound its version. Find data files from the module's own path, not from the working folder.",
     }
+    COMMAND = "package.command" {
+        meaning: "`npx NAME` or `uvx NAME` starts the package. One that needs a longer command gets a warning, which gives that command.",
+        basis: "uvx runs the script of the package's own name. npx runs the only `bin`, or else the one of that name. Hosts' configs and the MCP Registry use these short forms.",
+        fix: "Add a script or a `bin` of the package's name. Or give users the longer command, and `ignore` this check.",
+    }
     SIBLINGS = "package.siblings" {
         meaning: "The package needs no local package that is marked as private. One that does gets a warning.",
         basis: "The test installs a packed copy of that sibling, but users will find it in no registry.",
