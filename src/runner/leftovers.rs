@@ -1,8 +1,7 @@
 //! Files that a server created in its project while it ran unconfined.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::Runner;
 use crate::config::{Role, Server, Target};
@@ -16,28 +15,6 @@ const MOST_ENTRIES: usize = 5000;
 const FILES_NAMED: usize = 5;
 /// Toolchains and runtimes keep their own files here, and in hidden folders.
 const CACHES: [&str; 4] = ["node_modules", "__pycache__", "target", "venv"];
-/// File systems stamp with a clock that lags by up to a tick, less than any start takes.
-const STAMP_LAG: Duration = Duration::from_millis(10);
-
-/// A folder in which something else was at work, and when.
-pub struct Activity {
-    pub target: String,
-    pub folder: PathBuf,
-    pub time: Range<SystemTime>,
-}
-
-impl Activity {
-    /// One that has not ended.
-    pub fn from_now(target: &Target) -> Self {
-        let now = SystemTime::now();
-        let far = now + Duration::from_secs(u32::MAX.into());
-        Self {
-            target: target.name.clone(),
-            folder: target.dir.clone(),
-            time: now - STAMP_LAG..far,
-        }
-    }
-}
 
 impl Runner<'_> {
     pub(super) async fn leftovers(
@@ -52,13 +29,17 @@ impl Runner<'_> {
                 expected.extend(stores_of(server));
             }
         }
-        let mut found = created(target.dir.clone(), expected, since).await;
-        let activities = self.activities.borrow();
-        found.retain(|(path, time)| {
-            let mut others = activities.iter().filter(|it| it.target != target.name);
-            !others.any(|it| it.time.contains(time) && path.starts_with(&it.folder))
-        });
-        judge(&target.dir, &found)
+        // Nothing tells which target wrote a file, so the folders of the others are left out.
+        let tested = self.tested.borrow().clone();
+        let others = tested.iter().filter(|other| other.name != target.name);
+        expected.extend(others.map(|other| other.dir.clone()));
+        if expected.contains(&target.dir) {
+            return None;
+        }
+        judge(
+            &target.dir,
+            &created(target.dir.clone(), expected, since).await,
+        )
     }
 }
 
@@ -104,11 +85,7 @@ fn stores_of(server: &Server) -> impl Iterator<Item = PathBuf> {
     fixtures.chain(server.snapshot.clone())
 }
 
-async fn created(
-    project: PathBuf,
-    expected: Vec<PathBuf>,
-    since: SystemTime,
-) -> Vec<(PathBuf, SystemTime)> {
+async fn created(project: PathBuf, expected: Vec<PathBuf>, since: SystemTime) -> Vec<PathBuf> {
     let is_searched = move |entry: &ignore::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
@@ -130,7 +107,7 @@ async fn created(
                 .filter(|it| it.is_file())?
                 .created()
                 .ok()?;
-            (time >= since).then(|| (entry.into_path(), time))
+            (time >= since).then(|| entry.into_path())
         });
         let mut files = Vec::from_iter(files);
         files.sort();
@@ -139,8 +116,8 @@ async fn created(
     .await
 }
 
-fn judge(project: &Path, files: &[(PathBuf, SystemTime)]) -> Option<Finding> {
-    let name = |(path, _): &(PathBuf, _)| {
+fn judge(project: &Path, files: &[PathBuf]) -> Option<Finding> {
+    let name = |path: &PathBuf| {
         path.strip_prefix(project)
             .unwrap_or(path)
             .display()

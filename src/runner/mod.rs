@@ -13,10 +13,9 @@ mod warm;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use leftovers::Activity;
 pub use options::Options;
 pub use plan::{Job, kind_of, plan};
 pub use standalone::Standalone;
@@ -71,8 +70,8 @@ pub struct Runner<'a> {
     /// By target name, since pairs and parity share the targets' builds.
     builds: HashMap<&'a str, OnceCell<Result<Built, Finding>>>,
     redactor: Redactor,
-    /// Of the jobs so far, so that none is blamed for the files of another.
-    activities: RefCell<Vec<Activity>>,
+    /// The targets of this run.
+    tested: RefCell<Vec<&'a Target>>,
     started: Instant,
 }
 
@@ -92,7 +91,7 @@ impl<'a> Runner<'a> {
                 .map(|target| (target.name.as_str(), OnceCell::new()))
                 .collect(),
             redactor,
-            activities: RefCell::default(),
+            tested: RefCell::default(),
             started: Instant::now(),
         }
     }
@@ -102,6 +101,8 @@ impl<'a> Runner<'a> {
         for job in jobs {
             (self.on_event)(Event::Queued { name: &job.name() });
         }
+        self.tested
+            .replace(jobs.iter().flat_map(Job::members).collect());
         self.reserve(jobs.iter().flat_map(Job::members)).await;
         // A job starts its clocks only once it has a slot.
         let working = stream::iter(jobs.iter().enumerate())
@@ -156,10 +157,6 @@ impl<'a> Runner<'a> {
             ),
             ..TargetReport::default()
         };
-        let first = self.activities.borrow().len();
-        self.activities
-            .borrow_mut()
-            .extend(members.iter().map(|it| Activity::from_now(it)));
         let work = async {
             let _turn = self.turn(&members, &mut report).await;
             match job {
@@ -175,9 +172,6 @@ impl<'a> Runner<'a> {
         };
         if let Err(finding) = panic::caught(&job.name(), work).await {
             report.checks.push(finding);
-        }
-        for activity in &mut self.activities.borrow_mut()[first..first + members.len()] {
-            activity.time.end = SystemTime::now();
         }
         report.seconds = started.elapsed().as_secs_f64();
         let ignored: Vec<_> = members

@@ -13,14 +13,13 @@ use super::plan::{Recipe, started_files};
 use super::record::{Observed, Record};
 use super::scratch::{is_shared_folder, repository};
 use super::turns::Places;
-use crate::config::Target;
+use crate::config::{Role, Target};
 use crate::lang::Lang;
 use crate::lang::kit::{
     Attic, BuildError, Deps, Job, Layout, Lookups, Made, Memo, Need, Scan, Source, digest, state,
     word,
 };
 use crate::process::blocking;
-use crate::text::shell_line;
 
 /// File times come from a clock that lags by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(10);
@@ -47,6 +46,8 @@ pub struct Build {
     scratch: Option<PathBuf>,
     /// The files that its target's command names.
     started: Vec<PathBuf>,
+    /// False for the user's own commands without `inputs`, since those may read anything.
+    may_be_skipped: bool,
     survey: OnceCell<Survey>,
     fetched: OnceCell<()>,
     outcome: OnceCell<Outcome>,
@@ -65,7 +66,9 @@ impl Build {
     pub fn new(target: &Target, shared: &Arc<Shared>, state: &Path) -> Arc<Self> {
         let recipe = Recipe::of(target);
         let run = target.run.as_deref().unwrap_or_default();
+        let is_seed = |path| matches!(&target.role, Role::Server(server) if server.seed.iter().any(|seed| seed == path));
         Arc::new(Self {
+            may_be_skipped: target.build.is_none() || !target.inputs.iter().all(is_seed),
             shared: shared.clone(),
             folder: recipe.folder(state),
             scratch: (state != shared.state).then(|| state.to_owned()),
@@ -99,11 +102,12 @@ impl Build {
         }
         let ready = if self.recipe.builds() {
             let record = Record::read(&self.folder);
-            let is_unchanged = self.shared.use_cache && record.is_intact(&toolchain) && {
-                let now = Scan::of(&record.made.sources(&layout));
-                drop_stale_caches(&now);
-                record.changed(&now).is_empty()
-            };
+            let is_unchanged =
+                self.shared.use_cache && self.may_be_skipped && record.is_intact(&toolchain) && {
+                    let now = Scan::of(&record.made.sources(&layout));
+                    drop_stale_caches(&now);
+                    record.changed(&now).is_empty()
+                };
             is_unchanged.then_some(record)
         } else {
             Some(Record::default())
@@ -124,13 +128,6 @@ impl Build {
         let top = top.filter(|top| !is_shared_folder(top));
         sources.extend(top.map(|top| Source::Repository(top.to_owned())));
         sources
-    }
-
-    fn commands(&self) -> Vec<(PathBuf, String)> {
-        let steps = self.recipe.steps.iter().flatten();
-        steps
-            .map(|step| (self.recipe.dir.clone(), shell_line(step)))
-            .collect()
     }
 
     /// Downloads what a locked build will need. Errors are left for the build.
@@ -227,21 +224,30 @@ impl Build {
         };
         let mut record = Record::read(&self.folder);
         let started = SystemTime::now() - CLOCK_LAG;
-        let mut before = scan(&record.made).await;
+        let before = scan(&record.made).await;
         let changed = record.changed(&before);
         let is_intact = self.shared.use_cache && record.is_intact(&survey.toolchain);
-        if is_intact && changed.is_empty() {
+        if is_intact && changed.is_empty() && self.may_be_skipped {
             return Ok(Arc::new(record));
         }
         record.reusable = false;
         record.write(&self.folder)?;
         let old_products = record.old_products(&before);
-        if recipe.steps.is_some() {
-            record.correct_timestamps(&before, &old_products);
-            before = scan(&record.made).await;
-        }
         drop_stale_caches(&before);
-        let attic = Attic::new(self.folder.join("old"));
+        let mut attic = Attic::new(self.folder.join("old"));
+        if recipe.steps.is_some() {
+            let places = layout.homes.iter().chain(&self.started);
+            let is_own = |file: &PathBuf| places.clone().any(|place| file.starts_with(place));
+            let possible = record.possible_products(&before, &self.started);
+            possible
+                .into_iter()
+                .filter(is_own)
+                .for_each(|file| attic.borrow(file));
+            old_products
+                .iter()
+                .filter(|file| is_own(file))
+                .for_each(|file| attic.take(file));
+        }
         let job = Job {
             deps,
             done,
@@ -274,18 +280,16 @@ impl Build {
         for step in steps {
             job.supplied.extend(launch::supply(step, job.dir).await?);
         }
-        if !steps.is_empty() {
-            let own = job.layout.homes.iter().chain(&self.started);
-            own.for_each(|place| job.clear_products(place));
-        }
         let mut made = match self.recipe.lang {
             Some(lang) => lang.build(&job).await?,
             None => job.run_steps(steps, &[]).await.map(|()| Made::default())?,
         };
         confirm_sdk(&made, job.deps)?;
         job.attic.keep();
-        if self.recipe.is_scripted() {
-            let commands = [self.commands(), std::mem::take(&mut made.commands)].concat();
+        if job.steps.is_some() {
+            made.variables.push("*".to_owned());
+        } else if self.recipe.is_scripted() {
+            let commands = std::mem::take(&mut made.commands);
             let (root, sources) = (self.shared.root.clone(), job.sources.clone());
             let mentions = blocking(move || {
                 let mut mentions = Mentions::of(commands, &root);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::build::{Build, Shared};
+use super::build::{Build, Shared, Survey};
 use super::launch;
 use super::mentions::search_paths;
 use super::plan::Recipe;
@@ -94,7 +94,15 @@ impl Builder {
             };
             let surveyed = builds.iter().zip(&surveys);
             let scripted = surveyed.filter(|(build, _)| build.recipe.is_scripted());
-            let mut groups = neighbourhoods(scripted.map(|it| (it.1.places.clone(), it)));
+            // The user's own build would take what another writes below its folder for its product.
+            let places_of = |(build, survey): (&Arc<Build>, &&Survey)| {
+                let all = surveys.iter().flat_map(|other| &other.places);
+                let below = all.filter(|place| {
+                    build.recipe.steps.is_some() && place.starts_with(&build.recipe.dir)
+                });
+                survey.places.iter().chain(below).cloned().collect()
+            };
+            let mut groups = neighbourhoods(scripted.map(|pair| (places_of(pair), pair)));
             groups.retain(|group| group.len() > 1 && group.iter().any(|it| it.1.ready.is_none()));
             let crowds = groups.into_iter().map(|group| Crowd {
                 builds: group.iter().map(|it| it.0.clone()).collect(),

@@ -49,7 +49,7 @@ impl Look {
                     scan.or_insert_with(|| Scan::of([source]));
                 }
                 look.sources.push(sources);
-                look.products.extend(record.written);
+                look.products.extend(record.products.into_keys());
             }
             look
         })

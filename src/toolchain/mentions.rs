@@ -16,7 +16,7 @@ const SCRIPT_KINDS: [&str; 10] = [
     "sh", "bash", "mk", "cmake", "js", "mjs", "cjs", "ts", "py", "rb",
 ];
 
-/// What some build commands name, by themselves or through the scripts that they start.
+/// What a manifest's build scripts name, by themselves or through the scripts that they start.
 #[derive(Default)]
 pub struct Mentions {
     pub sources: BTreeSet<Source>,
@@ -167,4 +167,34 @@ pub fn read_at_run_time(target: &Target, root: &Path) -> Vec<Source> {
         );
     }
     sources
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_leads_to_the_files_and_variables_that_it_and_its_helpers_name() {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            (
+                "app/make.js",
+                "const { FLAVOUR } = process.env; read('../shared/a.txt')",
+            ),
+            ("app/Makefile", "all: ; cc -I../include $(level)"),
+            ("shared/a.txt", ""),
+            ("include/a.h", ""),
+            ("other/b.txt", ""),
+        ] {
+            crate::files::replace(&root.path().join(name), text.as_bytes()).unwrap();
+        }
+        let command = (root.path().join("app"), "node make.js && make".to_owned());
+        let found = Mentions::of(vec![command], root.path());
+        let names = found
+            .sources
+            .iter()
+            .map(|source| manifest::relative(root.path(), source.path()));
+        assert_eq!(Vec::from_iter(names), ["include", "shared/a.txt"]);
+        assert_eq!(Vec::from_iter(found.variables), ["FLAVOUR", "level"]);
+    }
 }

@@ -80,7 +80,9 @@ impl Recipe {
         let surveyed = self.lang.map(|lang| lang.survey(&self.dir, lookups));
         let mut layout = surveyed.unwrap_or_default();
         layout.sources.insert(Source::Tree(self.dir.clone()));
-        layout.sources.extend(self.inputs.iter().cloned());
+        // Naming its own folder adds nothing, and must not turn ignored products into sources.
+        let further = self.inputs.iter().filter(|input| input.path() != self.dir);
+        layout.sources.extend(further.cloned());
         layout
             .settings
             .extend(manifest::upwards(&self.dir, VERSION_FILES));

@@ -17,26 +17,29 @@ const FILE_NAME: &str = "record.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
-    /// False from the start of a build until it has succeeded on sources that held still.
+    /// False from the start of a build until it has succeeded.
     pub reusable: bool,
     /// Whether this run made it.
     #[serde(skip)]
     pub is_new: bool,
     pub finished: Option<SystemTime>,
     pub toolchain: String,
-    /// The digest of each input, and of each file in `written`.
+    /// The digest of each source and product. It is empty for a source that did not hold still.
     files: BTreeMap<String, String>,
-    /// The files among the sources that the build wrote.
-    pub written: BTreeSet<String>,
-    /// Other files that were written during the build, by it or by the user.
-    doubtful: BTreeSet<String>,
-    /// Those of `written` that cannot be the user's, and so may be moved away.
-    removable: BTreeSet<String>,
-    /// The content of each of `written` and `doubtful`.
-    contents: BTreeMap<String, String>,
+    /// The content of each file that was written during the build, by it or by the user.
+    written: BTreeMap<String, String>,
+    /// Those of them that are taken for the build's.
+    pub products: BTreeMap<String, Certainty>,
     stamps: BTreeMap<String, Option<String>>,
     variables: String,
     pub made: Made,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Certainty {
+    Sure,
+    /// The user may have saved it during the build, so it must not be lost.
+    Likely,
 }
 
 /// The sources on either side of a build.
@@ -65,19 +68,20 @@ impl Record {
     /// A build may read any ignored file, so only what a running program leaves is passed over.
     fn counts(&self, name: &str, file: &File) -> bool {
         let is_left = file.is_log() || STORES.contains(&extension(&file.path));
-        !file.is_ours() && (file.is_input() || self.written.contains(name) || !is_left)
+        !file.is_ours() && (file.is_input() || self.products.contains_key(name) || !is_left)
     }
 
     /// Whether `file` is as the build left it, or another build has made it the same again.
     fn holds(&self, name: &str, file: &File) -> bool {
-        let is_remade =
-            || self.written.contains(name) && self.contents.get(name) == Some(&content(&file.path));
+        let is_remade = || {
+            self.products.contains_key(name) && self.written.get(name) == Some(&content(&file.path))
+        };
         self.files.get(name) == Some(&file.digest) || is_remade()
     }
 
     /// Whether something has since changed or removed what the build wrote.
     pub fn was_overwritten(&self) -> bool {
-        self.contents
+        self.written
             .iter()
             .any(|(name, made)| content(name.as_ref()) != *made)
     }
@@ -93,41 +97,28 @@ impl Record {
         edited.chain(deleted.map(PathBuf::from)).collect()
     }
 
-    /// What the last build made, and nobody has edited since.
+    /// What surely the last build made, and nobody has edited since.
     pub fn old_products(&self, now: &Scan) -> Vec<PathBuf> {
-        let files = self
-            .removable
-            .iter()
-            .filter_map(|name| now.files.get_key_value(name));
-        let old = files.filter(|(name, file)| self.holds(name, file));
+        let is_old = |(name, file): &(&String, &File)| {
+            self.products.get(*name) == Some(&Certainty::Sure) && self.holds(name, file)
+        };
+        let old = now.files.iter().filter(is_old);
         old.map(|(_, file)| file.path.clone()).collect()
     }
 
-    /// Corrects timestamps that would make a tool such as make pass over a changed file.
-    pub fn correct_timestamps(&self, now: &Scan, old_products: &[PathBuf]) {
-        // A file that only marks a step as done must not outlive what that step made.
-        let marks = self.written.iter().map(PathBuf::from).filter(|it| {
-            !old_products.is_empty()
-                && old_products
-                    .binary_search_by_key(&word(it), |it| word(it))
-                    .is_err()
-        });
-        for path in self
-            .finished
-            .iter()
-            .flat_map(|_| self.changed(now))
-            .chain(marks)
-        {
-            let name = word(&path);
-            let time = match now.files.get(&name) {
-                Some(_) if self.written.contains(&name) => SystemTime::UNIX_EPOCH,
-                Some(file) if Some(modified_at(&file.metadata)) <= self.finished => {
-                    SystemTime::now()
-                }
-                _ => continue,
-            };
-            let _ = std::fs::File::open(path).and_then(|file| file.set_modified(time));
-        }
+    /// Other files that could make a tool such as make pass over a step: objects, marks, and
+    /// programs that were built by hand. `started` are those that the target's command names.
+    pub fn possible_products(&self, now: &Scan, started: &[PathBuf]) -> Vec<PathBuf> {
+        let is_possible = |(name, file): &(&String, &File)| {
+            let is_program = started.contains(&file.path) && is_executable(&file.metadata);
+            match self.products.get(*name) {
+                Some(Certainty::Likely) => self.holds(name, file),
+                Some(Certainty::Sure) => started.contains(&file.path) && !self.holds(name, file),
+                None => file.ignored && is_program,
+            }
+        };
+        let possible = now.files.iter().filter(is_possible);
+        possible.map(|(_, file)| file.path.clone()).collect()
     }
 
     /// Whether all but the sources is as a successful build left it.
@@ -141,112 +132,104 @@ impl Record {
 
     /// Takes in a build, which failed unless it `made` something.
     pub fn update(&mut self, layout: &Layout, seen: &Observed, made: Option<Made>) {
-        let is_fresh = |name: &str, file: &File| match seen.before.files.get(name) {
-            Some(old) => changed_at(&old.metadata) != changed_at(&file.metadata),
-            None => changed_at(&file.metadata) >= seen.started,
-        };
+        let declared = &made.as_ref().unwrap_or(&self.made).outputs;
+        let outputs = [&layout.outputs[..], declared, &seen.output_folders()].concat();
         let old_files = seen.before.files.values();
         let kinds = BTreeSet::from_iter(old_files.map(|file| extension(&file.path)));
-        let mut new_outputs = seen.after.folders.clone();
-        new_outputs.retain(|dir| {
-            USUAL_OUTPUTS.contains(&file_name(dir)) && !seen.before.folders.contains(dir)
-        });
-        let declared = made
-            .as_ref()
-            .map_or(&self.made.outputs, |made| &made.outputs);
-        let outputs = [&layout.outputs[..], declared, &new_outputs].concat();
-        let is_new = |name: &str| !seen.before.files.contains_key(name);
-        let is_surely_product = |name: &str, file: &File| {
+        let judge = |name: &str, file: &File| {
+            let (old, known) = (seen.before.files.get(name), self.products.get(name));
             let is_started = seen.started_files.contains(&file.path);
-            let mut below = file
-                .path
-                .ancestors()
-                .skip(1)
-                .take_while(|dir| !layout.homes.iter().any(|home| home.starts_with(dir)));
-            let in_usual = below.any(|dir| USUAL_OUTPUTS.contains(&file_name(dir)));
-            self.removable.contains(name)
+            let is_generated =
+                file.ignored && is_code(&file.path) && file.path.extension().is_some();
+            let is_sure = known == Some(&Certainty::Sure)
                 || outputs.iter().any(|dir| file.path.starts_with(dir))
-                || (is_new(name)
-                    && (is_started
-                        || file.ignored
-                            && is_code(&file.path)
-                            && !extension(&file.path).is_empty()))
-                || (file.ignored && (in_usual || is_started && !is_code(&file.path)))
-        };
-        // A new file of a kind that the sources have may be the user's, saved during the build.
-        // So may an ignored one that was there before, unless that happens every time.
-        let is_product = |name: &str, file: &File| {
-            is_surely_product(name, file)
-                || self.written.contains(name)
-                || (file.ignored && (is_new(name) || self.doubtful.contains(name)))
-                || (is_new(name) && !kinds.contains(extension(&file.path)))
-        };
-        let (mut written, mut removable) = (BTreeSet::new(), BTreeSet::new());
-        let mut held_still = true;
-        let mut doubtful = BTreeSet::new();
-        for (name, file) in &seen.after.files {
-            if !is_fresh(name, file) {
-                if self.written.contains(name) && self.holds(name, file) {
-                    written.insert(name.clone());
-                    removable.extend(self.removable.get(name).cloned());
-                }
-            } else if seen.scripted && is_product(name, file) {
-                if file.ignored && file.is_log() {
-                    continue;
-                }
-                written.insert(name.clone());
-                let is_store = STORES.contains(&extension(&file.path));
-                removable
-                    .extend((is_surely_product(name, file) && !is_store).then(|| name.clone()));
-            } else if file.is_input() || seen.scripted && self.counts(name, file) {
-                let old = seen.before.files.get(name);
-                // Once may be an edit and its undoing. The same content every time is the build's.
-                held_still &= self.doubtful.contains(name)
-                    && old.is_some_and(|old| old.digest == file.digest);
-                doubtful.insert(name.clone());
+                || old.is_none() && (is_started || is_generated)
+                || file.ignored
+                    && (is_in_usual_output(&file.path, layout) || is_started && !is_generated);
+            let is_likely = match old {
+                None => file.ignored || !kinds.contains(extension(&file.path)),
+                // It was only set aside and put back.
+                Some(old) if modified_at(&old.metadata) == modified_at(&file.metadata) => false,
+                Some(_) => known.is_some() || file.ignored && self.written.contains_key(name),
+            };
+            match is_sure && !STORES.contains(&extension(&file.path)) {
+                true => Some(Certainty::Sure),
+                false => (is_sure || is_likely).then_some(Certainty::Likely),
             }
+        };
+        let (mut files, mut written, mut products) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for (name, file) in &seen.after.files {
+            let is_fresh = match seen.before.files.get(name) {
+                Some(old) => changed_at(&old.metadata) != changed_at(&file.metadata),
+                None => changed_at(&file.metadata) >= seen.started,
+            };
+            let certainty = match is_fresh {
+                true => {
+                    judge(name, file).filter(|_| seen.scripted && !(file.ignored && file.is_log()))
+                }
+                false => self
+                    .products
+                    .get(name)
+                    .copied()
+                    .filter(|_| self.holds(name, file)),
+            };
+            if certainty.is_none() && !self.counts(name, file) {
+                continue;
+            }
+            let mut digest = file.digest.clone();
+            if certainty.is_some() || is_fresh && (seen.scripted || file.is_input()) {
+                let content = content(&file.path);
+                // Once may be an edit. The same content from two builds is their own work.
+                if certainty.is_none() && self.written.get(name) != Some(&content) {
+                    digest.clear();
+                }
+                written.insert(name.clone(), content);
+            }
+            products.extend(certainty.map(|certainty| (name.clone(), certainty)));
+            files.insert(name.clone(), digest);
         }
-        let was_read = |path: &PathBuf| {
+        let was_read = |file: &File| {
             self.made
                 .read
                 .iter()
-                .any(|read| path.starts_with(read.path()))
+                .any(|read| file.path.starts_with(read.path()))
         };
-        held_still &= seen.before.files.iter().all(|(name, file)| {
+        for (name, file) in &seen.before.files {
             let is_gone = !seen.after.files.contains_key(name);
-            !is_gone || !file.is_input() || is_product(name, file) || was_read(&file.path)
-        });
-        let contents = written
-            .union(&doubtful)
-            .map(|it| (it.clone(), content(it.as_ref())));
-        self.contents = contents.collect();
-        self.removable = removable;
-        self.written = written;
-        self.doubtful = doubtful;
-        let Some(made) = made else {
-            // The old digests still tell the next attempt what was edited.
-            for name in &self.written {
-                let digest = seen.after.files[name].digest.clone();
-                self.files.insert(name.clone(), digest);
-            }
-            return;
-        };
-        self.files.clear();
-        for (name, file) in &seen.after.files {
-            // An edit during the build must look like one to the next build too.
-            if !held_still && self.doubtful.contains(name) {
-                self.files.insert(name.clone(), String::new());
-            } else if self.counts(name, file) {
-                self.files.insert(name.clone(), file.digest.clone());
+            if is_gone && file.is_input() && judge(name, file).is_none() && !was_read(file) {
+                files.insert(name.clone(), String::new());
             }
         }
-        let has_products = made.is_known || !self.written.is_empty() || !self.doubtful.is_empty();
-        self.reusable = held_still && has_products;
+        (self.files, self.written, self.products) = (files, written, products);
+        let Some(made) = made else { return };
+        self.reusable = made.is_known || !self.written.is_empty();
         self.finished = Some(SystemTime::now());
-        self.stamps = made.kept.iter().map(|it| (word(it), stamp(it))).collect();
+        self.stamps = made
+            .kept
+            .iter()
+            .map(|path| (word(path), stamp(path)))
+            .collect();
         self.variables = variables(&made);
         self.made = made;
     }
+}
+
+impl Observed<'_> {
+    /// Folders with a name such as `dist` that the build made.
+    fn output_folders(&self) -> Vec<PathBuf> {
+        let mut folders = self.after.folders.clone();
+        folders.retain(|dir| {
+            USUAL_OUTPUTS.contains(&file_name(dir)) && !self.before.folders.contains(dir)
+        });
+        folders
+    }
+}
+
+fn is_in_usual_output(file: &Path, layout: &Layout) -> bool {
+    let is_below_home = |dir: &&Path| !layout.homes.iter().any(|home| home.starts_with(dir));
+    let mut folders = file.ancestors().skip(1).take_while(is_below_home);
+    folders.any(|dir| USUAL_OUTPUTS.contains(&file_name(dir)))
 }
 
 fn variables(made: &Made) -> String {
@@ -260,4 +243,116 @@ fn content(file: &Path) -> String {
         .and_then(|()| file.metadata())
         .map(|it| is_executable(&it));
     format!("{:?}{:.32}", mode.ok(), hasher.finalize().to_hex().as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lang::kit::{Source, manifest::relative};
+
+    /// A project whose builds are stood in for by writes.
+    struct Bench {
+        folder: tempfile::TempDir,
+        record: Record,
+    }
+
+    impl Bench {
+        fn new(names: &[&str]) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let bench = Self {
+                folder,
+                record: Record::default(),
+            };
+            bench.write(".gitignore", "private*\n*.log");
+            names.iter().for_each(|name| bench.write(name, "first"));
+            bench
+        }
+
+        /// Again if need be, since file times move by ticks.
+        fn write(&self, name: &str, text: &str) {
+            let path = self.folder.path().join(name);
+            let changed = || path.metadata().ok().map(|file| changed_at(&file));
+            let before = changed();
+            while changed() == before {
+                files::replace(&path, text.as_bytes()).unwrap();
+            }
+        }
+
+        fn scan(&self) -> Scan {
+            Scan::of([&Source::Tree(self.folder.path().into())])
+        }
+
+        fn build(&mut self, writes: &[&str]) {
+            let before = self.scan();
+            writes.iter().for_each(|name| self.write(name, "built"));
+            let seen = Observed {
+                before: &before,
+                after: &self.scan(),
+                started: SystemTime::UNIX_EPOCH,
+                scripted: true,
+                started_files: &[self.folder.path().join("server")],
+            };
+            let layout = Layout {
+                homes: [self.folder.path().into()].into(),
+                ..Layout::default()
+            };
+            self.record.update(&layout, &seen, Some(Made::default()));
+        }
+
+        /// What has changed, what would be moved for good, and what would be set aside.
+        fn state(&self) -> [String; 3] {
+            let (now, record) = (self.scan(), &self.record);
+            let lists = [
+                record.changed(&now),
+                record.old_products(&now),
+                record.possible_products(&now, &[]),
+            ];
+            let name = |path: &PathBuf| relative(self.folder.path(), path);
+            lists.map(|paths| Vec::from_iter(paths.iter().map(name)).join(" "))
+        }
+    }
+
+    #[test]
+    fn only_what_cannot_be_the_user_s_is_moved_for_good() {
+        let mut bench = Bench::new(&["a.c", "lib/b.c"]);
+        bench.build(&[
+            "dist/a.c", "server", "a.o", "notes.md", "new.c", "lib/b.c", "run.log",
+        ]);
+        assert_eq!(
+            bench.state(),
+            ["lib/b.c new.c", "dist/a.c server", "a.o notes.md"]
+        );
+        bench.write("dist/a.c", "edited");
+        bench.write("notes.md", "edited");
+        assert_eq!(bench.state()[1..], ["server", "a.o"]);
+    }
+
+    #[test]
+    fn a_source_that_is_written_during_a_build_counts_as_changed_unless_every_build_writes_it() {
+        for name in ["a.c", "private.txt"] {
+            let mut bench = Bench::new(&["b.c", name]);
+            bench.build(&[name]);
+            assert_eq!(bench.state()[..2], [name, ""]);
+            bench.build(&[name]);
+            assert_eq!(bench.state()[..2], ["", ""]);
+        }
+    }
+
+    #[test]
+    fn content_and_ignored_files_count_but_not_times_logs_or_our_own_files() {
+        let mut bench = Bench::new(&["a.c", "b.c", "c.c", "smoke.toml"]);
+        bench.build(&[]);
+        bench.write("a.c", "first");
+        for name in ["run.log", "smoke.toml", ".github/workflows/mcp-smoke.yml"] {
+            bench.write(name, "edited");
+        }
+        assert_eq!(bench.state()[0], "");
+        for name in ["a.c", "added.txt", "private.json"] {
+            bench.write(name, "other");
+        }
+        let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        std::fs::set_permissions(bench.folder.path().join("b.c"), executable).unwrap();
+        std::fs::remove_file(bench.folder.path().join("c.c")).unwrap();
+        assert_eq!(bench.state()[0], "a.c added.txt b.c private.json c.c");
+    }
 }

@@ -10,7 +10,7 @@ use crate::support::{Project, run};
 fn copying(further: &str) -> Project {
     let build = format!("echo >> ../builds; cp source.sh out.run; {further}");
     project(
-        "build = 'sh build.sh'\nrun = 'sh out.run'",
+        "build = 'sh build.sh'\nrun = 'sh out.run'\ninputs = ['app']",
         &[
             ("app/build.sh", &build),
             ("app/source.sh", "echo edition 1 >&2"),
@@ -27,11 +27,9 @@ fn a_build_is_skipped_until_content_or_product_changes() {
     edit_unseen(&project, "app/source.sh", "1", "2");
     assert_runs(&project, "2", BUILT);
     assert_runs(&project, "2", CACHED);
-    let changes: [&dyn Fn(); 5] = [
+    let changes: [&dyn Fn(); 3] = [
         &|| remove(&project, "app/out.run"),
         &|| edit_unseen(&project, "app/out.run", "2", "9"),
-        &|| _ = project.write("app/added.txt", ""),
-        &|| remove(&project, "app/added.txt"),
         &|| edit_unseen(&project, "smoke.toml", "sh build.sh", "sh -e build.sh"),
     ];
     for change in changes {
@@ -43,39 +41,32 @@ fn a_build_is_skipped_until_content_or_product_changes() {
 }
 
 #[test]
-fn our_own_config_and_workflow_are_no_sources() {
-    let project = copying("");
-    let config = project.read("smoke.toml").replace("dir = \"app\"\n", "");
+fn a_build_runs_every_time_until_its_inputs_are_named() {
+    let files = [
+        (".gitignore", "private*"),
+        ("private.sh", "echo edition $FLAVOUR >&2"),
+        ("app/a", ""),
+    ];
+    let project = project(
+        "build = 'cp ../private.sh out.run'\nrun = 'sh out.run'",
+        &files,
+    );
+    let smoke = |flavour, edition, cached| {
+        let mut command = project.command(&["smoke", "--json", "-"]);
+        assert_ran(&run(command.env("FLAVOUR", flavour)), "it", edition, cached);
+    };
+    smoke("a", "a", BUILT);
+    smoke("a", "a", BUILT);
+    remove(&project, "app/out.run");
     project.write(
         "smoke.toml",
-        config.replace("sh build.sh", "cp app/source.sh out.run"),
+        project.read("smoke.toml") + "inputs = ['private.sh']",
     );
-    assert_runs(&project, "1", BUILT);
-    project
-        .write("smoke.toml", project.read("smoke.toml") + "timeout = '9s'")
-        .write(".github/workflows/mcp-smoke.yml", "on: push");
-    assert_runs(&project, "1", CACHED);
-    edit_unseen(&project, "smoke.toml", "cp ", "cp -f ");
-    assert_runs(&project, "1", BUILT);
-}
-
-#[test]
-fn ignored_files_count_but_for_logs() {
-    let project = copying("");
-    project
-        .write(".gitignore", "*.log\nprivate*\n")
-        .write(
-            "smoke.toml",
-            project.read("smoke.toml") + "inputs = ['private.txt']",
-        )
-        .write("private.txt", "a");
-    assert_runs(&project, "1", BUILT);
-    project.write("app/server.log", "started");
-    assert_runs(&project, "1", CACHED);
-    for name in ["app/private.sh", "app/private.json", "private.txt"] {
-        project.write(name, "b");
-        assert_runs(&project, "1", BUILT);
-    }
+    smoke("a", "a", BUILT);
+    smoke("a", "a", CACHED);
+    smoke("b", "b", BUILT);
+    edit_unseen(&project, "private.sh", "$", "x$");
+    smoke("b", "xb", BUILT);
 }
 
 #[test]
@@ -105,7 +96,7 @@ fn a_failed_build_is_never_reused_and_fails_its_target_alone() {
 #[test]
 fn a_build_with_no_visible_product_always_runs() {
     let project = project(
-        "build = 'cp source.sh ../elsewhere'\nrun = 'sh start.sh'",
+        "build = 'cp source.sh ../elsewhere'\nrun = 'sh start.sh'\ninputs = ['app']",
         &[
             ("app/source.sh", "echo edition 1 >&2"),
             ("app/start.sh", "sh ../elsewhere"),
@@ -117,21 +108,30 @@ fn a_build_with_no_visible_product_always_runs() {
 }
 
 #[test]
-fn a_build_that_trusts_timestamps_sees_a_backdated_edit() {
+fn a_build_that_trusts_timestamps_sees_a_backdated_edit_and_no_time_is_changed() {
+    let rules = "[ a.o -nt source.sh ] || cp source.sh a.o; [ out.run -nt a.o ] || cp a.o out.run";
     let project = copying("");
-    project.write(
-        "app/build.sh",
-        "[ out.run -nt source.sh ] || cp source.sh out.run",
-    );
+    project.write("app/build.sh", rules);
     set_modified(&project, "app/source.sh", SystemTime::UNIX_EPOCH);
     assert_runs(&project, "1", BUILT);
     edit_unseen(&project, "app/source.sh", "1", "2");
     assert_runs(&project, "2", BUILT);
+    let source = project.path("app/source.sh").metadata().unwrap();
+    assert_eq!(source.modified().unwrap(), SystemTime::UNIX_EPOCH);
+}
+
+#[test]
+fn a_file_that_the_user_adds_during_a_build_is_not_lost() {
+    let project = copying("[ -e ../saved ] || { touch ../saved; echo mine > notes.md; }");
+    assert_runs(&project, "1", BUILT);
+    edit_unseen(&project, "app/source.sh", "1", "2");
+    assert_runs(&project, "2", BUILT);
+    assert_eq!(project.read("app/notes.md"), "mine\n");
 }
 
 #[test]
 fn runs_at_once_share_one_build_and_a_damaged_record_costs_another() {
-    let project = copying("sleep 0.3");
+    let project = copying("");
     let start = |_| {
         project
             .command(&["smoke"])
@@ -153,7 +153,10 @@ fn runs_at_once_share_one_build_and_a_damaged_record_costs_another() {
 
 #[test]
 fn a_replaced_build_tool_causes_a_build_and_an_unchanged_one_is_not_started() {
-    let project = project("build = 'maker'\nrun = 'sh out.run'", &[("app/source", "")]);
+    let project = project(
+        "build = 'maker'\nrun = 'sh out.run'\ninputs = ['app']",
+        &[("app/source", "")],
+    );
     let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
     let smoke = || {
         run(project
@@ -203,4 +206,22 @@ fn a_missing_or_old_toolchain_is_a_skip_with_a_hint() {
         ));
         smoke(&["it"]).assert_finds("^fail build.toolchain");
     }
+}
+
+#[test]
+fn a_server_is_not_blamed_for_a_file_in_the_folder_of_another_target() {
+    let project = project(
+        "run = 'touch inner/left'\n[[server]]\nname = 'inner'\ndir = 'app/inner'\nrun = 'true'",
+        &[("app/inner/a", "")],
+    );
+    let is_blamed = |names| {
+        project
+            .smoke(names)
+            .target("it")
+            .to_string()
+            .contains("run.leftovers")
+    };
+    assert!(!is_blamed(&[]));
+    remove(&project, "app/inner/left");
+    assert!(is_blamed(&["it"]));
 }

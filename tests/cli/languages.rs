@@ -189,6 +189,36 @@ fn node_builds_the_workspace_members_that_it_depends_on_and_no_others() {
 }
 
 #[test]
+fn a_member_is_compiled_only_if_it_holds_typescript() {
+    let root = r#"{"workspaces": ["app", "settings", "compiler"]}"#;
+    let app = r#"{"name": "app", "main": "index.js", "devDependencies": {"settings": "*"}}"#;
+    let project = project(
+        "",
+        &[
+            ("package.json", root),
+            ("app/package.json", app),
+            ("app/index.js", "console.error('edition 1')"),
+            ("settings/package.json", r#"{"name": "settings"}"#),
+            (
+                "settings/tsconfig.json",
+                r#"{"compilerOptions": {"outDir": "dist"}}"#,
+            ),
+            ("settings/globals.d.ts", ""),
+            (
+                "compiler/package.json",
+                r#"{"name": "compiler", "bin": {"tsc": "tsc"}}"#,
+            ),
+        ],
+    );
+    project.script("compiler/tsc", "echo error: compiled >&2; exit 1");
+    assert_runs(&project, "1", BUILT);
+    project.write("settings/index.ts", "");
+    project
+        .smoke(&[])
+        .assert_finds("^fail build.compile .*compiled");
+}
+
+#[test]
 fn npm_start_keeps_stdout_clean() {
     let manifest = r#"{"scripts": {"start": "python3 scripted.py"}}"#;
     let project = project("run = 'npm start'", &[("app/package.json", manifest)]);

@@ -175,6 +175,28 @@ fn a_uv_workspace_is_built_from_a_member_or_from_its_root() {
 }
 
 #[test]
+fn a_uv_member_inside_another_is_installed_from_the_workspace_s_lock_file() {
+    let root = "[tool.uv]\nworkspace.members = ['app', 'app/inner']";
+    let files = [
+        ("pyproject.toml", root),
+        ("app/pyproject.toml", &python_project("app", "'idna'", "")),
+        (
+            "app/inner/pyproject.toml",
+            &python_project("inner", "'six'", ""),
+        ),
+        ("app/inner/main.py", LISTS_PACKAGES),
+        (
+            "smoke.toml",
+            "[[server]]\nname = 'it'\ndir = 'app/inner'\nrun = 'uv run main.py'",
+        ),
+    ];
+    let uv = With::new("uv", Project::with(&files));
+    uv.shell("uv lock");
+    assert_ran(&uv.smoke(&[]), "it", "six;", BUILT);
+    assert!(!uv.project.path("app/inner/uv.lock").exists());
+}
+
+#[test]
 #[ignore = "slow"]
 fn poetry_installs_what_it_locked_even_outside_package_mode() {
     let manifest = "[tool.poetry]\npackage-mode = false\ndependencies = { python = '^3.10', six = '>=1.15, <1.17' }";

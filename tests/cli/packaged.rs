@@ -92,17 +92,17 @@ fn of_several_bins_npx_needs_one_with_the_package_s_name() {
 
 #[test]
 fn a_link_is_not_packed_but_a_script_reads_the_repository_and_any_variable() {
-    let top = format!("{NODE}const metres = require('./tide.json');");
+    let top = format!("{NODE}const metres = require('./level.json');");
     let project = npm("", &top, json!({}));
     project
         .write("shared/a.json", "1")
         .write("shared/b.json", "");
-    let link = project.path("app/src/tide.json");
+    let link = project.path("app/src/level.json");
     std::os::unix::fs::symlink(project.path("shared/a.json"), &link).unwrap();
     packaged(&project)
-        .assert_finds("^fail package.checkout : the checkout works, .*src/tide.json is not in");
+        .assert_finds("^fail package.checkout : the checkout works, .*src/level.json is not in");
     // The first command writes through the link.
-    let build = r#""scripts":{"build":"echo 2 >> src/tide.json; rm src/tide.json; cp ../sha*/$(printenv part).json src/tide.json"},"files""#;
+    let build = r#""scripts":{"build":"echo 2 >> src/level.json; rm src/level.json; cp ../sha*/$(printenv part).json src/level.json"},"files""#;
     edit_unseen(&project, "app/package.json", r#""files""#, build);
     let with = |part| {
         run(project
@@ -195,8 +195,8 @@ fn a_python_sibling_is_packed_and_a_fault_of_both_forms_is_said_to_be_one() {
     );
     packaged(&project).assert_only(&[
         "fail server.open .*edition one 7",
-        "warn package.command : `uvx app` finds no .*`uvx --from app serve`",
         "warn package.siblings : .*`synthetic-table`",
+        "warn package.command : `uvx app` finds no .*`uvx --from app serve`",
         "warn package.checkout : the checkout fails too",
     ]);
 }

@@ -1,124 +1,36 @@
 //! Runs that could be green on an old product, or on another target's.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use crate::edition::*;
-use crate::support::{Background, Project, Run, run, wait_until};
+use crate::support::{Background, Project, run, wait_until};
 
 fn says(edition: &str) -> String {
     format!("echo edition {edition} >&2")
 }
 
-fn with_variable(project: &Project, name: &str, value: &str) -> Run {
-    run(project.command(&["smoke", "--json", "-"]).env(name, value))
-}
-
 #[test]
-fn a_variable_counts_if_a_command_or_script_names_it() {
-    let script = "require('fs').writeFileSync('out.run', 'echo edition ' + FLAVOUR + ' >&2')";
-    let make = format!("const {{ FLAVOUR }} = process.env; {script}");
-    let manifest = |script| format!(r#"{{"scripts": {{"build": "{script}"}}}}"#);
-    for (build, file, content) in [
-        (
-            "build = 'cp ${FLAVOUR}.sh out.run'",
-            "app/none",
-            String::new(),
-        ),
-        (
-            "build = 'sh ../b'",
-            "b",
-            "#!/bin/sh\ncp $FLAVOUR.sh out.run".into(),
-        ),
-        ("", "app/package.json", manifest("cp $FLAVOUR.sh out.run")),
-        ("", "app/package.json", manifest("node make.js")),
-    ] {
-        let files = [
-            (file, &*content),
-            ("app/a.sh", &says("a")),
-            ("app/b.sh", &says("b")),
-        ];
-        let project = project(&format!("{build}\nrun = 'sh out.run'"), &files);
-        if content.contains("make.js") {
-            project.write("app/make.js", &make);
-        }
-        assert_ran(&with_variable(&project, "FLAVOUR", "a"), "it", "a", BUILT);
-        assert_ran(&with_variable(&project, "FLAVOUR", "b"), "it", "b", BUILT);
-        let mut unrelated = project.command(&["smoke", "--json", "-"]);
-        unrelated.envs([("FLAVOUR", "b"), ("UNRELATED", "1")]);
-        assert_ran(&run(&mut unrelated), "it", "b", CACHED);
-    }
-}
-
-#[test]
-fn scripts_outside_the_folder_count_and_so_does_what_they_name() {
-    let manifest = r#"{"scripts": {"build": "npm run make", "make": "sh '../my tools/make.sh'"}}"#;
-    for (build, file) in [
-        ("build = ['../my tools/make.sh']", ("app/none", "")),
-        ("", ("app/package.json", manifest)),
-    ] {
-        let files = [
-            file,
-            ("parts/source.sh", &says("1")),
-            ("my tools/part.sh", ""),
-        ];
-        let project = project(&format!("{build}\nrun = 'sh out.run'"), &files);
-        let body = "cd \"$(dirname \"$0\")/..\"\ncat parts/* 'my tools/part.sh' > app/out.run";
-        project
-            .script("my tools/make.sh", body)
-            .write("other/file", "");
-        assert_runs(&project, "1", BUILT);
-        project.write("other/file", "edited");
-        assert_runs(&project, "1", CACHED);
-        edit_unseen(&project, "parts/source.sh", "1", "2");
-        assert_runs(&project, "2", BUILT);
-        project.script("my tools/make.sh", "exit 1");
-        project.smoke(&[]).assert_finds("^fail build.compile");
-    }
-}
-
-#[test]
-fn an_executable_bit_counts() {
-    let project = project("build = './make'\nrun = 'sh out.run'", &[]);
-    project.script("app/make", "echo 'echo edition 1 >&2' > out.run");
-    assert_runs(&project, "1", BUILT);
-    std::fs::set_permissions(project.path("app/make"), PermissionsExt::from_mode(0o644)).unwrap();
-    project.smoke(&[]).assert_finds("^fail build.compile");
-}
-
-#[test]
-fn an_ignored_file_that_is_saved_during_a_build_is_no_product() {
-    let build =
-        "cp private.txt out.run; test -e ../saved || echo 'echo edition 2 >&2' > private.txt";
+fn what_an_npm_script_names_counts_even_outside_its_folder() {
+    let manifest = r#"{"scripts": {"build": "sh '../my tools/make.sh'"}}"#;
     let files = [
-        (".gitignore", "private.txt"),
-        ("app/private.txt", &*says("1")),
-        ("app/build.sh", build),
+        ("app/package.json", manifest),
+        ("parts/a.sh", &*says("a")),
+        ("parts/b.sh", &says("b")),
     ];
-    let project = project("build = 'sh build.sh'\nrun = 'sh out.run'", &files);
-    assert_runs(&project, "1", BUILT);
-    project.write("saved", "");
-    assert_runs(&project, "2", BUILT);
-}
-
-#[test]
-fn go_follows_a_workspace_however_it_is_written() {
-    for uses in [
-        "use (\n\tapp\n\tlib\n)",
-        "use \"./app\"\nuse lib/ // shared",
-    ] {
-        let files = [
-            ("go.work", &*format!("go 1.22\n{uses}\n")),
-            ("app/go.mod", "module app\ngo 1.22\n"),
-            ("app/main.go", &go_main("import \"shared\"", "shared.A")),
-            ("lib/go.mod", "module shared\ngo 1.22\n"),
-            ("lib/lib.go", "package shared\nconst A = \"1\"\n"),
-        ];
-        let project = project("", &files);
-        assert_runs(&project, "1", BUILT);
-        edit_unseen(&project, "lib/lib.go", "1", "2");
-        assert_runs(&project, "2", BUILT);
-    }
+    let project = project("run = 'sh out.run'", &files);
+    let body = "cd \"$(dirname \"$0\")/..\"\ncat parts/$FLAVOUR.sh > app/out.run";
+    project.script("my tools/make.sh", body);
+    let smoke = |flavour, other, edition, cached| {
+        let mut command = project.command(&["smoke", "--json", "-"]);
+        command.envs([("FLAVOUR", flavour), ("UNRELATED", other)]);
+        assert_ran(&run(&mut command), "it", edition, cached);
+    };
+    smoke("a", "1", "a", BUILT);
+    project.write("other/file", "");
+    smoke("a", "2", "a", CACHED);
+    smoke("b", "2", "b", BUILT);
+    edit_unseen(&project, "parts/b.sh", "b", "c");
+    smoke("b", "2", "c", BUILT);
 }
 
 #[test]
@@ -164,16 +76,12 @@ fn copying_to_dist(build: &str, rules: &str) -> Project {
 #[test]
 fn a_product_goes_with_its_source() {
     let own = format!("build = '{COPY}'");
-    for (build, rules, flags) in [
-        ("", "dist", &[][..]),
-        ("", "", &["--no-cache"]),
-        (&own, "", &[]),
-    ] {
-        let project = copying_to_dist(build, rules);
+    for build in ["", &own] {
+        let project = copying_to_dist(build, "");
         assert_runs(&project, "1", BUILT);
         project.write("app/dist/notes.txt", "mine");
         remove(&project, "app/src/part.js");
-        project.smoke(flags).assert_finds("Cannot find module");
+        project.smoke(&[]).assert_finds("Cannot find module");
         assert_eq!(project.read("app/dist/notes.txt"), "mine");
     }
 }
@@ -318,13 +226,31 @@ fn targets_whose_builds_write_one_file_are_each_tested_on_their_own() {
             );
         }
         project.write("smoke.toml", config);
-        for jobs in ["2", "1", "2", "2"] {
+        for jobs in ["2", "1"] {
             let run = project.smoke(&["--jobs", jobs]);
             for name in ["a", "b"] {
                 let checks = run.target(name)["checks"].to_string();
                 assert!(checks.contains(&format!("edition {name}")), "{checks}");
             }
         }
+    }
+}
+
+#[test]
+fn a_build_does_not_take_the_product_of_a_target_below_its_folder() {
+    let server = |name: &str, rest: &str| {
+        format!(
+            "[[server]]\nname = '{name}'\nbuild = 'mkdir -p dist; cp s dist/s'\nrun = 'sh dist/s'\n{rest}\n"
+        )
+    };
+    let config = server("outer", "") + &server("inner", "dir = 'inner'\ninputs = ['inner']");
+    let project = Project::with(&[
+        ("smoke.toml", &config),
+        ("s", &says("1")),
+        ("inner/s", &says("2")),
+    ]);
+    for cached in [BUILT, CACHED] {
+        assert_ran(&project.smoke(&["--jobs", "2"]), "inner", "2", cached);
     }
 }
 

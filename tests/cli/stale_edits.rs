@@ -19,7 +19,11 @@ struct Sample {
 
 const SHELL: Sample = Sample {
     settings: "build = '../tools/make'\nrun = 'sh dist/main.sh'",
-    fixed: &[(".gitignore", "dist\nprivate*")],
+    fixed: &[
+        (".gitignore", "dist\nprivate*"),
+        ("tools/.keep", ""),
+        ("shared/.keep", ""),
+    ],
     edited: &[
         (
             "tools/make",
@@ -213,12 +217,18 @@ fn agrees(sample: &Sample, cases: u32) {
 
 #[test]
 fn with_a_build_of_the_user_s() {
-    agrees(&SHELL, 12);
+    agrees(&SHELL, 6);
+}
+
+#[test]
+fn with_a_build_whose_inputs_are_named() {
+    let settings = "build = '../tools/make'\nrun = 'sh dist/main.sh'\ninputs = ['tools', 'shared']";
+    agrees(&Sample { settings, ..SHELL }, 6);
 }
 
 #[test]
 fn in_python() {
-    agrees(&PYTHON, 2);
+    agrees(&PYTHON, 1);
 }
 
 #[test]

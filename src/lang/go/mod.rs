@@ -270,3 +270,28 @@ async fn change_dependencies(job: &Job<'_>) -> Result<(), BuildError> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_is_read_however_it_is_written() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["app", "lib", "old"] {
+            crate::files::replace(&root.path().join(name).join("go.mod"), b"").unwrap();
+        }
+        let file = root.path().join("go.work");
+        for uses in [
+            "use (\r\n\tapp\r\n\t./lib // old\r\n)",
+            "use \"./app\"\nuse lib/",
+        ] {
+            std::fs::write(&file, format!("go 1.22\n{uses}")).unwrap();
+            let modules = local_modules(&file);
+            assert_eq!(
+                Vec::from_iter(modules.iter().map(|dir| file_name(dir))),
+                ["app", "lib"]
+            );
+        }
+    }
+}

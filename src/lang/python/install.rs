@@ -5,7 +5,9 @@ use std::path::Path;
 
 use super::environment::{Environment, NO_PYTHON, SETUPTOOLS_FOLDER};
 use super::options::Options;
-use super::project::{PYPROJECT, Pyproject, REQUIREMENTS, is_package, name_in, package_name};
+use super::project::{
+    PYPROJECT, Pyproject, REQUIREMENTS, is_nested, is_package, name_in, package_name,
+};
 use super::uv::PYTHON_HINT;
 use crate::lang::kit::manifest::{self, strings};
 use crate::lang::kit::{BuildError, Deps, Need, digest, download, tools, word};
@@ -89,6 +91,16 @@ async fn uv(environment: &Environment<'_>, further: &[&str]) -> Result<(), Build
     } else if project.root.join("uv.lock").is_file() || needs_lock {
         let mut sync = Vec::from_iter(job.options.iter().map(String::as_str));
         sync.retain(|option| !["--locked", "--frozen"].contains(option));
+        let (root, name) = (
+            word(&project.root),
+            name_in(&project.dir).unwrap_or_default(),
+        );
+        if is_nested(&project.dir, &project.root) {
+            sync.extend(["--project", &root]);
+            if !options.has("--all-packages") && options.values("--package").is_empty() {
+                sync.extend(["--package", &name]);
+            }
+        }
         let sync = |mode| [&["sync", mode], &sync[..], further].concat();
         let mode = if is_frozen { "--frozen" } else { "--locked" };
         match environment.uv(&sync(mode)).await {

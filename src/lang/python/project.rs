@@ -26,7 +26,10 @@ impl Pyproject {
     pub fn around(dir: &Path, lookups: &Lookups) -> Self {
         let has_manifest = |dir: &&Path| MANIFESTS.iter().any(|name| dir.join(name).is_file());
         let dir = dir.ancestors().find(has_manifest).unwrap_or(dir);
-        let (root, members) = lookups.workspace(dir, PYPROJECT, member_globs, name_in);
+        let (mut root, mut members) = lookups.workspace(dir, PYPROJECT, member_globs, name_in);
+        if is_nested(dir, &root) && dir.join("uv.lock").is_file() {
+            (root, members) = (dir.to_owned(), Members::default());
+        }
         let local = manifest::reachable([dir], |path| {
             if !path.is_dir() {
                 return local_requirements(path, dir);
@@ -54,6 +57,13 @@ impl Pyproject {
         !self.root.join("uv.lock").is_file()
             && (self.dir.join("poetry.lock").is_file() || is_beyond_pip && !has_other_list)
     }
+}
+
+/// Whether another project lies between a member and its root. uv's search for the root ends there.
+pub fn is_nested(member: &Path, root: &Path) -> bool {
+    let above = member.ancestors().skip(1);
+    let mut between = above.take_while(|dir| dir.starts_with(root) && *dir != root);
+    between.any(|dir| dir.join(PYPROJECT).is_file())
 }
 
 /// Whether the project in `dir` is itself installed, and its scripts with it.

@@ -19,8 +19,8 @@ use tsconfig::Tsconfig;
 use super::kit::packaged::{Packed, Shipped, Start};
 use super::kit::{
     BuildError, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program, Project,
-    Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest, normalized,
-    tracked_files, word,
+    Scan, Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest,
+    normalized, tracked_files, word,
 };
 use crate::pattern::compiled;
 
@@ -154,7 +154,7 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         ..Made::default()
     };
     for package in &packages {
-        let used = package.scripts_used(job.steps.unwrap_or_default());
+        let used = package.scripts_used();
         made.commands.extend(
             used.into_iter()
                 .map(|text| (package.dir.clone(), text.to_owned())),
@@ -286,7 +286,11 @@ async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildEr
     specs.extend(build.map(|_| package.run("build")));
     let folders = package.bin_folders();
     let has_tsc = folders.iter().any(|folder| folder.join("tsc").exists());
-    if specs.is_empty() && has_tsc && !Tsconfig::of(&package.dir).outputs.is_empty() {
+    if specs.is_empty()
+        && has_tsc
+        && !Tsconfig::of(&package.dir).outputs.is_empty()
+        && has_typescript(package)
+    {
         specs.push(first_on_path(command(["tsc"], &package.dir), &folders));
     }
     if !specs.is_empty() {
@@ -297,6 +301,19 @@ async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildEr
         compile(spec).await?;
     }
     Ok(())
+}
+
+/// A package may hold only settings for others to extend: a tsconfig.json, and a linter's scripts.
+fn has_typescript(package: &Package) -> bool {
+    let config = package.dir.join("tsconfig.json");
+    let allows_js = manifest::json(&config)["compilerOptions"]["allowJs"] == true;
+    let is_source = |file: &Path| {
+        let is_typed = extension(file).contains("ts") && !manifest::stem(file).ends_with(".d");
+        let is_setting = manifest::stem(file).ends_with(".config");
+        EXTENSIONS.contains(&extension(file)) && (is_typed || allows_js) && !is_setting
+    };
+    let scan = Scan::of([&Source::Workspace(package.dir.clone(), MANIFEST.into())]);
+    config.is_file() && scan.files.values().any(|file| is_source(&file.path))
 }
 
 fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {

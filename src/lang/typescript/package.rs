@@ -96,9 +96,9 @@ impl Package {
         self.manifest["scripts"][name].as_str()
     }
 
-    /// The scripts that installing and building run, by themselves or by way of `steps`.
-    pub fn scripts_used(&self, steps: &[Vec<String>]) -> Vec<&str> {
-        let mut calls = steps.concat().join(" ") + " install prepare build";
+    /// The scripts that installing and building run.
+    pub fn scripts_used(&self) -> Vec<&str> {
+        let mut calls = "install prepare build".to_owned();
         let mut left = Vec::from_iter(entries(&self.manifest["scripts"]).map(|(name, _)| name));
         let mut used = Vec::new();
         // `build` stands for `prebuild` and `build:server` too.

@@ -40,7 +40,7 @@ checks! {
         fix: "Point the server's files at `{tmp}` or list them in `writable`, and run its installed command rather than a launcher. `mcp-smoke doctor` says whether the kernel has what the sandbox needs.",
     }
     LEFTOVERS = "run.leftovers" {
-        meaning: "Outside the sandbox, the server created no file in its project. One that does gets a warning.",
+        meaning: "Outside the sandbox, the server created no file in its project. One that does gets a warning. The folder of another target in the same run is not searched.",
         basis: "Such a file carries state into the next run, and a package may ship it.",
         fix: "Point the server's store at `{tmp}`, or list the path in `writable` if it belongs there.",
     }
