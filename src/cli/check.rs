@@ -173,6 +173,7 @@ pub async fn run(args: Args) -> CommandResult {
     redactor.learn(server.args.values().flat_map(secrets_of_arguments));
     let command = args.command()?;
     let output = args.output.open()?;
+    output.expect(&redactor, None);
     let check = Standalone {
         name: args.name(&redactor),
         rerun: invocation::whole(&redactor),

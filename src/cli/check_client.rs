@@ -77,6 +77,7 @@ pub async fn run(args: Args) -> CommandResult {
         stdin: &stdin,
         timeout: args.timeout,
     };
+    output.expect(&redactor, None);
     let check = Standalone {
         name,
         rerun: invocation::whole(&redactor),

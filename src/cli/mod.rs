@@ -20,6 +20,7 @@ mod schema;
 mod selection;
 mod serve;
 mod smoke;
+mod so_far;
 mod tap;
 mod trace;
 mod watch;
@@ -28,10 +29,11 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::outcome::catalogue;
+use crate::outcome::{Exit, catalogue};
 use crate::process;
 use crate::report::Destination;
 
@@ -40,12 +42,20 @@ use crate::report::Destination;
 pub enum Outcome {
     Success,
     Failure,
+    NothingVerified,
     Interrupted,
     /// The status of the program that we stood in for.
     Relayed(u8),
 }
 
 const FILE_THREADS: usize = 16;
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the command is being dropped because of a signal.
+fn is_interrupted() -> bool {
+    IS_INTERRUPTED.load(Ordering::Relaxed)
+}
 
 pub type CommandResult = Result<Outcome, Box<dyn std::error::Error>>;
 
@@ -156,9 +166,13 @@ pub fn run() -> ExitCode {
         .build()
         .expect("the system can run an event loop");
     // Dropping a command's future ends its children and removes its scratch folders.
+    let interruption = async {
+        process::interrupted().await;
+        IS_INTERRUPTED.store(true, Ordering::Relaxed);
+    };
     let work = async {
         tokio::select! {
-            () = process::interrupted() => Ok(Outcome::Interrupted),
+            () = interruption => Ok(Outcome::Interrupted),
             result = command.run() => result,
         }
     };
@@ -171,6 +185,7 @@ pub fn run() -> ExitCode {
         match result.unwrap_or_else(|cause| panic::resume_unwind(cause)) {
             Ok(Outcome::Success) => 0,
             Ok(Outcome::Failure) => 1,
+            Ok(Outcome::NothingVerified) => Exit::NothingVerified as u8,
             Ok(Outcome::Relayed(status)) => status,
             Ok(Outcome::Interrupted) => {
                 say("interrupted");

@@ -1,15 +1,18 @@
 //! Where a run's progress and reports go, for every command that tests.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{env, fs};
 
 use console::Term;
 
-use super::{CommandResult, Outcome, report_files};
-use crate::outcome::{Event, Report, Status, TargetReport};
+use super::so_far::SoFar;
+use super::{CommandResult, Outcome, is_interrupted, report_files, say};
+use crate::outcome::{Event, Exit, Report, ShardPlan, Status, TargetReport};
 use crate::report::{Destination, Overview, Progress, Terminal, github, html, json, junit};
 use crate::runner::was_tested;
+use crate::secrets::Redactor;
 
 /// Of a pipe or a CI log.
 const ASSUMED_WIDTH: usize = 120;
@@ -51,12 +54,14 @@ struct Sink {
     render: Render,
 }
 
+/// Dropped by an interruption, it writes the reports of what was found until then.
 pub struct Output {
     sinks: Vec<Sink>,
     /// Where the report for people goes.
     stream: Term,
     terminal: Terminal,
-    progress: Progress,
+    progress: Option<Progress>,
+    so_far: RefCell<SoFar>,
     strict: bool,
     wants_transcripts: bool,
 }
@@ -84,7 +89,8 @@ impl OutputArgs {
         let wants_transcripts = self.verbose || self.html.is_some() || sinks.iter().any(is_kept);
         Ok(Output {
             sinks,
-            progress: Progress::new(stream.clone(), terminal, live),
+            progress: Some(Progress::new(stream.clone(), terminal, live)),
+            so_far: RefCell::default(),
             stream,
             terminal,
             strict: self.strict,
@@ -125,16 +131,34 @@ impl OutputArgs {
 
 impl Output {
     pub fn event(&self, event: Event) {
-        self.progress.event(event);
+        self.so_far.borrow_mut().hear(&event);
+        if let Some(progress) = &self.progress {
+            progress.event(event);
+        }
+    }
+
+    /// Gives what an incomplete report needs: the run's secrets, and the shard that it is of.
+    pub fn expect(&self, redactor: &Redactor, shard: Option<ShardPlan>) {
+        let mut so_far = self.so_far.borrow_mut();
+        (so_far.redactor, so_far.shard) = (redactor.clone(), shard);
     }
 
     pub fn wants_transcripts(&self) -> bool {
         self.wants_transcripts
     }
 
-    /// Writes every report. One that cannot be written does not cost the others.
     pub fn finish(mut self, report: &Report) -> CommandResult {
-        drop(self.progress);
+        self.write(report)?;
+        Ok(match report.exit(self.strict) {
+            Exit::Passed => Outcome::Success,
+            Exit::Failed => Outcome::Failure,
+            Exit::NothingVerified => Outcome::NothingVerified,
+        })
+    }
+
+    /// Writes every report. One that cannot be written does not cost the others.
+    fn write(&mut self, report: &Report) -> Result<(), Error> {
+        self.progress = None;
         let overview = Overview::new(report, self.strict);
         let mut text = String::new();
         if env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
@@ -146,7 +170,7 @@ impl Output {
         }
         text += &self.terminal.render(&overview);
         let mut written = Ok(());
-        for sink in self.sinks {
+        for sink in self.sinks.drain(..) {
             if let Err(error) = sink.destination.write(&(sink.render)(report, &overview)) {
                 report_files::remove(&sink.destination, sink.flag);
                 written = written.and(Err(Error::Unwritable(sink.flag, sink.destination, error)));
@@ -155,12 +179,18 @@ impl Output {
         report_files::mark_fresh();
         // A reader that has gone, such as `head`, does not change the verdict.
         let _ = self.stream.write_all(text.as_bytes());
-        written?;
-        Ok(if report.failed(self.strict) {
-            Outcome::Failure
-        } else {
-            Outcome::Success
-        })
+        written
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if is_interrupted()
+            && let Some(report) = self.so_far.take().into_report()
+            && let Err(error) = self.write(&report)
+        {
+            say(format_args!("error: {error}"));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::selection::Selection;
 use super::watch::{Standing, watch};
 use super::{CommandResult, help, invocation, say};
 use crate::config::{Config, Role, Target};
-use crate::outcome::{Report, Shard};
+use crate::outcome::{Event, Report, Shard, ShardPlan};
 use crate::runner::{self, Job, Options, Runner, Settings};
 use crate::toolchain::Deps;
 use crate::upstream::Mode;
@@ -148,24 +148,27 @@ impl Args {
             .map(|(_, job)| job)
             .filter(|job| standing.is_due(job))
             .collect();
-        let mut report = Report::new(
-            standing.with(
-                Runner::new(config, &settings, &|event| output.event(event))
-                    .run(&jobs)
-                    .await,
-            ),
-        );
-        if let Some(shard) = self.shard {
+        let shard = self.shard.map(|shard| {
             let mut flags = settings.rerun_flags.clone();
             flags.extend(self.tests.iter().map(|name| format!("--test={name}")));
             flags.extend(self.build_only.then(|| "--build-only".into()));
-            flags.extend(
-                self.depth
-                    .update_snapshots
-                    .then(|| "--update-snapshots".into()),
-            );
-            report = report.with_shard(shard, names, flags);
-        }
+            flags.extend((self.depth.update_snapshots).then(|| "--update-snapshots".into()));
+            ShardPlan {
+                shard,
+                planned: names,
+                flags: Some(flags),
+            }
+        });
+        let fresh = {
+            let on_event = |event: Event| output.event(event);
+            let runner = Runner::new(config, &settings, &on_event);
+            output.expect(runner.redactor(), shard.clone());
+            runner.run(&jobs).await
+        };
+        let report = Report {
+            shard,
+            ..Report::new(standing.with(fresh))
+        };
         let outcome = output.finish(&report)?;
         // One shard of several may well be empty; `report` judges them together.
         if self.shard.is_some_and(|it| it.count > 1) || self.watch || self.build_only {

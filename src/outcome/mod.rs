@@ -10,5 +10,5 @@ mod verdict;
 
 pub use coverage::{Coverage, ToolReport, ToolState};
 pub use model::*;
-pub use shard::{InvalidShard, Shard};
-pub use verdict::has_failure;
+pub use shard::{InvalidShard, Shard, ShardPlan};
+pub use verdict::{Exit, has_failure};

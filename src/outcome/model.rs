@@ -235,6 +235,14 @@ impl Phase {
     }
 }
 
+/// All that was done under `--build-only`, or `--call none`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Only {
+    Built,
+    Listed,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pair {
     pub client: String,
@@ -259,6 +267,15 @@ pub struct TargetReport {
     /// Whether a server must have something verified in order to pass.
     #[serde(skip)]
     pub must_verify: bool,
+    /// How many of `tools` are in `except`.
+    #[serde(skip)]
+    pub tools_excepted: usize,
+    /// It had to, nothing was, and no outage explains that. Such a run exits 3.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_verified: bool,
+    /// Where the user asked for less than a test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Only>,
     #[serde(default)]
     pub checks: Vec<Finding>,
     /// The verdict of each host that was named.
@@ -310,11 +327,25 @@ pub struct Report {
     /// Present when this is one part of a run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<ShardPlan>,
+    /// The run was interrupted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
 }
 
 /// What the runner tells those who show progress.
 pub enum Event<'a> {
-    Queued { name: &'a str },
-    Entered { name: &'a str, phase: Phase },
+    Queued {
+        name: &'a str,
+        kind: Kind,
+    },
+    Entered {
+        name: &'a str,
+        phase: Phase,
+    },
+    /// A failure of a target that is still being tested. It is not masked yet.
+    Failed {
+        name: &'a str,
+        finding: &'a Finding,
+    },
     Finished(&'a TargetReport),
 }

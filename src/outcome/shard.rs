@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Report;
-
 const MAX_SHARDS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,17 +60,6 @@ pub struct ShardPlan {
     /// The flags that bear on verdicts. Older reports do not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flags: Option<Vec<String>>,
-}
-
-impl Report {
-    pub fn with_shard(mut self, shard: Shard, planned: Vec<String>, flags: Vec<String>) -> Self {
-        self.shard = Some(ShardPlan {
-            shard,
-            planned,
-            flags: Some(flags),
-        });
-        self
-    }
 }
 
 #[cfg(test)]

@@ -2,9 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::{FORMAT, Finding, Kind, Report, Status, Summary, TargetReport, ToolState, coverage};
-use crate::outcome::catalogue::{build, server, tool, upstream};
+use super::{
+    Cause, FORMAT, Finding, Kind, Report, Status, Summary, TargetReport, ToolState, coverage,
+};
+use crate::outcome::catalogue::{build, server, tool, upstream, wire};
 use crate::secrets::Redactor;
+
+/// The exit status of a run that has a report.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Passed = 0,
+    Failed = 1,
+    NothingVerified = 3,
+}
 
 pub fn has_failure(findings: &[Finding]) -> bool {
     findings
@@ -15,6 +25,11 @@ pub fn has_failure(findings: &[Finding]) -> bool {
 impl TargetReport {
     /// Silences the checks in `ignore`, drops repeats and sets the status.
     pub fn conclude(&mut self, ignore: &[String]) {
+        // An outage that is silenced still explains.
+        let met_outage = self
+            .checks
+            .iter()
+            .any(|finding| finding.cause == Cause::Outage);
         let mut seen = HashSet::new();
         for finding in std::mem::take(&mut self.checks) {
             if finding.status != Status::Pass && ignore.contains(&finding.id) {
@@ -48,20 +63,33 @@ impl TargetReport {
         {
             let why = match self.tools.first() {
                 Some(tool) => format!("{} is {}: {}", tool.name, tool.state.as_str(), tool.reason),
-                None if self.ignored.is_empty() => {
-                    "it lists no tools; --deep reads resources and prompts".into()
-                }
+                None if self.ignored.is_empty() => "it served no tool, resource or prompt".into(),
                 None => "`ignore` hides the cause".into(),
             };
             self.checks
                 .push(build::VERIFIED.skip(format!("nothing was verified: {why}")));
         }
         self.status = self.worst_check();
+        self.nothing_verified = self.must_verify
+            && self.status != Status::Fail
+            && !self.has_verified_something()
+            && !self.is_all_excepted()
+            && !met_outage;
     }
 
+    /// Resources and prompts count only for a server that has no tool to call.
     fn has_verified_something(&self) -> bool {
-        let shows_work = [server::RESOURCE.id, server::PROMPT.id, tool::STEP.id];
-        self.tools_verified > 0 || self.checks.iter().any(|it| shows_work.contains(&&*it.id))
+        let has_passed = |id: &str| {
+            (self.checks.iter()).any(|finding| finding.id == id && finding.status == Status::Pass)
+        };
+        let content = [server::RESOURCE.id, server::TEMPLATE.id, server::PROMPT.id];
+        self.tools_verified > 0
+            || has_passed(tool::STEP.id)
+            || self.tools.len() == self.tools_excepted && content.into_iter().any(has_passed)
+    }
+
+    fn is_all_excepted(&self) -> bool {
+        self.tools_excepted > 0 && self.tools_excepted == self.tools.len()
     }
 
     pub fn mask(&mut self, redactor: &Redactor) {
@@ -129,12 +157,43 @@ impl Report {
             },
             targets,
             shard: None,
+            incomplete: false,
         }
     }
 
-    pub fn failed(&self, strict: bool) -> bool {
-        let mut targets = self.targets.iter();
-        targets.any(|target| target.status == Status::Fail || strict && target.fails_strictly())
+    pub fn exit(&self, strict: bool) -> Exit {
+        let has_failed = |target: &TargetReport| {
+            target.status == Status::Fail || strict && target.fails_strictly()
+        };
+        if self.incomplete || self.targets.iter().any(has_failed) {
+            Exit::Failed
+        } else if self.targets.iter().any(|target| target.nothing_verified) {
+            Exit::NothingVerified
+        } else {
+            Exit::Passed
+        }
+    }
+}
+
+impl TargetReport {
+    /// What to do about a server on which nothing was verified.
+    pub fn way_to_verify(&self) -> Option<&'static str> {
+        let has = |id: &str| {
+            (self.checks.iter()).any(|finding| finding.id == id && finding.status > Status::Pass)
+        };
+        let was_called = |tool: &super::ToolReport| tool.state != ToolState::NotCalled;
+        self.nothing_verified.then(|| match () {
+            _ if has(wire::AUTH.id) => "give it credentials, in a header or by OAuth",
+            _ if has(upstream::UNDECLARED.id) => {
+                "declare its API as an `upstream`, with fixtures or a description"
+            }
+            _ if !self.ignored.is_empty() => "mend what `ignore` hides",
+            _ if self.tools.is_empty() || has(build::SANDBOX.id) => "mend the cause of its skips",
+            _ if self.tools.iter().any(was_called) => {
+                "give a tool arguments that work, in `args` or a test"
+            }
+            _ => "run it in the sandbox, or give a tool arguments in `args`",
+        })
     }
 }
 
@@ -202,6 +261,41 @@ mod tests {
     }
 
     #[test]
+    fn a_server_with_nothing_verified_exits_3_unless_something_excuses_it() {
+        use crate::outcome::ToolReport;
+        use ToolState::{NotCalled, Unverified, Verified};
+        let refused = || upstream::UNDECLARED.skip("").because(Cause::Refused);
+        let down = refused().because(Cause::Outage);
+        let read = || server::RESOURCE.pass("");
+        for (states, excepted, finding, expected) in [
+            (&[Unverified, NotCalled][..], 0, refused(), 3),
+            (&[Unverified], 0, ID.warn(""), 3),
+            (&[Unverified, NotCalled], 1, read(), 3),
+            (&[Unverified], 0, tool::STEP.skip(""), 3),
+            (&[], 0, server::RESOURCE.skip(""), 3),
+            (&[], 0, ID.pass(""), 3),
+            (&[Unverified], 0, ID.fail(""), 1),
+            (&[Unverified, Verified], 0, refused(), 0),
+            (&[Unverified], 0, down, 0),
+            (&[], 0, upstream::OUTAGE.skip("").because(Cause::Outage), 0),
+            (&[NotCalled], 1, ID.pass(""), 0),
+            (&[], 0, read(), 0),
+        ] {
+            let tools = states.iter().map(|state| ToolReport::new("t", *state, ""));
+            let mut target = TargetReport {
+                must_verify: true,
+                tools: tools.collect(),
+                tools_excepted: excepted,
+                checks: vec![finding],
+                ..TargetReport::default()
+            };
+            target.conclude(&[build::VERIFIED.id.into(), upstream::OUTAGE.id.into()]);
+            let report = Report::new(vec![target]);
+            assert_eq!(report.exit(false) as u8, expected, "{report:?}");
+        }
+    }
+
+    #[test]
     fn strict_lets_only_a_declared_outage_through() {
         let outage = || upstream::OUTAGE.skip("503");
         for (checks, lenient, strict) in [
@@ -214,7 +308,10 @@ mod tests {
         ] {
             let report = Report::new(vec![target("a", checks)]);
             assert_eq!(
-                (report.failed(false), report.failed(true)),
+                (
+                    report.exit(false) == Exit::Failed,
+                    report.exit(true) == Exit::Failed
+                ),
                 (lenient, strict),
                 "{report:?}"
             );

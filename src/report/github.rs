@@ -25,7 +25,8 @@ pub fn commands(overview: &Overview, terminal: Terminal, workspace: &Path) -> St
     }
     // GitHub shows only the first ten of each level.
     for (_, target) in overview.worst_first() {
-        let findings = target.problems().0.into_iter();
+        let findings = Overview::for_nothing_verified(target).into_iter();
+        let findings = findings.chain(target.problems().0);
         lines.extend(findings.map(|finding| annotation(overview, target, &finding, workspace)));
     }
     lines.join("\n") + "\n\n"

@@ -39,15 +39,6 @@ pub fn render(overview: &Overview) -> String {
 }
 
 impl Page<'_> {
-    fn verdict(&self) -> &'static str {
-        match self.run.status() {
-            Status::Pass => "Passed",
-            Status::Skip => "Not fully verified",
-            Status::Warn => "Passed with warnings",
-            Status::Fail => "Failed",
-        }
-    }
-
     /// The rows of the table of targets, failures first.
     fn rows(&self) -> Vec<(usize, &TargetReport)> {
         let targets = self.troubled.iter().chain(&self.passed).copied();

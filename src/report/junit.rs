@@ -46,7 +46,11 @@ fn suite(overview: &Overview, target: &TargetReport) -> TestSuite {
     }
     // CI systems keep only one of the cases that share a name, which could hide a failure.
     let mut uses = HashMap::new();
-    for finding in &target.checks {
+    for finding in target
+        .checks
+        .iter()
+        .chain(&Overview::for_nothing_verified(target))
+    {
         let mut name = format!("{} {}", finding.id, finding.subject)
             .trim_end()
             .to_owned();

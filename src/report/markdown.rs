@@ -13,7 +13,9 @@ pub fn step_summary(overview: &Overview) -> String {
     let notes = overview
         .notes()
         .into_iter()
-        .map(|(_, note)| format!("> {}\n\n", escape(&note)));
+        .map(|(_, note)| note)
+        .chain(overview.last_line())
+        .map(|note| format!("> {}\n\n", escape(&note)));
     let targets = overview.worst_first().into_iter().map(|(_, target)| target);
     let problems = targets
         .filter(|target| target.status != Status::Pass)
@@ -101,7 +103,7 @@ fn table(overview: &Overview) -> String {
         .map(|column| if column.numeric { "--:" } else { "---" });
     table += &row(["---"; 2].into_iter().chain(rules));
     for target in overview.rows.iter().map(|&at| &overview.targets[at]) {
-        let status = format!("{} {}", emoji(target.status), target.status.as_str());
+        let status = format!("{} {}", emoji(target.status), target.label());
         let cells = columns.iter().map(|column| (column.cell)(target));
         table += &row([status, target.name.clone()].into_iter().chain(cells));
     }

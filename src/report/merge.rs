@@ -33,6 +33,7 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Report, Error> {
     // A minimal report counts its tools in the summary only.
     let verified = parts.iter().map(|part| part.report.summary.tools_verified);
     let verified = verified.fold(0, usize::saturating_add);
+    let incomplete = parts.iter().any(|part| part.report.incomplete);
     let plan = parts.first_mut().and_then(|part| part.report.shard.take());
     let mut targets: Vec<_> = parts
         .into_iter()
@@ -46,6 +47,7 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Report, Error> {
     }
     let mut report = Report::new(targets);
     report.summary.tools_verified = verified;
+    report.incomplete = incomplete;
     Ok(report)
 }
 

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::plain;
-use crate::outcome::{Finding, Kind, Report, Shard, Status, Summary, TargetReport};
+use crate::outcome::catalogue::build::{MISSING, VERIFIED};
+use crate::outcome::{Exit, Finding, Kind, Only, Report, Shard, Status, Summary, TargetReport};
 use crate::text::count;
 
 const NAMED_IN_A_NOTE: usize = 5;
@@ -15,7 +16,8 @@ pub struct Overview {
     pub(super) summary: Summary,
     pub(super) shard: Option<Shard>,
     pub(super) strict: bool,
-    pub(super) failed: bool,
+    pub(super) exit: Exit,
+    pub(super) incomplete: bool,
     /// Positions in `targets` of those that are not in the grid.
     pub(super) rows: Vec<usize>,
     pub(super) grid: Grid,
@@ -106,7 +108,8 @@ impl Overview {
             summary: report.summary,
             shard: report.shard.as_ref().map(|plan| plan.shard),
             strict,
-            failed: report.failed(strict),
+            exit: report.exit(strict),
+            incomplete: report.incomplete,
             rows,
             grid,
         }
@@ -140,7 +143,7 @@ impl Overview {
 
     /// The status of the run as a whole.
     pub(super) fn status(&self) -> Status {
-        if self.failed {
+        if self.exit != Exit::Passed {
             return Status::Fail;
         }
         self.targets
@@ -150,19 +153,76 @@ impl Overview {
             .unwrap_or(Status::Skip)
     }
 
-    pub(super) fn counts(&self) -> [(Status, usize, &'static str); 4] {
-        [
+    /// What was only built or listed is counted as that, and leaves out the zeros but for failures.
+    pub(super) fn counts(&self) -> Vec<(Status, usize, &'static str)> {
+        let labelled = |label| {
+            self.targets
+                .iter()
+                .filter(move |target| target.label() == label)
+        };
+        let others = |status, all: usize| {
+            let lesser = labelled("built").chain(labelled("listed"));
+            all.saturating_sub(lesser.filter(|target| target.status == status).count())
+        };
+        let lesser = ["built", "listed"].map(|word| (Status::Skip, labelled(word).count(), word));
+        let is_whole = lesser.iter().all(|(_, count, _)| *count == 0);
+        let usual = [
             (Status::Pass, self.summary.pass, "passed"),
             (Status::Warn, self.summary.warn, "warned"),
             (Status::Skip, self.summary.skip, "skipped"),
             (Status::Fail, self.summary.fail, "failed"),
-        ]
+        ];
+        let usual = usual.map(|(status, all, word)| (status, others(status, all), word));
+        let is_shown = |(status, count, _): &(Status, usize, _)| {
+            *count > 0 || is_whole || *status == Status::Fail
+        };
+        let lesser = lesser.into_iter().filter(|(_, count, _)| *count > 0);
+        lesser.chain(usual.into_iter().filter(is_shown)).collect()
+    }
+
+    /// The verdict in a few words.
+    pub(super) fn title(&self) -> &'static str {
+        let all_are = |label| self.targets.iter().all(|target| target.label() == label);
+        match self.status() {
+            _ if self.incomplete => "Interrupted",
+            _ if self.exit == Exit::NothingVerified => "Not verified",
+            _ if self.targets.is_empty() => "Not fully verified",
+            _ if all_are("built") => "Built, not tested",
+            _ if all_are("listed") => "Listed, not called",
+            Status::Pass => "Passed",
+            Status::Skip => "Not fully verified",
+            Status::Warn => "Passed with warnings",
+            Status::Fail => "Failed",
+        }
+    }
+
+    /// What to do about exit status 3.
+    pub(super) fn last_line(&self) -> Option<String> {
+        let mut ways = (self.targets.iter())
+            .filter_map(|target| Some((&target.name, target.way_to_verify()?)))
+            .filter(|_| self.exit == Exit::NothingVerified);
+        let (name, way) = ways.next()?;
+        let others = match ways.count() {
+            0 => String::new(),
+            more => format!(" (nor on {})", count(more, "other server")),
+        };
+        Some(format!(
+            "Exit status 3: nothing was verified on {name}{others}; {way}. To only list its tools, use --call none."
+        ))
+    }
+
+    /// The failure that stands for exit status 3, in formats that go by findings.
+    pub(super) fn for_nothing_verified(target: &TargetReport) -> Option<Finding> {
+        let way = target.way_to_verify()?;
+        Some(VERIFIED.fail(format!(
+            "nothing was verified, and no outage explains that; {way}"
+        )))
     }
 
     /// `8 passed, 0 warned, 0 skipped, 0 failed; 8 tools verified in 2.1s`, with each count that
     /// is not zero passed through `mark`.
     pub(super) fn closing_line(&self, mark: impl Fn(Status, String) -> String) -> String {
-        let counts = self.counts().map(|(status, n, word)| match n {
+        let counts = self.counts().into_iter().map(|(status, n, word)| match n {
             0 => format!("0 {word}"),
             _ => mark(status, format!("{n} {word}")),
         });
@@ -189,7 +249,7 @@ impl Overview {
             .unwrap_or_default();
         format!(
             "{}{tools} in {}{shard}",
-            counts.join(", "),
+            Vec::from_iter(counts).join(", "),
             time(self.seconds())
         )
     }
@@ -204,7 +264,21 @@ impl Overview {
                 format!("Silenced by the config in {}: {ids}.", target.name),
             ));
         }
-        if self.has_servers() && self.summary.tools_verified == 0 {
+        if self.incomplete {
+            let note = "The run was interrupted, so this report is incomplete.";
+            notes.push((Status::Fail, note.to_owned()));
+        }
+        let has_only = |only| self.targets.iter().any(|target| target.only == Some(only));
+        if has_only(Only::Built) {
+            let note = "Nothing was started, because of --build-only.";
+            notes.push((Status::Skip, note.to_owned()));
+        }
+        if has_only(Only::Listed) {
+            let note = "Where the policy is `none`, tools were listed and none was called.";
+            notes.push((Status::Skip, note.to_owned()));
+        }
+        let is_said = self.exit == Exit::NothingVerified || self.incomplete;
+        if self.has_servers() && self.summary.tools_verified == 0 && !is_said {
             notes.push((
                 Status::Warn,
                 "No tool was verified: no call returned a result that could be validated."
@@ -234,7 +308,7 @@ impl Overview {
 
     /// The status of `finding` for a CI system, which has to agree with the exit status.
     pub(super) fn severity(&self, finding: &Finding) -> Status {
-        if self.strict && finding.fails_strictly() {
+        if self.strict && finding.fails_strictly() || finding.id == MISSING.id {
             Status::Fail
         } else {
             finding.status
@@ -244,7 +318,7 @@ impl Overview {
     fn has_servers(&self) -> bool {
         self.targets
             .iter()
-            .any(|target| target.kind == Kind::Server)
+            .any(|target| target.kind == Kind::Server && target.only.is_none())
     }
 }
 
@@ -252,6 +326,8 @@ impl TargetReport {
     /// The word for its status. A skip that verified something is "partial".
     pub(super) fn label(&self) -> &'static str {
         match self.status {
+            Status::Skip if self.only == Some(Only::Built) => "built",
+            Status::Pass if self.only == Some(Only::Listed) => "listed",
             Status::Skip if self.tools_verified > 0 => "partial",
             status => status.as_str(),
         }

@@ -31,7 +31,7 @@ pub struct Progress {
 enum State {
     Queued,
     Running(Phase, Instant),
-    Done(Status, f64),
+    Done(Status, &'static str, f64),
 }
 
 #[derive(Default)]
@@ -56,9 +56,13 @@ impl Progress {
 
     pub fn event(&self, event: Event) {
         let (name, state) = match event {
-            Event::Queued { name } => (name, State::Queued),
+            Event::Queued { name, .. } => (name, State::Queued),
+            Event::Failed { .. } => return,
             Event::Entered { name, phase } => (name, State::Running(phase, Instant::now())),
-            Event::Finished(target) => (&*target.name, State::Done(target.status, target.seconds)),
+            Event::Finished(target) => (
+                &*target.name,
+                State::Done(target.status, target.label(), target.seconds),
+            ),
         };
         let name = plain::line(name);
         let mut board = lock(&self.board);
@@ -70,8 +74,8 @@ impl Progress {
             (Some(bar), _) => return bar.tick(),
             (None, State::Running(Phase::Build, _)) => format!("building {name}"),
             // For a single target the report follows at once.
-            (None, State::Done(status, seconds)) if total > 1 => {
-                let status = self.terminal.marked(status, status.as_str());
+            (None, State::Done(status, label, seconds)) if total > 1 => {
+                let status = self.terminal.marked(status, label);
                 format!("[{done}/{total}] {status} {name} ({})", time(seconds))
             }
             (None, _) => return,
@@ -116,7 +120,7 @@ impl Board {
                 self.targets.push((name.to_owned(), state));
             }
         }
-        if let State::Done(status, _) = state {
+        if let State::Done(status, ..) = state {
             self.done += 1;
             self.failed += usize::from(status == Status::Fail);
         }
@@ -144,8 +148,8 @@ impl Board {
                     format!("{spinner} {}ing", phase.as_str()),
                     Some(since.elapsed().as_secs_f64()),
                 ),
-                State::Done(status, seconds) => {
-                    (terminal.marked(status, status.as_str()), Some(seconds))
+                State::Done(status, label, seconds) => {
+                    (terminal.marked(status, label), Some(seconds))
                 }
             };
             let label = pad_str(&label, "· building".chars().count(), Alignment::Left, None);
@@ -181,7 +185,7 @@ mod tests {
     fn board(size: usize) -> Board {
         let mut board = Board::default();
         (0..size).for_each(|n| board.set(&format!("t{n}"), State::Queued));
-        board.set("t0", State::Done(Status::Fail, 0.5));
+        board.set("t0", State::Done(Status::Fail, "fail", 0.5));
         board
     }
 

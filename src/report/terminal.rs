@@ -26,8 +26,14 @@ impl Terminal {
         let targets = overview.worst_first().into_iter();
         let mut paragraphs: Vec<_> = targets
             .filter(|(_, it)| {
+                let problems = it
+                    .checks
+                    .iter()
+                    .filter(|finding| finding.status != Status::Pass);
+                // The table says that much.
+                let is_just_built = it.label() == "built" && problems.count() == 1;
                 self.verbose
-                    || it.status != Status::Pass
+                    || it.status != Status::Pass && !is_just_built
                     || it.tools_verified < it.tools.len()
                     || it.tools.iter().any(|tool| tool.made_up)
             })
@@ -190,6 +196,8 @@ impl Terminal {
                 .map(|(status, note)| self.paint(style(*status), note)),
         );
         lines.push(overview.closing_line(|status, text| self.paint(style(status).bold(), &text)));
+        let last = overview.last_line();
+        lines.extend(last.map(|line| self.paint(style(Status::Fail), &line)));
         lines
     }
 

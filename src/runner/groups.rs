@@ -41,7 +41,9 @@ impl Runner<'_> {
         } else {
             vec![Scenario::Basic]
         };
-        note(client::scenarios(&run, &scenarios).await, report);
+        let tell = |finding: &Finding| self.tell_failure(&report.name, target, finding);
+        let observed = client::scenarios(&run, &scenarios, &tell).await;
+        note(observed, report);
         if let Some(chat) = settings.chat.as_ref().filter(|_| deep) {
             note(client::chat(&run, chat, &self.redactor).await, report);
         }

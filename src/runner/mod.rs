@@ -24,7 +24,7 @@ pub use warm::Pool;
 
 use crate::config::{Config, Role, Target};
 use crate::outcome::catalogue::build::VERIFIED;
-use crate::outcome::{Event, Finding, Phase, Place, Span, Status, TargetReport};
+use crate::outcome::{Event, Finding, Only, Phase, Place, Span, Status, TargetReport};
 use crate::secrets::Redactor;
 use crate::text::shell_line;
 use crate::toolchain::{Builder, Built, Deps};
@@ -99,7 +99,10 @@ impl<'a> Runner<'a> {
     /// The reports, in the order of `jobs`.
     pub async fn run(&self, jobs: &[Job<'a>]) -> Vec<TargetReport> {
         for job in jobs {
-            (self.on_event)(Event::Queued { name: &job.name() });
+            (self.on_event)(Event::Queued {
+                name: &job.name(),
+                kind: job.kind(),
+            });
         }
         self.tested
             .replace(jobs.iter().flat_map(Job::members).collect());
@@ -205,6 +208,7 @@ impl<'a> Runner<'a> {
         };
         build::note(&built, report);
         if self.settings.options.build_only {
+            report.only = Some(Only::Built);
             return report
                 .checks
                 .push(VERIFIED.skip("built but not tested, because of --build-only"));
@@ -241,6 +245,13 @@ impl<'a> Runner<'a> {
         });
     }
 
+    /// Tells of a failure at once, so that an interruption does not lose it.
+    fn tell_failure(&self, name: &str, target: &Target, finding: &Finding) {
+        if !target.ignore.contains(&finding.id) {
+            (self.on_event)(Event::Failed { name, finding });
+        }
+    }
+
     fn timeout(&self, target: &Target) -> Duration {
         self.settings
             .options
@@ -254,7 +265,10 @@ impl<'a> Runner<'a> {
 /// tests failed.
 fn narrow_rerun(report: &mut TargetReport, chosen: &[String]) {
     let with = |tests: &[String]| {
-        let words = tests.iter().flat_map(|name| ["--test", name]);
+        let words = tests.iter().flat_map(|name| match name.starts_with('-') {
+            true => vec![format!("--test={name}")],
+            false => vec!["--test".to_owned(), name.clone()],
+        });
         format!("{} {}", report.rerun, shell_line(&Vec::from_iter(words)))
             .trim_end()
             .to_owned()

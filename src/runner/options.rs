@@ -7,9 +7,9 @@ use crate::config::{CallPolicy, Server, Test};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
 use crate::oauth::Login;
-use crate::outcome::TargetReport;
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::host::Host;
+use crate::outcome::{Cause, Only, TargetReport};
 use crate::process::{CommandSpec, sandbox};
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
@@ -48,8 +48,16 @@ impl Options {
     /// Enters what a server's test found.
     pub(super) fn note(&self, server: &Server, result: ServerResult, report: &mut TargetReport) {
         report.protocol = result.protocol().map(|revision| revision.to_string());
-        report.must_verify = self.call.or(server.call) != Some(CallPolicy::None);
         report.tools = result.coverage.tools;
+        let names = || report.tools.iter().map(|tool| &tool.name);
+        report.tools_excepted = names()
+            .filter(|name| server.except.contains_key(*name))
+            .count();
+        report.only = (self.call.or(server.call) == Some(CallPolicy::None)).then_some(Only::Listed);
+        let is_chosen = self.tools.is_empty() || names().any(|name| self.tools.contains(name));
+        let is_down_as_asked = self.upstream == Some(Mode::Down)
+            && (result.findings.iter()).any(|finding| finding.cause == Cause::Refused);
+        report.must_verify = report.only.is_none() && is_chosen && !is_down_as_asked;
         report.hosts = result.hosts;
         report.transcript = result.transcript;
         report.checks.extend(self.sandbox_of(server).err().map(|why| {

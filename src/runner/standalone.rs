@@ -8,7 +8,7 @@ use crate::checks::client::{self, ClientRun};
 use crate::config::Server;
 use crate::mock::Scenario;
 use crate::outcome::catalogue::upstream::FIXTURE;
-use crate::outcome::{Event, Kind, Phase, Report, Span, TargetReport};
+use crate::outcome::{Event, Finding, Kind, Phase, Report, Span, TargetReport};
 use crate::process::CommandSpec;
 use crate::secrets::Redactor;
 use crate::upstream::Upstreams;
@@ -51,10 +51,19 @@ impl Standalone<'_> {
     pub async fn client(&self, run: &ClientRun<'_>, scenarios: &[Scenario]) -> Report {
         self.report(
             Kind::Client,
-            client::scenarios(run, scenarios),
+            client::scenarios(run, scenarios, &|finding| self.tell_failure(finding)),
             groups::note,
         )
         .await
+    }
+
+    fn tell_failure(&self, finding: &Finding) {
+        if !self.ignore.contains(&finding.id) {
+            (self.on_event)(Event::Failed {
+                name: &self.name,
+                finding,
+            });
+        }
     }
 
     async fn report<T>(
@@ -64,7 +73,7 @@ impl Standalone<'_> {
         note: impl FnOnce(T, &mut TargetReport),
     ) -> Report {
         let (name, phase) = (&self.name, Phase::Test);
-        (self.on_event)(Event::Queued { name });
+        (self.on_event)(Event::Queued { name, kind });
         (self.on_event)(Event::Entered { name, phase });
         let started = Instant::now();
         let outcome = super::panic::caught(name, test).await;

@@ -54,6 +54,8 @@ impl From<&Check> for Explanation {
 pub struct Verdict {
     /// The worst status of any target.
     status: Status,
+    /// As of `mcp-smoke smoke`: 0, 1 if something failed, or 3 if a server had nothing verified.
+    exit_status: u8,
     summary: Summary,
     targets: Vec<Tested>,
 }
@@ -71,6 +73,9 @@ struct Tested {
     protocol: Option<String>,
     tools_verified: usize,
     tools_listed: usize,
+    /// What to do, where nothing was verified and no outage explains that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nothing_verified: Option<&'static str>,
     milliseconds: u64,
     /// Checks that did not pass, the worst first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -102,6 +107,7 @@ impl From<Report> for Verdict {
                 .map(|target| target.status)
                 .max()
                 .unwrap_or(Status::Skip),
+            exit_status: report.exit(false) as u8,
             summary: report.summary,
             targets: report.targets.into_iter().map(Tested::from).collect(),
         }
@@ -110,6 +116,7 @@ impl From<Report> for Verdict {
 
 impl From<TargetReport> for Tested {
     fn from(target: TargetReport) -> Self {
+        let nothing_verified = target.way_to_verify();
         let mut problems: Vec<_> = target
             .checks
             .into_iter()
@@ -128,6 +135,7 @@ impl From<TargetReport> for Tested {
             protocol: target.protocol,
             tools_verified: target.tools_verified,
             tools_listed: target.tools.len(),
+            nothing_verified,
             milliseconds: (target.seconds * 1000.0) as u64,
             problems_left_out: problems
                 .len()

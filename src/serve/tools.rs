@@ -173,7 +173,7 @@ impl Tools {
         let mut targets = config::with_tests(&config.select(&asked.names, &langs)?, &asked.tests)?;
         targets.retain(|target| asked.tools.is_empty() || matches!(target.role, Role::Server(_)));
         let on_event = |event: Event| match event {
-            Event::Queued { .. } => {}
+            Event::Queued { .. } | Event::Failed { .. } => {}
             Event::Entered {
                 name,
                 phase: Phase::Build,

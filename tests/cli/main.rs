@@ -55,6 +55,7 @@ mod steps;
 mod support;
 mod tools;
 mod trace;
+mod unverified;
 mod upstreams;
 mod watch;
 mod wire;

@@ -6,9 +6,9 @@ use crate::bent::{PYTHON, source};
 use crate::support::{BINARY, Project, Run, repo, run};
 
 const SERVER: &str = "
-    def tools(self): return [tool('list_notes', obj()), tool('wipe_notes', obj())]
+    def tools(self): return [tool('list_notes', obj()), tool('stir_notes', obj())]
     def list_notes(self): return {'content': []}
-    def wipe_notes(self): print('wiping', file=sys.stderr); os.system('touch wiped'); return {'content': []}";
+    def stir_notes(self): os.system('touch stirred'); return {'content': []}";
 
 fn project(top: &str, client: &[&str], server: &str) -> Project {
     let script = repo("tests/subjects/calling_client.py");
@@ -16,7 +16,7 @@ fn project(top: &str, client: &[&str], server: &str) -> Project {
     let config = format!(
         "{top}\n[[server]]\nname = 's'\n{server}\n[[client]]\nname = 'c'\nrun = {client}\n"
     );
-    Project::with(&[("smoke.toml", &config), ("s.py", &source("Server", SERVER))])
+    Project::with(&[("smoke.toml", &config), ("s.py", &source("Notes", SERVER))])
 }
 
 fn on_stdio(more: &str) -> String {
@@ -30,9 +30,17 @@ fn pair(project: &Project) -> Run {
 #[test]
 fn a_client_reaches_only_the_tools_that_we_would_call() {
     let withheld = ["skip client.tools-list client: .*withheld its call"];
-    let writer = project("", &["{server}", "LIST", "wipe_notes"], &on_stdio(""));
+    let writer = project("", &["{server}", "LIST", "stir_notes"], &on_stdio(""));
     pair(&writer).assert_only(&withheld);
-    assert!(!writer.path("wiped").exists());
+    assert!(!writer.path("stirred").exists());
+
+    let allowed = project(
+        "",
+        &["{server}", "LIST", "stir_notes"],
+        &on_stdio("call = 'all'"),
+    );
+    pair(&allowed).assert_clean();
+    assert!(allowed.path("stirred").exists());
 
     let reader = ["{server}", "LIST", "list_notes"];
     pair(&project("", &reader, &on_stdio(""))).assert_clean();
@@ -57,7 +65,7 @@ fn a_client_reaches_only_the_tools_that_we_would_call() {
 fn a_server_that_was_promised_the_sandbox_is_paired_only_in_it() {
     let project = project(
         "",
-        &["{server}", "LIST", "wipe_notes"],
+        &["{server}", "LIST", "stir_notes"],
         &on_stdio("sandbox = true"),
     );
     let mut command = project.command(&["smoke", "--json=-", "--deep", "--shard=3/3"]);
@@ -67,7 +75,7 @@ fn a_server_that_was_promised_the_sandbox_is_paired_only_in_it() {
     if !confined.stdout.contains("run.sandbox") {
         confined.assert_clean();
     }
-    assert!(!project.path("wiped").exists());
+    assert!(!project.path("stirred").exists());
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_signal_leaves_neither_a_process_nor_the_last_report() {
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(130), "{signal:?}");
         assert!(!helpers(&project).contains(&true), "{signal:?}");
-        assert!(!project.path("r.json").exists());
+        assert!(project.read("r.json").contains("\"incomplete\": true"));
     }
 }
 

@@ -87,7 +87,13 @@ impl Run {
             assert!(wanted.is_match(problem), "no /{pattern}/ in {problems:#?}");
         }
         let has_failed = problems.iter().any(|problem| problem.starts_with("fail"));
-        assert_eq!(self.code, i32::from(has_failed), "{self:#?}");
+        let is_unverified = self.stdout.contains("\"nothing_verified\": true");
+        let otherwise = if is_unverified { 3 } else { 0 };
+        assert_eq!(
+            self.code,
+            if has_failed { 1 } else { otherwise },
+            "{self:#?}"
+        );
         self
     }
 

@@ -67,7 +67,11 @@ impl Observed {
 }
 
 /// One run for each scenario, in turn. After a failure in `basic` the rest would only repeat it.
-pub async fn scenarios(run: &ClientRun<'_>, scenarios: &[Scenario]) -> Observed {
+pub async fn scenarios(
+    run: &ClientRun<'_>,
+    scenarios: &[Scenario],
+    on_failure: &dyn Fn(&Finding),
+) -> Observed {
     let mut all = Observed::default();
     let mut chosen: BTreeSet<_> = scenarios.iter().copied().collect();
     // One that cannot apply is a skip only if it was picked out.
@@ -101,7 +105,11 @@ pub async fn scenarios(run: &ClientRun<'_>, scenarios: &[Scenario]) -> Observed 
             if finding.id == client::PAGINATION.id && finding.status != Status::Pass && is_deep {
                 chosen.remove(&Scenario::EmptyCursor);
             }
-            all.add(finding.about(scenario.to_string()));
+            let finding = finding.about(scenario.to_string());
+            if finding.status == Status::Fail {
+                on_failure(&finding);
+            }
+            all.add(finding);
         }
         if scenario == Scenario::Basic && has_failure(&all.findings) && !chosen.is_empty() {
             let rest: Vec<_> = std::mem::take(&mut chosen)
