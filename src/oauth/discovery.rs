@@ -190,9 +190,16 @@ async fn named_issuer(web: &Web, name: &str) -> Result<Metadata, Trouble> {
     ];
     let document = first_of(web, &url, paths, ["issuer", "token_endpoint"]).await?;
     let document = document.map_err(|found| rejected("serves no metadata of its own", found))?;
-    // URL types add a slash to a bare origin, also in the official SDKs.
-    let is_named = |issuer: &str| issuer.trim_end_matches('/') == name.trim_end_matches('/');
-    validated(document, is_named, &web.server)
+    // The official clients compare the two as text.
+    if let Some(issuer) = document["issuer"].as_str()
+        && issuer != name
+        && issuer.trim_end_matches('/') == name.trim_end_matches('/')
+    {
+        let flaw = "differs by a final slash from the `issuer` in that server's own metadata";
+        let evidence = format!("authorization_servers: {name}\nissuer: {issuer}");
+        return Err(rejected(flaw, evidence));
+    }
+    validated(document, |issuer| issuer == name, &web.server)
 }
 
 /// In 2025-03-26 the server's own origin is the authorization server.

@@ -56,6 +56,16 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     crate::process::blocking(work).await
 }
 
+/// Whether `schema` is valid in its dialect, with references that all resolve.
+pub fn check(schema: &Value) -> Result<(), SchemaError> {
+    Schema::compile(schema).map(drop)
+}
+
+/// The first few ways in which `value` breaks `schema`. An error means that there is no verdict.
+pub fn violations(schema: &Value, value: &Value) -> Result<Vec<Violation>, SchemaError> {
+    Schema::compile(schema)?.violations(value)
+}
+
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Schema, SchemaError> {
         let document = Document::read(schema)?;

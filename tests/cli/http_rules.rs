@@ -8,6 +8,11 @@ cases! {
     " => 2, ["warn http.origin .*HTTP 500, not 403"];
     guards_by_host_as_the_go_sdk_does: Http ["--deep"] "refuse = guard_by()" => 2, [];
     open_to_dns_rebinding: Http ["--deep"] "refuse = guard_by(host='')" => 2, ["warn http.origin .*DNS rebinding"];
+    only_compares_origin_with_host: Http ["--deep"] "
+        def refuse(self, http, m):
+            if http.headers['Origin'] == 'http://' + http.headers['Host']: del http.headers['Origin']
+            return super().refuse(http, m)
+    " => 2, ["warn http.origin .*agrees with Host.*DNS rebinding"];
     open_to_a_form: Http ["--deep"] "refuse = guard_by(kind='')" => 2, ["warn http.origin .*text/plain"];
     open_by_cors: Http ["--deep"] "
         refuse = guard_by()

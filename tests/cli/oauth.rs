@@ -23,6 +23,9 @@ cases! {
         => 0, ["fail auth.discovery .*authorization_servers", LOCKED];
     an_issuer_without_metadata: Protected [] "def metadata(self): pass" => 0, ["fail auth.discovery .*serves no metadata.*openid-configuration", LOCKED];
     an_issuer_by_another_name: Protected [] "def metadata(self): return super().metadata() | {'issuer': self.base}" => 0, ["fail auth.discovery .*`issuer`", LOCKED];
+    an_issuer_with_a_further_slash: Protected [] "def metadata(self): return super().metadata() | {'issuer': self.issuer + '/'}" => 0, ["fail auth.discovery .*final slash", LOCKED];
+    an_issuer_listed_with_a_further_slash: Protected [] "def resource(self): return super().resource() | {'authorization_servers': [self.issuer + '/']}"
+        => 0, ["fail auth.discovery .*final slash", LOCKED];
     an_issuer_that_is_down: Protected [] "
         def __init__(self):
             super().__init__()
@@ -117,6 +120,13 @@ cases! {
             return claims['active'] and claims
     " => 2, [];
     asks_for_no_token: Trusting [ISSUER] "def needs(self, body): return []" => 2, ["fail auth.token .*tools/list with no token"];
+    guards_all_but_one_call: Trusting [ISSUER] "def needs(self, body): return ['read'] * (b'latitude' not in body)"
+        => 2, ["fail auth.token .*tools/call get_forecast with no token"];
+    lists_for_all_and_has_one_public_tool: Trusting [ISSUER] "def needs(self, body): return ['read'] * (b'latitude' in body)" => 2, [];
+    validates_tokens_only_for_lists: Trusting [ISSUER] "
+        def post(self, http, body):
+            Http.post(self, http, body) if b'tools/call' in body and http.headers['Authorization'] else super().post(http, body)
+    " => 2, ["fail auth.token : in tools/call, the server accepts an expired token"];
     validates_nothing: Trusting [ISSUER] "
         def is_signed(self, text, signature): return True
         def is_valid(self, claims): return True

@@ -21,6 +21,16 @@ cases! {
             if isinstance(m['id'], str) and m['id'] in self.ids: return self.send({'jsonrpc': '2.0', 'id': m['id'], 'error': {'code': -32600, 'message': 'id in use'}})
             self.ids.add(m['id']); super().request(m)
     " => 2, ["fail http.clients .*of two clients, .*id in use"];
+    calls_in_flight_are_filed_by_id: Overlapping ["--deep", "--era", "legacy"] "
+        def key(self, http, m): return m['id']
+    " => 1, ["fail http.clients : .*same id, one client gets the other's answer"];
+    a_call_is_lost_to_another_with_its_id: Overlapping ["--deep", "--era", "legacy"] "
+        def key(self, http, m): return m['id']
+        def work(self, http, m):
+            latest = super().work(http, m)
+            return m if latest is m else None
+    " => 1, ["fail http.clients : .*same id, one client gets no result"];
+    calls_in_flight_are_filed_by_session_and_id: Overlapping ["--deep", "--era", "legacy"] "pass" => 1, [];
     a_second_client_that_is_throttled: Http ["--deep", "--era", "legacy"] "
         def refuse(self, http, m): return 429 if m.get('method') == 'initialize' and self.sessions else super().refuse(http, m)
     " => 2, ["skip http.rate-limit : for a second client"];

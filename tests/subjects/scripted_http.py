@@ -4,9 +4,10 @@ import json
 import socketserver
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler
 
-from scripted import META, Server
+from scripted import META, Server, obj, tool
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -116,6 +117,37 @@ class Http(Server):
             server = socketserver.ThreadingUnixStreamServer(where, Handler)
         server.subject, server.daemon_threads = self, True
         server.serve_forever(0.01)
+
+
+class Overlapping(Http):
+    """Has one tool, whose calls overlap. Its answers name the topic, and are never twice the same."""
+
+    def __init__(self):
+        self.in_flight = {}
+
+    def tools(self):
+        return [tool("get_alerts", obj(topic={"type": "string"}))]
+
+    def alerts(self, arguments):
+        return {"content": [{"type": "text", "text": f"{arguments['topic']} at {time.time()}"}]}
+
+    def key(self, http, message):
+        return http.headers["Mcp-Session-Id"], message["id"]
+
+    def work(self, http, message):
+        """The call that is filed under this one's key once other requests have had their turn."""
+        self.in_flight[self.key(http, message)] = message
+        self.turn.release()
+        time.sleep(0.03)
+        self.turn.acquire()
+        return self.in_flight[self.key(http, message)]
+
+    def post(self, http, body):
+        if b"tools/call" not in body:
+            return super().post(http, body)
+        if message := self.work(http, json.loads(body)):
+            return super().post(http, json.dumps(message).encode())
+        http.respond(500)
 
 
 def guard_by(host="127.0.0.1:", kind="application/json"):

@@ -16,7 +16,7 @@ pub static PYTHON: LazyLock<String> = LazyLock::new(|| {
 /// A program that runs a subclass of `base`. The lines of `body` may share any indentation.
 pub fn source(base: &str, body: &str) -> String {
     let module = match base {
-        "Http" => "scripted_http",
+        "Http" | "Overlapping" => "scripted_http",
         "Reporting" => "scripted_reporting",
         "Protected" | "Trusting" => "oauth_server",
         "Library" => "scripted_library",
@@ -38,7 +38,8 @@ pub fn source(base: &str, body: &str) -> String {
 pub fn check_command(base: &str, flags: &[&str], body: &str) -> Command {
     let mut command = mcp_smoke(&["check", "--json", "-"]);
     command.args(flags);
-    if ["Http", "Protected", "Trusting"].contains(&base) && !flags.contains(&"--url") {
+    if ["Http", "Overlapping", "Protected", "Trusting"].contains(&base) && !flags.contains(&"--url")
+    {
         command.args(["--url", "http://127.0.0.1:{port}/mcp"]);
     }
     command.args(["--", &PYTHON, "-S", "-c", &source(base, body), "{port}"]);

@@ -143,6 +143,10 @@ impl HttpLink {
         })
     }
 
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
     pub fn session_id(&self) -> Option<&HeaderValue> {
         self.session_id.get()
     }

@@ -19,7 +19,7 @@ pub use self::http::Edit;
 pub use authorizer::{Authorizer, Denial, Refusal};
 pub use challenge::Challenge;
 pub use endpoint::{Endpoint, HttpEndpoint, StartError};
-pub use http::Reached;
+pub use http::{HttpLink, Reached};
 pub use ledger::Ticket;
 pub use negotiate::{OpenError, ProbeTrouble, Wanted, open};
 pub use notices::Breach;

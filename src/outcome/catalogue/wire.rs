@@ -60,7 +60,7 @@ checks! {
         fix: "Answer 405 if you send no messages of your own. Serve a health check at another path.",
     }
     CLIENTS = "http.clients" {
-        meaning: "With `--deep`, two clients are served at once, the first is still served when the second has left, and a third is served after both.",
+        meaning: "With `--deep`, two clients are served at once, each with its own answer where their ids are the same, the first is still served when the second has left, and a third is served after both.",
         basis: "Transports, Streamable HTTP: the server is an independent process that handles multiple clients.",
         fix: "Make a server object and a transport for each session, or for each request if there are no sessions.",
     }
@@ -70,7 +70,7 @@ checks! {
         fix: "Serve Streamable HTTP, or give the URL of that endpoint, usually `/mcp`.",
     }
     ORIGIN = "http.origin" {
-        meaning: "With `--deep`, a request from a foreign `Origin` gets 403. A local server may instead refuse a foreign `Host`, CORS and bodies that are not JSON. Anything else is a warning; a crash or a hang fails.",
+        meaning: "With `--deep`, a request from a foreign `Origin` gets 403, on a local server even if `Host` agrees with it. A local server may instead refuse a foreign `Host`, CORS and bodies that are not JSON. Anything else is a warning; a crash or a hang fails.",
         basis: "Transports, Security: servers MUST validate `Origin` to prevent DNS rebinding, and answer 403. The Go and Rust SDKs prevent it by `Host`.",
         fix: "Answer 403 for origins that you do not trust. Most SDKs have an option for it.",
     }

@@ -118,7 +118,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
 }
 
 /// The call's arguments with `text` in one that takes free text, if it has such a one.
-async fn with_text(call: &Called, text: &str) -> Option<Value> {
+pub async fn with_text(call: &Called, text: &str) -> Option<Value> {
     let properties = &call.tool.definition["inputSchema"]["properties"];
     let is_identifier = compiled!(
         r"(?i)(?:id|ur[il]|path|file|dir|directory|folder|date|time|code|key|token|sql|regex|expression)s?$"

@@ -7,6 +7,7 @@ mod logs;
 mod malformed;
 mod requests;
 mod revisions;
+mod same_id;
 mod sessions;
 pub mod tokens;
 pub mod upstream_faults;
@@ -32,7 +33,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<Finding> 
     logs::run(server, called).await;
     malformed::lines(server).await;
     http::run(server, called).await;
-    sessions::run(server).await;
+    sessions::run(server, called).await;
     revisions::run(server).await;
     if_modern_only
 }

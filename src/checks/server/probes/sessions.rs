@@ -3,15 +3,19 @@
 use serde_json::json;
 
 use super::http::{is_no_verdict, shown};
+use super::same_id::{self, Candidates};
+use crate::checks::server::attempt;
+use crate::checks::server::calling::Called;
 use crate::checks::server::driver::Driver;
 use crate::checks::server::failure;
 use crate::mcp::client::{self, Endpoint, Failure, Session, Wanted};
 use crate::outcome::catalogue::wire::{CLIENTS, SESSION};
 use crate::outcome::{Finding, Status};
 
-pub async fn run(server: &mut Driver<'_>) -> Option<()> {
+pub async fn run(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
     let method = server.harmless_method();
-    let first = server.live().await?;
+    server.live().await?.http()?;
+    let first = &mut attempt::prepare(server, None, false).await?.session;
     let endpoint = Endpoint::Http(first.http()?.running_endpoint());
     // A request that fails for one client says nothing about two.
     let works = first.request(method, json!({})).await.is_ok();
@@ -21,8 +25,9 @@ pub async fn run(server: &mut Driver<'_>) -> Option<()> {
         return None;
     }
     let mut process = server.process.take()?;
+    let calls = same_id::candidates(called, &process.tmp, method).await;
     let first = &mut process.session;
-    let mut outcome = two_at_once(server, first, &endpoint).await;
+    let mut outcome = two_at_once(server, first, &endpoint, calls).await;
     let mut ended = None;
     if first.is_sound() && first.http()?.end_session().await {
         let reply = first.request(method, json!({})).await;
@@ -49,6 +54,7 @@ async fn two_at_once(
     server: &Driver<'_>,
     first: &mut Session,
     endpoint: &Endpoint,
+    calls: Option<Candidates<'_>>,
 ) -> Result<(), Finding> {
     let method = server.harmless_method();
     let mut second = join(
@@ -62,7 +68,12 @@ async fn two_at_once(
     request["id"] = "same-in-both".into();
     let tickets = (first.send(&request, None), second.send(&request, None));
     let replies = tokio::join!(first.reply(tickets.0), second.reply(tickets.1));
+    let mixed_up = match (&replies, calls) {
+        ((Ok(_), Ok(_)), Some(calls)) => same_id::probe([first, &mut second], &calls).await,
+        _ => None,
+    };
     second.close().await;
+    mixed_up.map_or(Ok(()), Err)?;
     replies
         .0
         .map_err(|it| unserved(server, "for the first of two clients", &it))?;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{is_no_verdict, shown};
-use crate::mcp::client::{Failure, Session};
+use crate::mcp::client::{Failure, HttpLink, Session};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::wire::ORIGIN;
 
@@ -11,57 +11,71 @@ const FOREIGN_HOST: &str = "elsewhere.example";
 const FOREIGN_ORIGIN: &str = "https://elsewhere.example";
 
 pub async fn probe(session: &mut Session, method: &str) -> Result<Finding, Failure> {
-    Ok(match from_elsewhere(session, method, None).await? {
-        (_, Some(403)) => ORIGIN.pass("refuses a foreign Origin"),
-        (false, status) => ORIGIN.warn(format!(
-            "a request with a foreign Origin gets {}, not 403",
-            shown(status)
-        )),
-        (true, _) => match way_in(session, method).await? {
+    let (is_served, status) = from_elsewhere(session, method, &[]).await?;
+    Ok(match status {
+        _ if is_served => match way_in(session, method).await? {
             Some(way) => ORIGIN.warn(format!(
                 "the server serves a request with Origin: {FOREIGN_ORIGIN}, so {way}; answer 403"
             )),
             None => ORIGIN
                 .pass("keeps other sites out by Host, CORS and Content-Type, though not by Origin"),
         },
+        _ if is_open_to_rebinding(session, method).await? => ORIGIN.warn(
+            "the server trusts an Origin that agrees with Host, so any web page may reach it by DNS rebinding; compare both with a fixed list",
+        ),
+        Some(403) => ORIGIN.pass("refuses a foreign Origin"),
+        _ => ORIGIN.warn(format!(
+            "a request with a foreign Origin gets {}, not 403",
+            shown(status)
+        )),
     })
 }
 
 /// The Go and Rust SDKs leave `Origin` alone, and close each of a page's three ways instead.
 async fn way_in(session: &mut Session, method: &str) -> Result<Option<&'static str>, Failure> {
-    // On a shared host, another `Host` would take the user's credentials to another site.
-    let Some(link) = session.http().filter(|it| it.running_endpoint().is_local()) else {
+    let Some(link) = local_link(session) else {
         return Ok(Some("a web page may be able to reach it"));
     };
-    if link.grants_preflight(FOREIGN_ORIGIN).await {
-        return Ok(Some(
-            "any web page may reach it, which its CORS headers allow",
-        ));
-    }
-    for (header, way) in [
-        (
-            ("Host", FOREIGN_HOST),
-            "any web page may reach it by DNS rebinding",
-        ),
-        (
-            ("Content-Type", "text/plain"),
-            "any web page may post to it as text/plain",
-        ),
-    ] {
-        if from_elsewhere(session, method, Some(header)).await?.0 {
-            return Ok(Some(way));
-        }
-    }
-    Ok(None)
+    let as_a_form = [("Content-Type", "text/plain")];
+    Ok(if link.grants_preflight(FOREIGN_ORIGIN).await {
+        Some("any web page may reach it, which its CORS headers allow")
+    } else if is_open_to_rebinding(session, method).await? {
+        Some("any web page may reach it by DNS rebinding")
+    } else if from_elsewhere(session, method, &as_a_form).await?.0 {
+        Some("any web page may post to it as text/plain")
+    } else {
+        None
+    })
 }
 
-/// Whether a request with a foreign `Origin`, and perhaps one more header, is served; and its status.
+/// Only a local server is sent another `Host`. On a shared host, that would take the user's
+/// credentials to another site.
+fn local_link(session: &mut Session) -> Option<&mut HttpLink> {
+    let link = session.http()?;
+    link.running_endpoint().is_local().then_some(link)
+}
+
+/// A page whose name now leads to this machine sends that name as both `Origin` and `Host`.
+async fn is_open_to_rebinding(session: &mut Session, method: &str) -> Result<bool, Failure> {
+    let Some(url) = local_link(session).map(|link| link.url().clone()) else {
+        return Ok(false);
+    };
+    let port = url.port().map(|port| format!(":{port}"));
+    let host = format!("{FOREIGN_HOST}{}", port.unwrap_or_default());
+    let origin = format!("{}://{host}", url.scheme());
+    let headers = [("Origin", &*origin), ("Host", &*host)];
+    Ok(from_elsewhere(session, method, &headers).await?.0)
+}
+
+/// Whether a request with a foreign `Origin`, and with `headers` laid over it, is served; and its status.
 async fn from_elsewhere(
     session: &mut Session,
     method: &str,
-    header: Option<(&str, &str)>,
+    headers: &[(&str, &str)],
 ) -> Result<(bool, Option<u16>), Failure> {
-    let headers = [("Origin", FOREIGN_ORIGIN)].into_iter().chain(header);
+    let headers = [("Origin", FOREIGN_ORIGIN)]
+        .into_iter()
+        .chain(headers.iter().copied());
     let edits = Vec::from_iter(headers.map(|(name, value)| (name.into(), Some(value.into()))));
     let request = session.compose(method, json!({}));
     let (reply, status) = session.request_edited(&request, None, &edits).await;
