@@ -8,7 +8,6 @@ use super::document::Document;
 use super::route::Route;
 use super::translate::{Direction, parts, translate};
 use crate::json::{entries, items};
-use crate::schema::Schema;
 use crate::secrets::{Place, is_secret};
 use crate::text::{did_you_mean, excerpt};
 use crate::upstream::body;
@@ -291,7 +290,7 @@ pub fn is_json(kind: &str) -> bool {
 }
 
 fn violations(place: &str, schema: &Value, value: &Value) -> Result<Vec<String>, String> {
-    let found = Schema::compile(schema).and_then(|it| it.violations(value));
+    let found = crate::schema::violations(schema, value);
     let found = found.map_err(|error| format!("its {place} cannot be checked: {error}"))?;
     Ok(found.iter().map(|it| format!("{place} {it}")).collect())
 }

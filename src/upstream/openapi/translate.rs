@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 
 use super::document::Document;
 use crate::json::{entries, items};
-use crate::schema::Schema;
 
 pub const FORMAT: &str = "x-format";
 const TYPES: [&str; 7] = [
@@ -197,7 +196,7 @@ impl Translator<'_> {
                     continue;
                 }
                 ("pattern", Value::String(_))
-                    if Schema::compile(&json!({"pattern": value})).is_ok() =>
+                    if crate::schema::check(&json!({"pattern": value})).is_ok() =>
                 {
                     value.clone()
                 }
