@@ -6,10 +6,7 @@ const net = require("node:net");
 
 const LOOPBACK = "127.0.0.1";
 
-/**
- * @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean,
- *   sealed?: boolean}}
- */
+/** @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean}} */
 const settings = JSON.parse(process.env.MCP_SMOKE_INTERCEPT ?? "{}");
 
 /** @type {(host: string, port: string | number) => string} */
@@ -20,7 +17,7 @@ const authorityOf = (host, port) =>
 const isLoopback = (authority) =>
   /^((.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]):\d+$/.test(authority);
 
-// Unless sealed, only HTTP is refused, as in other runtimes: a database stays reachable.
+// Only HTTP is refused, as in other runtimes: a database is left to the sandbox, if there is one.
 const fetched = new Set();
 diagnostics.subscribe("undici:client:beforeConnect", (/** @type {any} */ { connectParams }) => {
   fetched.add(authorityOf(connectParams.hostname, connectParams.port));
@@ -54,7 +51,7 @@ function redirected(options) {
     return { ...options, host: LOOPBACK, port, family: 4 };
   }
   const isOtherApi = settings.refuseOthers && !isLoopback(authority) && isHttp(options, authority);
-  if (port === undefined && (settings.sealed || isOtherApi)) {
+  if (port === undefined && isOtherApi) {
     // An address would not be looked up.
     return { ...options, host: "refused.invalid", lookup: refusal(authority) };
   }

@@ -1,5 +1,9 @@
 //! What unit tests share.
 
+#[path = "../tests/support/kernel.rs"]
+mod kernel;
+
+pub use kernel::has_sandbox;
 use proptest::test_runner::{Config, RngSeed};
 
 pub fn seeded() -> Config {

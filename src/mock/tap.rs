@@ -16,7 +16,7 @@ use super::gate::Gate;
 use super::journal::{Event, Journal};
 use crate::mcp::definitions::Sender::{self, Client, Server};
 use crate::mcp::framing::Lines;
-use crate::process::{Child, CommandSpec, Sandbox, Stderr, describe_exit};
+use crate::process::{Child, CommandSpec, Stderr, describe_exit};
 
 /// For the output of a server that has exited, whose pipe a descendant may hold open.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
@@ -83,8 +83,7 @@ pub fn save_command(server: &CommandSpec, path: &Path) -> io::Result<()> {
         own_variables().filter_map(|name| Some((name.clone(), Some(server.var(&name)?))));
     let env = BTreeMap::from_iter(inherited.chain(server.env.clone()));
     let dir = std::path::absolute(Path::new(".").join(&server.dir))?;
-    let sandbox = server.sandbox.as_ref().map(|it| (&it.writable, &it.ports));
-    let saved = serde_json::to_string(&(&server.argv, dir, env, sandbox))?;
+    let saved = serde_json::to_string(&(&server.argv, dir, env, &server.sandbox))?;
     super::launchers::write_private(path, 0o600, &saved)
 }
 
@@ -92,11 +91,7 @@ pub fn load_command(path: &Path) -> io::Result<CommandSpec> {
     let (argv, dir, saved, sandbox): (Vec<String>, String, BTreeMap<_, _>, Option<_>) =
         serde_json::from_slice(&std::fs::read(path)?)?;
     let mut command = CommandSpec::new(argv, dir);
-    command.sandbox = sandbox.map(|(writable, ports)| Sandbox {
-        writable,
-        ports,
-        skips_sleeps: false,
-    });
+    command.sandbox = sandbox;
     // The sandbox drops the client's variables itself, and sets some that must stay.
     let dropped = own_variables().filter(|_| command.sandbox.is_none());
     command.env = dropped.map(|name| (name, None)).chain(saved).collect();

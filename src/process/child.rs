@@ -10,7 +10,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use super::capture::Capture;
 use super::family::{Family, Helpers};
 use super::load::Waits;
-use super::sandbox::Scratch;
+use super::sandbox::{self, Pending, Scratch};
 use super::{CommandSpec, describe_exit, orphans};
 
 const TERM_GRACE: Duration = Duration::from_millis(500);
@@ -93,11 +93,12 @@ impl Child {
                 Stderr::Capture => Stdio::piped(),
                 Stderr::Inherit => Stdio::inherit(),
             });
-        let confined = spec.sandbox.as_ref().map(|it| it.apply(&mut command, &dir));
-        let _scratch = confined.transpose().map_err(SpawnError::Sandbox)?;
-        if let Some(writable) = &spec.writes_only_in {
-            super::sandbox::confine_writes(&mut command, writable).map_err(SpawnError::Sandbox)?;
-        }
+        let (_scratch, supervisor) =
+            confine(&mut command, spec, &dir).map_err(SpawnError::Sandbox)?;
+        // The supervisor knows a child's descendants by the mark that ends them with it.
+        let helpers = supervisor
+            .as_ref()
+            .map_or(helpers, |_| Helpers::EndWithChild);
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
@@ -121,6 +122,11 @@ impl Child {
             stderr,
             _scratch,
         };
+        if let Some(supervisor) = supervisor {
+            supervisor
+                .start(child.family.mark)
+                .map_err(SpawnError::Sandbox)?;
+        }
         // Arguments and variables may be secret.
         log::debug!("process {} is {name:?}", child.id());
         Ok((child, stdin, stdout))
@@ -162,6 +168,18 @@ impl Child {
         let _ = self.process.kill().await;
         self.stderr.settle().await;
     }
+}
+
+fn confine(
+    command: &mut Command,
+    spec: &CommandSpec,
+    dir: &Path,
+) -> io::Result<(Option<Scratch>, Option<Pending>)> {
+    Ok(match (&spec.sandbox, &spec.writes_only_in) {
+        (Some(sandbox), _) => Some(sandbox.apply(command, dir)?).unzip(),
+        (None, Some(writable)) => (None, Some(sandbox::confine_writes(command, writable)?)),
+        (None, None) => (None, None),
+    })
 }
 
 impl Drop for Child {

@@ -26,6 +26,7 @@ pub enum Helpers {
 /// Killed on drop.
 pub struct Family {
     pub leader: u32,
+    pub mark: Mark,
     killed: bool,
 }
 
@@ -40,7 +41,14 @@ impl Family {
         let (child, killed) = (child?, false);
         let leader = child.id().expect("not yet waited for");
         leaders.insert(leader, mark);
-        Ok((child, Self { leader, killed }))
+        Ok((
+            child,
+            Self {
+                leader,
+                mark,
+                killed,
+            },
+        ))
     }
 
     pub fn terminate(&self) {

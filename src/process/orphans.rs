@@ -40,7 +40,7 @@ mod platform {
         process::getrlimit(Resource::Locks).current
     }
 
-    fn mark_of(id: u32) -> Mark {
+    pub fn mark_of(id: u32) -> Mark {
         let limits = fs::read_to_string(format!("/proc/{id}/limits")).ok()?;
         let (_, rest) = limits.split_once("Max file locks")?;
         rest.split_whitespace().next()?.parse().ok()

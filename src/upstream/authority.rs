@@ -16,6 +16,7 @@ use url::Host;
 
 use crate::net;
 
+pub const HTTP_2: &[u8] = b"h2";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -58,7 +59,8 @@ impl Authority {
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        // In the order of our choice: HTTP/2 is for clients that speak nothing else.
+        config.alpn_protocols = vec![b"http/1.1".to_vec(), HTTP_2.to_vec()];
         Ok(Self {
             certificate_pem: authority.pem(),
             acceptor: Arc::new(config).into(),

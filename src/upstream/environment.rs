@@ -14,18 +14,26 @@ use super::authority::Authority;
 use super::proxy::Proxy;
 use super::{Mode, Upstreams, locked};
 use crate::files::scratch_folder;
-use crate::process::{CommandSpec, blocking};
+use crate::process::{CommandSpec, blocking, sandbox};
 
-const PRELOAD: &str = include_str!("../../helpers/intercept.cjs");
-const PRELOAD_FILE: &str = "intercept.cjs";
+const NODE_PRELOAD: (&str, &str) = ("intercept.cjs", include_str!("../../helpers/intercept.cjs"));
+const PYTHON_PRELOAD: (&str, &str) = (
+    "sitecustomize.py",
+    include_str!("../../helpers/sitecustomize.py"),
+);
+/// Ours alone, under the name by which Python's preload finds it.
+const AUTHORITY_FILE: &str = "authority.pem";
+const JAVA_ROOTS_FILE: &str = "roots.jks";
 const ROOTS_FILE: &str = "roots.pem";
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 const NO_PROXY_VARIABLES: [&str; 2] = ["no_proxy", "NO_PROXY"];
-const ROOTS_VARIABLES: [&str; 4] = [
+const ROOTS_VARIABLES: [&str; 6] = [
     "SSL_CERT_FILE",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
+    "DENO_CERT",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 
 pub struct Interception {
@@ -52,6 +60,11 @@ impl Interception {
             .map(|it| (it.certificate_pem, it.acceptor))
             .unzip();
         let mut roots_pem = roots_pem.unwrap_or_default();
+        let folder = scratch_folder()?;
+        let write = |name: &str, content: &[u8]| std::fs::write(folder.path().join(name), content);
+        if !roots_pem.is_empty() {
+            write(AUTHORITY_FILE, roots_pem.as_bytes())?;
+        }
         // A sealed subject talks to nobody but us.
         if !sealed
             && services
@@ -60,9 +73,11 @@ impl Interception {
         {
             roots_pem += &blocking(system_roots_pem).await;
         }
-        let folder = scratch_folder()?;
-        std::fs::write(folder.path().join(ROOTS_FILE), &roots_pem)?;
-        std::fs::write(folder.path().join(PRELOAD_FILE), PRELOAD)?;
+        write(ROOTS_FILE, roots_pem.as_bytes())?;
+        write(JAVA_ROOTS_FILE, &java_key_store(&roots_pem))?;
+        for (name, script) in [NODE_PRELOAD, PYTHON_PRELOAD] {
+            write(name, script.as_bytes())?;
+        }
 
         // An entry also covers the names below it, and must not cover a hard-coded host.
         let hard_coded = services.iter().filter(|it| it.needs_proxy());
@@ -70,9 +85,10 @@ impl Interception {
             .filter_map(|it| it.upstream.url.host_str())
             .collect();
         let mut direct = vec!["localhost", "127.0.0.1", "::1"];
+        // The sandbox turns a connection to such a host itself, and knows the subject's own ports.
         direct.retain(|entry| {
-            !sealed
-                && !hard_coded
+            sealed
+                || !hard_coded
                     .iter()
                     .any(|it| it.trim_end_matches(']').ends_with(entry))
         });
@@ -88,7 +104,6 @@ impl Interception {
             "proxyPort": proxy.address.port(),
             "ports": ports,
             "refuseOthers": proxy.refuses_others,
-            "sealed": sealed,
         });
         Ok(Self {
             proxy,
@@ -121,18 +136,56 @@ impl Interception {
             let roots = roots.unwrap_or_else(|| self.folder.path().join(ROOTS_FILE));
             command = command.with_env(name, roots.to_string_lossy());
         }
-        let preload = self.folder.path().join(PRELOAD_FILE);
+        if let Some(sandbox) = &mut command.sandbox {
+            sandbox.proxy = Some(self.proxy.address.port());
+        }
+        self.for_java(self.for_python(self.for_node(command)))
+    }
+
+    fn for_node(&self, command: CommandSpec) -> CommandSpec {
+        let preload = self.folder.path().join(NODE_PRELOAD.0);
         let preload = preload
             .to_string_lossy()
             .replace('\\', r"\\")
             .replace('"', r#"\""#);
-        let own_options = command.var("NODE_OPTIONS").unwrap_or_default();
-        command
-            .with_env(
-                "NODE_OPTIONS",
-                format!("--require \"{preload}\" {own_options}").trim_end(),
-            )
-            .with_env("MCP_SMOKE_INTERCEPT", self.settings.to_string())
+        prepend(
+            command,
+            "NODE_OPTIONS",
+            &format!("--require \"{preload}\""),
+            ' ',
+        )
+        .with_env("MCP_SMOKE_INTERCEPT", self.settings.to_string())
+    }
+
+    fn for_python(&self, mut command: CommandSpec) -> CommandSpec {
+        if let Some(confinement) = &mut command.sandbox
+            && let Some(folder) = sandbox::bytecode_folder()
+        {
+            confinement.writable.push(folder.clone());
+            command = command.with_env("MCP_SMOKE_BYTECODE", folder.to_string_lossy());
+        }
+        prepend(
+            command,
+            "PYTHONPATH",
+            &self.folder.path().to_string_lossy(),
+            ':',
+        )
+    }
+
+    /// A JVM reads none of the variables for proxies and roots.
+    fn for_java(&self, command: CommandSpec) -> CommandSpec {
+        if self.roots_pem.is_empty() {
+            return command;
+        }
+        let roots = self.folder.path().join(JAVA_ROOTS_FILE);
+        let mut options = format!("\"-Djavax.net.ssl.trustStore={}\"", roots.display());
+        if command.sandbox.is_none() {
+            let (host, port) = (self.proxy.address.ip(), self.proxy.address.port());
+            for scheme in ["http", "https"] {
+                options += &format!(" -D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}");
+            }
+        }
+        prepend(command, "JAVA_TOOL_OPTIONS", &options, ' ')
     }
 
     fn extend(&self, own: &Path) -> io::Result<PathBuf> {
@@ -150,6 +203,36 @@ impl Interception {
         }
         Ok(extended[own].clone())
     }
+}
+
+/// The certificates in the JKS format, the simplest that a JVM reads without a password.
+fn java_key_store(roots_pem: &str) -> Vec<u8> {
+    const HEAD: [u32; 2] = [0xfeed_feed, 2];
+    const TRUSTED_CERTIFICATE: u32 = 2;
+    let roots = pem::parse_many(roots_pem).unwrap_or_default();
+    let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
+    let head = HEAD.into_iter().chain([roots.len() as u32]);
+    let mut store = Vec::from_iter(head.flat_map(u32::to_be_bytes));
+    for (index, root) in roots.iter().enumerate() {
+        let (alias, created) = (index.to_string(), 0_u64);
+        store.extend(TRUSTED_CERTIFICATE.to_be_bytes());
+        store.extend(text(&alias));
+        store.extend(created.to_be_bytes());
+        store.extend(text("X.509"));
+        store.extend((root.contents().len() as u32).to_be_bytes());
+        store.extend(root.contents());
+    }
+    // The checksum that would follow is read only with a password.
+    store
+}
+
+/// Puts `ours` in front of what the variable holds, so that the subject's own settings win.
+fn prepend(command: CommandSpec, name: &str, ours: &str, separator: char) -> CommandSpec {
+    let own = command.var(name).filter(|own| !own.is_empty());
+    command.with_env(
+        name,
+        own.map_or(ours.into(), |own| format!("{ours}{separator}{own}")),
+    )
 }
 
 /// Most variables replace the system's roots, which hosts that are passed on still need.

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
+use hyper::service::service_fn;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Matcher;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -20,16 +21,18 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tower_service::Service as _;
 use url::Url;
 
+use super::authority::HTTP_2;
 use super::log::Matching;
 use super::relay::{Events, Relay, Relayed};
 use super::reply::Reply;
 use super::service::{self, REFUSED, Service, Shared};
 use super::{Exchange, Mode, Outcome, Upstreams};
 use crate::net;
+use crate::process::sandbox::ROUTE_PATH;
 
 pub struct Proxy {
     pub address: SocketAddr,
-    /// By `host:port`, a port that speaks as that origin does, for Node, which knows no proxy.
+    /// By `host:port`, a port that speaks as that origin does, for clients that know no proxy.
     /// A declared origin that is left alone has none.
     pub direct_ports: BTreeMap<String, Option<u16>>,
     pub refuses_others: bool,
@@ -47,6 +50,7 @@ struct Router {
     /// None where nothing is declared.
     acceptor: Option<TlsAcceptor>,
     stopped: CancellationToken,
+    direct_ports: OnceLock<BTreeMap<String, Option<u16>>>,
 }
 
 enum Route {
@@ -72,6 +76,7 @@ impl Proxy {
             sealed,
             acceptor,
             stopped: CancellationToken::new(),
+            direct_ports: OnceLock::new(),
         });
         let stop = router.stopped.clone().drop_guard();
         let mut direct_ports = BTreeMap::new();
@@ -82,6 +87,7 @@ impl Proxy {
             };
             direct_ports.insert(authority(url), port);
         }
+        router.direct_ports.get_or_init(|| direct_ports.clone());
         let refuses_others = router.refuses_others();
         let handler = move |request| router.clone().answer(request);
         let server = net::Server::bind(net::ANY_LOOPBACK_PORT, handler).await?;
@@ -147,6 +153,9 @@ impl Router {
     async fn answer(self: Arc<Self>, request: net::Request) -> io::Result<net::Response> {
         let is_tunnel = request.method() == Method::CONNECT;
         let target = request.uri().to_string();
+        if let Some(origin) = target.strip_prefix(ROUTE_PATH) {
+            return Ok(self.tell_route(origin));
+        }
         let Ok(url) = Url::parse(&if is_tunnel {
             format!("https://{target}")
         } else {
@@ -180,6 +189,24 @@ impl Router {
                 Ok(net::Response::new(net::body("")))
             }
         }
+    }
+
+    /// Answers the sandbox, which holds a connection that the subject makes to `host:port`.
+    fn tell_route(&self, origin: &str) -> net::Response {
+        let port = self
+            .direct_ports
+            .get()
+            .and_then(|ports| *ports.get(origin)?);
+        let (status, body) = match (port, Url::parse(&format!("https://{origin}"))) {
+            (Some(port), _) => (StatusCode::OK, port.to_string()),
+            // On any other port it may as well be a database, which no upstream stands in for.
+            (None, Ok(url)) if matches!(url.port(), None | Some(80)) && !net::is_loopback(&url) => {
+                let _ = self.refuse(&Method::CONNECT, &url);
+                (StatusCode::FORBIDDEN, String::new())
+            }
+            _ => (StatusCode::NOT_FOUND, String::new()),
+        };
+        net::response(status, http::HeaderMap::new(), net::body(body))
     }
 
     fn refuse(&self, method: &Method, url: &Url) -> io::Result<net::Response> {
@@ -265,7 +292,14 @@ impl Router {
             && let Ok(stream) = acceptor.accept(stream).await
         {
             service.shared.log.withdraw(entry);
-            net::serve_connection(stream, handler).await;
+            if stream.get_ref().1.alpn_protocol() == Some(HTTP_2) {
+                let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+                let _ = server
+                    .serve_connection(TokioIo::new(stream), service_fn(handler))
+                    .await;
+            } else {
+                net::serve_connection(stream, handler).await;
+            }
         }
     }
 }

@@ -22,9 +22,7 @@ const NOTES: &str = "
 
 #[test]
 fn in_the_sandbox_what_was_created_is_read_and_then_deleted() {
-    let doctor =
-        Project::with(&[("smoke.toml", "[[server]]\nname = 'a'\nrun = 'true'")]).run(&["doctor"]);
-    if doctor.stdout.contains("The sandbox is not available") {
+    if !crate::support::has_sandbox() {
         return;
     }
     let mut command = crate::bent::check_command("Server", &["--sandbox"], NOTES);

@@ -1,6 +1,6 @@
 //! Whether the sandbox is available. What it confines is tested beside its code.
 
-use crate::support::{Project, run};
+use crate::support::{Project, has_sandbox, run};
 
 #[test]
 fn doctor_says_why_there_is_no_sandbox_and_does_not_fail_for_it() {
@@ -14,5 +14,5 @@ fn doctor_says_why_there_is_no_sandbox_and_does_not_fail_for_it() {
     assert!(without.stdout.contains(line), "{without:#?}");
     assert_eq!(without.code, 0);
     let plain = doctor("").stdout;
-    assert!(plain.contains("The sandbox is ") && !plain.contains(line));
+    assert_eq!(plain.contains("The sandbox is available"), has_sandbox());
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::bent::{PYTHON, source};
+pub use crate::support::has_sandbox;
 use crate::support::{Project, Run, run};
 
 const MIXED: &str = "
@@ -33,14 +34,6 @@ fn states(run: &Run) -> Vec<String> {
         .iter()
         .map(line)
         .collect()
-}
-
-/// Where it is not, `an_old_kernel_means_a_skip_and_the_safe_policy` covers what happens.
-pub fn has_sandbox() -> bool {
-    !project("pass", "sandbox = true")
-        .smoke(&[])
-        .stdout
-        .contains("run.sandbox")
 }
 
 #[test]

@@ -159,8 +159,7 @@ fn a_paired_server_gets_its_folder_its_stand_ins_and_its_sandbox() {
         std::fs::read_to_string(project.path("left")).ok()
     };
     assert_eq!(left_by(&[]).as_deref(), Some("ours"));
-    let doctor = Project::new().run(&["doctor"]);
-    if doctor.stdout.contains("The sandbox is available") {
+    if crate::support::has_sandbox() {
         assert_eq!(left_by(&["--sandbox"]), None);
     }
 }

@@ -31,11 +31,8 @@ fn each_step_prints_and_writes_what_the_page_shows() {
     }
     let type_in = |line: &str| run(&mut shell(&project, &format!("cd notes; {line}")));
     type_in("npm install --no-audit").assert_succeeded();
-    if type_in("mcp-smoke check --sandbox --call none -- node index.js")
-        .stdout
-        .contains("not available")
-    {
-        return eprintln!("left out, since this machine has no sandbox");
+    if !crate::support::has_sandbox() {
+        return;
     }
     let (mut last, mut bugs) = (None::<Run>, BUGS.iter());
     for (kind, sample) in of_page(PAGE) {

@@ -10,6 +10,7 @@
 mod background;
 pub mod bent;
 pub mod github;
+mod kernel;
 mod run;
 
 use std::ffi::OsStr;
@@ -18,6 +19,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use background::{Background, Origin, wait_until};
+pub use kernel::has_sandbox;
 pub use run::{Run, assert_only_on_timeout, run};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-smoke");

@@ -69,7 +69,7 @@ impl Launch {
         let spare_folder = spare_folder.map_err(|error| SETUP.fail(error.to_string()))?;
         if let Some(command) = command {
             if run.is_sandboxed {
-                let mut writable = run.server.writable.clone();
+                let writable = run.server.writable.clone();
                 // Only what exists can be opened up, and an empty file may not be what it expects.
                 for path in writable
                     .iter()
@@ -77,11 +77,12 @@ impl Launch {
                 {
                     let _ = fs::create_dir_all(path);
                 }
-                writable.push(tmp.path().into());
                 command.sandbox = Some(Sandbox {
                     writable,
+                    scratch: vec![tmp.path().into()],
                     ports: run.upstreams.ports(),
                     skips_sleeps: conditions.skips_sleeps,
+                    ..Sandbox::default()
                 });
                 // A launcher would otherwise wait long for a registry that it cannot reach.
                 for name in ["npm_config_offline", "UV_OFFLINE"] {

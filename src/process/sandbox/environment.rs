@@ -1,8 +1,10 @@
 //! The variables that a confined child gets from us.
 
-use std::env;
 use std::ffi::OsString;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::time::SystemTime;
+use std::{env, fs};
 
 /// What the SDKs' clients pass to a server, but for `HOME`.
 pub const OF_HOSTS: &[&str] = &["LOGNAME", "PATH", "SHELL", "TERM", "USER"];
@@ -63,6 +65,21 @@ pub fn all_inherited() -> impl Iterator<Item = (&'static str, OsString)> {
 pub fn inherited(name: &str) -> Option<String> {
     let (_, value) = all_inherited().find(|(known, _)| *known == name)?;
     value.into_string().ok()
+}
+
+/// Where confined Python keeps what it compiles, from run to run. It starts afresh every 30 days.
+pub fn bytecode_folder() -> Option<PathBuf> {
+    let period = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs() / (30 * 24 * 60 * 60);
+    let all = folder(CACHE)
+        .filter(|path| path.is_absolute())?
+        .join("mcp-smoke/bytecode");
+    let current = all.join(period.to_string());
+    if !current.is_dir() {
+        let _ = fs::remove_dir_all(all);
+        let mut private = fs::DirBuilder::new();
+        private.recursive(true).mode(0o700).create(&current).ok()?;
+    }
+    Some(current)
 }
 
 fn folder((variable, usual): Base) -> Option<PathBuf> {

@@ -1,8 +1,11 @@
 //! Confines a child and its descendants. docs/sandbox.md says what is denied and what is left open.
 
+mod denial;
 mod environment;
 #[cfg(target_os = "linux")]
 mod kernel;
+#[cfg(target_os = "linux")]
+mod supervisor;
 #[cfg(target_os = "linux")]
 mod syscalls;
 #[cfg(all(test, target_os = "linux"))]
@@ -12,8 +15,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fs, io};
 
-pub use environment::OF_HOSTS;
+pub use denial::{Denial, Denials};
 pub(super) use environment::inherited;
+pub use environment::{OF_HOSTS, bytecode_folder};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -22,15 +27,25 @@ use crate::files::scratch_folder;
 /// Set to anything, it stands in for a kernel that is too old.
 const PRETEND_UNAVAILABLE: &str = "MCP_SMOKE_SANDBOX_UNAVAILABLE";
 
-/// What a confined child may do besides reading, and writing in its scratch folders.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Followed by `host:port`, what the proxy is asked about a connection that is not allowed. It
+/// answers 200 with the loopback port that speaks as that host, or 403 if it has logged a refusal.
+pub const ROUTE_PATH: &str = "/route/";
+
+/// What a confined child may do besides reading, and using its `HOME` and `TMPDIR`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     /// Files and folders that exist. A relative one starts at the command's folder.
     pub writable: Vec<PathBuf>,
-    /// The TCP ports that it may connect to.
+    /// Writable folders that hold nothing of the user's, so that their sockets may be used too.
+    pub scratch: Vec<PathBuf>,
+    /// The TCP ports on loopback that it may connect to, besides its own.
     pub ports: Vec<u16>,
+    /// The loopback port of the proxy. See [`ROUTE_PATH`].
+    pub proxy: Option<u16>,
     /// Whether its blocking sleeps end at once.
     pub skips_sleeps: bool,
+    #[serde(skip)]
+    pub denials: Denials,
 }
 
 /// Why this machine cannot enforce the whole sandbox, if it cannot.
@@ -42,30 +57,34 @@ pub fn availability() -> Result<(), String> {
     TRIED.clone()
 }
 
-pub(super) use kernel::confine_writes;
+pub(super) use kernel::{Pending, confine_writes};
 
 impl Sandbox {
     /// Confines `command`, which runs in `dir`, and replaces its variables.
-    pub(super) fn apply(&self, command: &mut Command, dir: &Path) -> io::Result<Scratch> {
+    pub(super) fn apply(
+        &self,
+        command: &mut Command,
+        dir: &Path,
+    ) -> io::Result<(Scratch, Pending)> {
         availability().map_err(io::Error::other)?;
-        let scratch = Scratch(scratch_folder()?);
-        let mut writable = Vec::from_iter(self.writable.iter().map(|path| dir.join(path)));
-        for path in &writable {
+        let (scratch, mut sandbox) = (Scratch(scratch_folder()?), self.clone());
+        for path in &mut sandbox.writable {
+            *path = dir.join(&path);
             let unusable = |why| format!("`writable` names {}: {why}", path.display());
-            fs::metadata(path).map_err(|why| io::Error::other(unusable(why)))?;
+            fs::metadata(&path).map_err(|why| io::Error::other(unusable(why)))?;
         }
         command.env_clear().envs(environment::all_inherited());
         for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
             let folder = scratch.0.path().join(name);
             fs::create_dir(&folder)?;
             command.env(variable, &folder);
-            writable.push(folder);
+            sandbox.scratch.push(folder);
         }
-        kernel::confine(command, &writable, &self.ports)?;
-        if self.skips_sleeps {
-            kernel::skip_sleeps(command)?;
-        }
-        Ok(scratch)
+        // A JVM ignores `TMPDIR`.
+        let tmp = scratch.0.path().join("tmp");
+        let for_java = format!("-XX:-UsePerfData \"-Djava.io.tmpdir={}\"", tmp.display());
+        command.env("JDK_JAVA_OPTIONS", for_java);
+        Ok((scratch, kernel::confine(command, &sandbox)?))
     }
 }
 
@@ -92,21 +111,25 @@ fn unlock(folder: &Path) {
 
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    use super::{Command, PathBuf, io};
+    use super::{Command, PathBuf, Sandbox, io};
+
+    pub enum Pending {}
+
+    impl Pending {
+        pub fn start(self, _: crate::process::orphans::Mark) -> io::Result<()> {
+            match self {}
+        }
+    }
 
     pub fn try_out() -> Result<(), String> {
         Err("it needs Linux".into())
     }
 
-    pub fn skip_sleeps(_: &mut Command) -> io::Result<()> {
+    pub fn confine_writes(_: &mut Command, _: &[PathBuf]) -> io::Result<Pending> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn confine_writes(_: &mut Command, _: &[PathBuf]) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn confine(_: &mut Command, _: &[PathBuf], _: &[u16]) -> io::Result<()> {
+    pub fn confine(_: &mut Command, _: &Sandbox) -> io::Result<Pending> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -1,13 +1,15 @@
-//! Seccomp for the ways out that Landlock does not see: all but `connect` on plain TCP.
+//! The seccomp filters: which calls are denied outright, and which go to the supervisor.
 
 use std::collections::BTreeMap;
 
-use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, c_int};
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, IPPROTO_UDP, c_int, c_long};
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
     SeccompFilter, SeccompRule, sock_filter,
 };
+
+use super::supervisor::FILE_CALLS;
 
 /// An argument by its position, and what it is compared with.
 type Test = (u8, SeccompCmpOp, c_int);
@@ -16,59 +18,101 @@ const DOMAIN: u8 = 0;
 const TYPE: u8 = 1;
 const PROTOCOL: u8 = 2;
 const NOT_NETLINK: Test = (DOMAIN, Ne, AF_NETLINK);
+const NOT_LOCAL: Test = (DOMAIN, Ne, AF_UNIX);
 
 const fn has(argument: u8, bit: c_int) -> Test {
     (argument, MaskedEq(bit as u64), bit)
 }
 
-/// A call is denied where all the tests of one row hold. Of the types, a stream is 1 and a stream
-/// of packets is 5; every other has the bit 2 or 8, or is 4.
+/// A call, and rows of tests. It is meant where all the tests of one row hold, or if it has no row.
+type Call = (c_long, &'static [&'static [Test]]);
+
+/// Ways out that the supervisor would not see.
 #[rustfmt::skip]
-const DENIED: &[(libc::c_long, &[&[Test]])] = &[
+const DENIED: &[Call] = &[
     (libc::SYS_socket, &[
-        &[NOT_NETLINK, (DOMAIN, Ne, AF_INET), (DOMAIN, Ne, AF_INET6)],
-        &[NOT_NETLINK, has(TYPE, 2)],
-        &[NOT_NETLINK, has(TYPE, 4)],
-        &[NOT_NETLINK, has(TYPE, 8)],
-        // Multipath TCP and SCTP are streams too.
-        &[NOT_NETLINK, (PROTOCOL, Ne, 0), (PROTOCOL, Ne, libc::IPPROTO_TCP)],
+        &[NOT_NETLINK, NOT_LOCAL, (DOMAIN, Ne, AF_INET), (DOMAIN, Ne, AF_INET6)],
+        // Of the types, a stream is 1 and a datagram is 2.
+        &[NOT_NETLINK, NOT_LOCAL, has(TYPE, 3)],
+        &[NOT_NETLINK, NOT_LOCAL, has(TYPE, 4)],
+        &[NOT_NETLINK, NOT_LOCAL, has(TYPE, 8)],
+        // Multipath TCP and SCTP are streams too, and a ping is a datagram.
+        &[NOT_NETLINK, NOT_LOCAL, (PROTOCOL, Ne, 0), (PROTOCOL, Ne, IPPROTO_TCP), (PROTOCOL, Ne, IPPROTO_UDP)],
         &[(DOMAIN, Eq, AF_NETLINK), (PROTOCOL, Ne, libc::NETLINK_ROUTE)],
     ]),
-    // One of a datagram pair can send to any address. Rust starts programs with a pair for packets.
-    (libc::SYS_socketpair, &[&[(DOMAIN, Ne, AF_UNIX)], &[has(TYPE, 2)]]),
-    // Fast Open connects without `connect`.
-    (libc::SYS_sendto, &[&[has(3, libc::MSG_FASTOPEN)]]),
-    (libc::SYS_sendmsg, &[&[has(2, libc::MSG_FASTOPEN)]]),
-    (libc::SYS_sendmmsg, &[&[has(3, libc::MSG_FASTOPEN)]]),
+    (libc::SYS_socketpair, &[&[NOT_LOCAL]]),
+    // This types into the user's terminal.
+    (libc::SYS_ioctl, &[&[(1, Eq, libc::TIOCSTI as c_int)]]),
     // A ring makes calls that no filter sees.
     (libc::SYS_io_uring_setup, &[]),
 ];
 
-/// A call of another architecture kills the process, since the numbers above mean nothing there.
-pub fn filter() -> Result<BpfProgram, BackendError> {
-    let mut calls = BTreeMap::new();
-    for (call, rows) in DENIED {
-        let rules = rows.iter().map(|tests| rule(tests));
-        calls.insert(*call as _, rules.collect::<Result<_, _>>()?);
-    }
+/// A flag that means nothing to `sendmsg`. It marks the one message that must go out before there
+/// is a supervisor.
+pub const HANDOVER: c_int = libc::MSG_CMSG_CLOEXEC;
+
+/// What the supervisor decides, besides changes to files.
+const SUPERVISED: &[Call] = &[
+    (libc::SYS_connect, &[]),
+    (libc::SYS_listen, &[]),
+    // These two only with an address.
+    (libc::SYS_sendto, &[&[(5, Ne, 0)]]),
+    (libc::SYS_recvfrom, &[&[(4, Ne, 0)]]),
+    (libc::SYS_sendmsg, &[&[(2, Ne, HANDOVER)]]),
+    (libc::SYS_sendmmsg, &[]),
+    (libc::SYS_kill, &[]),
+    (libc::SYS_tkill, &[]),
+    // Go interrupts its own threads with this many times a second, and others ignore it.
+    (libc::SYS_tgkill, &[&[(2, Ne, libc::SIGURG)]]),
+    (libc::SYS_rt_sigqueueinfo, &[]),
+    (libc::SYS_rt_tgsigqueueinfo, &[]),
+    (libc::SYS_pidfd_send_signal, &[]),
+];
+
+type Rules = BTreeMap<i64, Vec<SeccompRule>>;
+
+pub fn denied() -> Result<BpfProgram, BackendError> {
     let denied = SeccompAction::Errno(libc::EACCES as u32);
-    let architecture = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(calls, SeccompAction::Allow, denied.clone(), architecture)?;
-    Ok([&deny_x32(denied)[..], &BpfProgram::try_from(filter)?].concat())
+    let filter = compile(rules(DENIED)?, denied.clone())?;
+    Ok([&deny_x32(denied)[..], &filter].concat())
+}
+
+/// Changes to files and, if `is_whole`, connections and signals.
+pub fn supervised(is_whole: bool) -> Result<BpfProgram, BackendError> {
+    let mut calls = rules(if is_whole { SUPERVISED } else { &[] })?;
+    for (call, changes) in FILE_CALLS {
+        let flags = changes.iter().filter_map(|change| change.only_with());
+        let rows = flags.flat_map(|(at, flags)| flags.map(|flag| rule(&[has(at as u8, flag)])));
+        calls.insert(*call as _, rows.collect::<Result<_, _>>()?);
+    }
+    // The library has no action that notifies, so another holds its place.
+    let mut filter = compile(calls, SeccompAction::Trace(0))?;
+    for step in &mut filter {
+        if (u32::from(step.code), step.k) == (libc::BPF_RET, libc::SECCOMP_RET_TRACE) {
+            step.k = libc::SECCOMP_RET_USER_NOTIF;
+        }
+    }
+    Ok(filter)
 }
 
 /// Each sleep reports success without having been made.
 pub fn without_sleeps() -> Result<BpfProgram, BackendError> {
-    let calls =
-        [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].map(|call| (call as _, Vec::new()));
+    const SLEEPS: &[Call] = &[(libc::SYS_nanosleep, &[]), (libc::SYS_clock_nanosleep, &[])];
+    compile(rules(SLEEPS)?, SeccompAction::Errno(0))
+}
+
+/// A call of another architecture kills the process, since our numbers mean nothing there.
+fn compile(calls: Rules, action: SeccompAction) -> Result<BpfProgram, BackendError> {
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(
-        calls.into(),
-        SeccompAction::Allow,
-        SeccompAction::Errno(0),
-        architecture,
-    )?
-    .try_into()
+    SeccompFilter::new(calls, SeccompAction::Allow, action, architecture)?.try_into()
+}
+
+fn rules(calls: &[Call]) -> Result<Rules, BackendError> {
+    let of_call = |(call, rows): &Call| {
+        let rules = rows.iter().map(|tests| rule(tests));
+        Ok((*call as _, rules.collect::<Result<_, _>>()?))
+    };
+    calls.iter().map(of_call).collect()
 }
 
 fn rule(tests: &[Test]) -> Result<SeccompRule, BackendError> {

@@ -7,12 +7,13 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use super::{Sandbox, availability};
+use super::{Denial, Denials, Sandbox};
 use crate::process::{self, Child, CommandSpec, Finished, Stderr};
+use crate::testing::has_sandbox;
 
 /// Runs each argument as a statement, and prints how it ended.
 const PROBE: &str = r#"
-import ctypes, errno, os, socket, stat, subprocess, sys, tempfile
+import ctypes, errno, os, signal, socket, stat, subprocess, sys, tempfile
 from socket import *
 globals().update(os.environ)
 libc = ctypes.CDLL(None, use_errno=True)
@@ -21,6 +22,9 @@ def checked(result):
 def at(port): return ("127.0.0.1", int(port))
 def sh(line):
     if subprocess.call(line, shell=True, stderr=subprocess.DEVNULL): raise OSError(errno.EACCES, "")
+def own(family, address):
+    with socket(family) as listener:
+        listener.bind(address); listener.listen(); socket(family).connect(listener.getsockname())
 for statement in sys.argv[1:]:
     try: exec(statement); print("done")
     except OSError as error: print(errno.errorcode[error.errno])
@@ -38,11 +42,21 @@ const ALLOWED: &[&str] = &[
     "create_connection(at(OPEN)).send(b'x')",
     "create_connection(('localhost', int(OPEN)))",
     "socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, IPPROTO_TCP)",
-    "create_server(at(0))",
+    "own(AF_INET, at(0)); own(AF_INET, ('0.0.0.0', 0))",
+    "own(AF_UNIX, TMPDIR + '/ipc'); own(AF_UNIX, os.path.abspath('open/ipc')); own(AF_UNIX, '')",
+    "a = socket(AF_UNIX, SOCK_DGRAM); a.bind(HOME + '/log'); a.sendto(b'x', HOME + '/log')",
+    "os.chmod('open.log', 0o600); os.utime('open.log'); os.fchmod(os.open('open.log', 0), 0o644)",
+    "os.symlink(os.path.abspath('kept'), HOME + '/l'); os.utime(HOME + '/l', follow_symlinks=False)",
+    "os.chmod('/proc/self/fd/%d' % os.open('open.log', os.O_PATH), 0o600)",
+    "os.fchmod(os.pipe()[0], 0o600); a = tempfile.TemporaryFile(); os.fchmod(a.fileno(), 0o600)",
+    "os.makedirs('empty', exist_ok=True); assert subprocess.call(['rm', '-f', 'absent']) == 0",
     "a, b = socketpair(); a.sendmsg([b'x']); assert b.recv(1) == b'x'",
     "socketpair(AF_UNIX, SOCK_SEQPACKET)",
     "socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)",
-    "own = subprocess.Popen(['sleep', '60']); own.kill(); own.wait()",
+    "a = subprocess.Popen(['sleep', '60']); a.kill(); a.wait()",
+    "a = subprocess.Popen(['sleep', '60'], start_new_session=True); os.killpg(a.pid, 9); a.wait()",
+    "a = subprocess.Popen(['sleep', '60']); signal.pidfd_send_signal(os.pidfd_open(a.pid), 9); a.wait()",
+    "os.kill(0, signal.SIGCONT); signal.raise_signal(signal.SIGCONT)",
 ];
 
 /// Each of these works outside the sandbox.
@@ -60,19 +74,34 @@ const DENIED: &[&str] = &[
     "os.remove('removed')",
     "os.rmdir('empty')",
     "sh('setsid sh -c \"echo x > by-descendant\"')",
+    "os.chmod('kept', 0o600)",
+    "os.fchmod(os.open('kept', 0), 0o600)",
+    "os.chmod('../kept', 0o600, dir_fd=os.open('open', 0))",
+    "os.chmod('open/soft', 0o600)",
+    "os.symlink('..', 'open/up'); os.utime('open/up/', follow_symlinks=False)",
+    "os.chmod('/proc/self/fd/%d' % os.open('kept', os.O_PATH), 0o600)",
+    "os.chown('kept', os.getuid(), -1)",
+    "os.utime('kept', (0, 0))",
+    "os.utime(os.open('kept', 0))",
     "create_connection(at(CLOSED))",
+    "create_connection(('0.0.0.0', int(CLOSED)))",
+    "socket(AF_INET, SOCK_DGRAM).sendmsg([b'x'], [], 0, at(UDP))",
+    "socket(AF_INET, SOCK_DGRAM).connect(at(UDP))",
+    "socket(AF_UNIX).connect('open/users.sock')",
+    "os.symlink(os.path.abspath('stream.sock'), 'open/s'); socket(AF_UNIX).connect('open/s')",
     "socket(AF_INET, SOCK_DGRAM).sendto(b'x', at(UDP))",
-    "socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, IPPROTO_UDP)",
     "socket(AF_UNIX).connect('stream.sock')",
     "socket(AF_UNIX).connect('\\0' + ABSTRACT)",
     "socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', 'datagram.sock')",
-    "socketpair(AF_UNIX, SOCK_RAW)",
     "os.kill(int(OTHER), 0)",
+    "os.killpg(int(OTHER), signal.SIGCONT)",
+    "signal.pidfd_send_signal(os.pidfd_open(int(OTHER)), signal.SIGCONT)",
 ];
 
 /// Outside the sandbox, these depend on the kernel's settings or on being root.
 const DENIED_WHERE_OFFERED: &[&str] = &[
-    "socket(AF_INET6, SOCK_DGRAM)",
+    "os.setxattr('kept', 'user.a', b'x')",
+    "socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP)",
     "socket(AF_INET, SOCK_RAW, IPPROTO_TCP)",
     "socket(AF_INET, SOCK_SEQPACKET)",
     "socket(AF_PACKET, SOCK_RAW)",
@@ -80,19 +109,11 @@ const DENIED_WHERE_OFFERED: &[&str] = &[
     "socket(AF_INET, SOCK_STREAM, 262).connect(at(CLOSED))",
     "socket().sendto(b'x', MSG_FASTOPEN, at(CLOSED))",
     "socket().sendmsg([b'x'], [], MSG_FASTOPEN, at(CLOSED))",
-    "s = socket(); checked(libc.sendmmsg(s.fileno(), None, 0, int(MSG_FASTOPEN)))",
     "s = socket(); s.setsockopt(IPPROTO_TCP, 30, 1); s.connect(at(CLOSED))",
     "checked(libc.syscall(425, 1, ctypes.create_string_buffer(120)))",
     "checked(libc.syscall(1 << 30 | 39))",
     "os.mknod(HOME + '/null', stat.S_IFCHR, os.makedev(1, 3))",
 ];
-
-/// A kernel without the sandbox must refuse to start the command, and leaves no more to test.
-async fn is_available() -> bool {
-    let started = process::output(&confined(&["true"], Path::new(""))).await;
-    assert_eq!(started.is_ok(), availability().is_ok(), "{started:?}");
-    started.is_ok()
-}
 
 fn confined(argv: &[&str], dir: &Path) -> CommandSpec {
     CommandSpec {
@@ -107,8 +128,8 @@ async fn succeed(command: &CommandSpec) -> String {
     finished.stdout
 }
 
-/// How each statement ended, in a fresh folder with fresh listeners.
-async fn attempt(statements: &[&str], is_confined: bool) -> Vec<String> {
+/// How each statement ended and what was noted as denied, in a fresh folder with fresh listeners.
+async fn attempt(statements: &[&str], is_confined: bool) -> (Vec<String>, Vec<String>) {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     for name in ["kept", "moved", "removed", "open.log"] {
@@ -122,6 +143,7 @@ async fn attempt(statements: &[&str], is_confined: bool) -> Vec<String> {
     let name = folder.path().to_str().unwrap();
     let _local = (
         UnixListener::bind(path("stream.sock")).unwrap(),
+        UnixListener::bind(path("open/users.sock")).unwrap(),
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap(),
         UnixDatagram::bind(path("datagram.sock")).unwrap(),
     );
@@ -134,10 +156,12 @@ async fn attempt(statements: &[&str], is_confined: bool) -> Vec<String> {
         .with_env("UDP", port(udp.local_addr()).to_string())
         .with_env("ABSTRACT", name)
         .with_env("OTHER", other.id().to_string());
+    let denials = Denials::default();
     command.sandbox = is_confined.then(|| Sandbox {
-        skips_sleeps: false,
+        denials: denials.clone(),
         writable: vec!["open".into(), path("open.log")],
         ports: vec![port(open.local_addr())],
+        ..Sandbox::default()
     });
     let endings = Vec::from_iter(succeed(&command).await.lines().map(str::to_owned));
     if is_confined {
@@ -145,11 +169,20 @@ async fn attempt(statements: &[&str], is_confined: bool) -> Vec<String> {
         closed.set_nonblocking(true).unwrap();
         assert!(closed.accept().is_err(), "a connection got through");
     }
-    endings
+    let general = |denial: Denial| {
+        let closed = format!(":{}", port(closed.local_addr()));
+        let text = denial
+            .to_string()
+            .replace(name, ".")
+            .replace(&closed, ":CLOSED");
+        text.replace(&format!(" {}", other.id()), " OTHER")
+    };
+    (endings, denials.since(0).into_iter().map(general).collect())
 }
 
 async fn assert_endings(statements: &[&str], is_confined: bool, expected: &[&str]) {
-    let endings = attempt(statements, is_confined).await;
+    let (endings, denials) = attempt(statements, is_confined).await;
+    assert_eq!(denials.is_empty(), expected == ["done"], "{denials:?}");
     assert_eq!(endings.len(), statements.len());
     for (statement, ending) in statements.iter().zip(endings) {
         assert!(expected.contains(&&*ending), "{statement}: {ending}");
@@ -169,15 +202,75 @@ async fn assert_confinement() {
 
 #[tokio::test]
 async fn only_what_is_listed_is_allowed() {
-    if is_available().await {
+    if has_sandbox() {
         assert_confinement().await;
     }
 }
 
 #[tokio::test]
+async fn each_denial_is_noted_once_with_its_object() {
+    let cases = [
+        (
+            "create_connection(at(CLOSED))",
+            "a connection to 127.0.0.1:CLOSED",
+        ),
+        (
+            "create_connection(('db.test', int(CLOSED)))",
+            "a connection to db.test:CLOSED",
+        ),
+        ("gethostbyname('idle.test')", "a look-up of idle.test"),
+        (
+            "socket(AF_UNIX).connect('stream.sock')",
+            "a connection to the socket stream.sock",
+        ),
+        (
+            "os.kill(int(OTHER), signal.SIGCONT)",
+            "a signal to the process OTHER",
+        ),
+        (
+            "os.chmod('open/../kept', 0o600)",
+            "a change to the mode, owner or times of ./kept",
+        ),
+        ("open('new', 'w')", "a write to ./new"),
+        ("os.rename('open.log', 'empty/a')", "a write to ./empty/a"),
+        ("os.remove('removed')", "a write to ./removed"),
+    ];
+    let (statements, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+    if has_sandbox() {
+        assert_eq!(attempt(&statements.repeat(2), true).await.1, expected);
+    }
+}
+
+#[tokio::test]
+async fn where_only_writes_are_confined_so_are_modes_and_the_rest_is_open() {
+    if !has_sandbox() {
+        return;
+    }
+    let (folder, listener) = (
+        tempfile::tempdir().unwrap(),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    fs::create_dir(folder.path().join("open")).unwrap();
+    let connect = format!(
+        "create_connection(at({}))",
+        listener.local_addr().unwrap().port()
+    );
+    let statements = [
+        "open('a', 'w')",
+        "os.chmod('.', 0o700)",
+        "open('open/a', 'w')",
+        &connect,
+    ];
+    let argv = [&["python3", "-c", PROBE], &statements[..]].concat();
+    let mut command = CommandSpec::new(argv, folder.path());
+    command.writes_only_in = Some(vec![folder.path().join("open")]);
+    assert_eq!(succeed(&command).await, "EACCES\nEACCES\ndone\ndone\n");
+}
+
+#[tokio::test]
 async fn it_needs_no_privilege() {
     const NOBODY: libc::uid_t = 65534;
-    if !is_available().await || !rustix::process::geteuid().is_root() {
+    if !has_sandbox() || !rustix::process::geteuid().is_root() {
         return;
     }
     let as_nobody = std::thread::spawn(|| {
@@ -207,7 +300,7 @@ async fn it_needs_no_privilege() {
 
 #[tokio::test]
 async fn root_loses_its_powers_over_the_machine() {
-    if is_available().await {
+    if has_sandbox() {
         let asks = ["grep", "CapPrm", "/proc/self/status"];
         let line = succeed(&confined(&asks, Path::new(""))).await;
         let held = u64::from_str_radix(line["CapPrm:".len()..].trim(), 16).unwrap();
@@ -223,7 +316,7 @@ async fn a_call_of_another_architecture_ends_the_process() {
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 page = mmap.mmap(-1, 4096, prot=7); page.write(bytes.fromhex('b814000000cd80c3'))
 ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()";
-    if is_available().await {
+    if has_sandbox() {
         let command = confined(&["python3", "-c", program], Path::new(""));
         let Finished { status, .. } = process::output(&command).await.unwrap();
         // A kernel without 32-bit calls faults instead.
@@ -237,7 +330,7 @@ ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page))
 
 #[tokio::test]
 async fn each_child_has_fresh_folders_and_few_variables() {
-    if !is_available().await {
+    if !has_sandbox() {
         return;
     }
     let mut command = confined(&["env"], Path::new("")).with_env("GIVEN", "yes");
@@ -261,7 +354,7 @@ async fn each_child_has_fresh_folders_and_few_variables() {
 
 #[tokio::test]
 async fn a_writable_path_that_is_missing_is_named() {
-    if is_available().await {
+    if has_sandbox() {
         let mut command = confined(&["true"], Path::new(""));
         command.sandbox.as_mut().unwrap().writable = vec!["no such folder".into()];
         let error = process::output(&command).await.unwrap_err().to_string();
@@ -277,9 +370,11 @@ async def main():
 if __name__ == '__main__':
     asyncio.run(main())
     sqlite3.connect(os.path.expanduser('~/db')).execute('create table t (a)')
-    for method in ('fork', 'spawn'):
+    for method in ('fork', 'spawn', 'forkserver'):
         with multiprocessing.get_context(method).Pool(1) as pool:
             assert pool.map(abs, [-1]) == [1]
+    with multiprocessing.Manager() as manager:
+        assert manager.list([1])[0] == 1
     print('ran')
 ";
 const NODE: &str = "
@@ -305,7 +400,7 @@ const RUST: &str = r#"fn main() {
 
 #[tokio::test]
 async fn programs_in_each_language_run() {
-    if !is_available().await {
+    if !has_sandbox() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
@@ -336,7 +431,7 @@ async fn programs_in_each_language_run() {
 
 #[tokio::test]
 async fn toolchains_find_their_real_homes() {
-    if !is_available().await {
+    if !has_sandbox() {
         return;
     }
     let questions: [&[&str]; 4] = [

@@ -4,7 +4,7 @@ use crate::process;
 const HOST: &str = "https://api.example.test";
 const PLAIN_HOST: &str = "http://plain.example.test:8080";
 
-fn subject(name: &str) -> String {
+pub fn subject(name: &str) -> String {
     format!("{}/tests/subjects/fetch/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
@@ -141,8 +141,8 @@ async fn the_subjects_own_options_and_roots_are_kept_and_no_key_is_written() {
             .contains("# own roots")
     );
     for entry in std::fs::read_dir(roots.parent().unwrap()).unwrap() {
-        let content = std::fs::read_to_string(entry.unwrap().path()).unwrap();
-        assert!(!content.contains("PRIVATE KEY"));
+        let content = std::fs::read(entry.unwrap().path()).unwrap();
+        assert!(!String::from_utf8_lossy(&content).contains("PRIVATE KEY"));
     }
     drop(upstreams);
     assert!(!roots.exists());

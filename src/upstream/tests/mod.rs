@@ -6,6 +6,8 @@ mod intercept;
 mod live;
 mod record;
 mod sealed;
+#[cfg(target_os = "linux")]
+mod stacks;
 mod stand_in;
 
 use std::path::Path;

@@ -1,42 +1,53 @@
 use super::intercept::{fetch, node, python};
 use super::*;
+use crate::process::sandbox::{Denial, Denials, Sandbox};
+use crate::testing::has_sandbox;
 
-async fn sealed(declared: &[Upstream]) -> Upstreams {
+pub async fn sealed(declared: &[Upstream]) -> Upstreams {
     let redactor = Redactor::default();
     Upstreams::start(declared, None, LIMIT, &redactor, true)
         .await
         .unwrap()
 }
 
-async fn refuses_and_names(command: CommandSpec, urls: &[&str], hosts: &[&str]) {
-    let upstreams = sealed(&[]).await;
-    assert_eq!(upstreams.ports().len(), 1);
-    assert_eq!(
-        fetch(&upstreams, command, urls).await,
-        vec!["error"; urls.len()]
-    );
-    let refused = hosts
-        .iter()
-        .map(|it| Outcome::UndeclaredHost(it.to_string()));
-    assert_eq!(upstreams.outcomes(), Vec::from_iter(refused));
+pub fn confined(mut command: CommandSpec, upstreams: &Upstreams) -> (CommandSpec, Denials) {
+    let sandbox = command.sandbox.insert(Sandbox {
+        ports: upstreams.ports(),
+        ..Sandbox::default()
+    });
+    let denials = sandbox.denials.clone();
+    (command, denials)
 }
 
 #[tokio::test]
 async fn every_undeclared_address_is_refused_and_named() {
+    if !has_sandbox() {
+        return;
+    }
     let local = origin(|_| answer(200, &[], "local")).await;
     let urls = ["https://a.test/", "http://b.test:5432/", &local.url];
-    let hosts = ["a.test", "b.test:5432", &local.url["http://".len()..]];
-    for command in [python(), node("fetch"), node("https"), node("net")] {
-        refuses_and_names(command, &urls, &hosts).await;
+    let denied = |url: &str| {
+        let url: url::Url = url.parse().unwrap();
+        let (host, port) = (url.host_str().unwrap().into(), url.port().unwrap());
+        Denial::Connection { host, port }
+    };
+    // Without HTTP, nothing says that the second is an API.
+    for (command, apis) in [
+        (python(), 2),
+        (node("fetch"), 2),
+        (node("https"), 2),
+        (node("net"), 1),
+    ] {
+        let upstreams = sealed(&[]).await;
+        let (command, denials) = confined(command, &upstreams);
+        assert_eq!(fetch(&upstreams, command, &urls).await, ["error"; 3]);
+        let refused = ["a.test", "b.test:5432"].map(|host| Outcome::UndeclaredHost(host.into()));
+        assert_eq!(upstreams.outcomes(), refused[..apis]);
+        assert_eq!(
+            denials.since(0),
+            Vec::from_iter(urls[apis..].iter().copied().map(denied))
+        );
     }
-    // Go never sends loopback to a proxy.
-    #[cfg(target_os = "linux")]
-    refuses_and_names(
-        intercept::go(&TempDir::new().unwrap()).await,
-        &urls[..2],
-        &hosts[..2],
-    )
-    .await;
 }
 
 #[tokio::test]
@@ -54,6 +65,9 @@ async fn a_refusal_is_no_reply() {
 
 #[tokio::test]
 async fn what_is_declared_is_served_and_a_live_service_can_be_withheld() {
+    if !has_sandbox() {
+        return;
+    }
     let real = origin(|_| answer(200, &[], "real")).await;
     let folder = folder_of(&[fixture("/", "fixture")]);
     let upstreams = sealed(&[
@@ -62,9 +76,9 @@ async fn what_is_declared_is_served_and_a_live_service_can_be_withheld() {
         hard_coded(&real.url, Path::new("unused")),
     ])
     .await;
-    assert_eq!(upstreams.ports().len(), 5);
     let urls = [&upstreams.base(), "https://api.example.test", &real.url];
     for command in [python(), node("fetch")] {
+        let (command, _) = confined(command, &upstreams);
         for (allowed, last) in [(false, "error"), (true, "real")] {
             let _cut_off = (!allowed).then(|| upstreams.cut_off());
             upstreams.reconnect().await;

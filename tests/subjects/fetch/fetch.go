@@ -10,7 +10,11 @@ import (
 )
 
 func get(url string) ([]byte, error) {
-	response, err := http.Get(url)
+	client := http.DefaultClient
+	if os.Getenv("OWN_TRANSPORT") != "" {
+		client = &http.Client{Transport: &http.Transport{}}
+	}
+	response, err := client.Get(url)
 	if err != nil {
 		return nil, err
 	}
