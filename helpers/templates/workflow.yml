@@ -54,6 +54,7 @@ jobs:
         with:
           go-version: stable
           cache-dependency-path: "**/go.mod"
+      # Further toolchains
 
       # The actions for uv and Go keep caches of their own.
       - uses: actions/cache@v5

@@ -6,6 +6,7 @@ use super::{CommandResult, print};
 use crate::config::FILE_NAME;
 use crate::files;
 use crate::init::{self, Proposal};
+use crate::lang::Lang;
 use crate::process::blocking;
 use crate::text::{count, printable};
 
@@ -77,7 +78,7 @@ pub async fn run(args: Args) -> CommandResult {
         said = summary(&proposal);
     }
     if args.github {
-        write(WORKFLOW_FILE, WORKFLOW)?;
+        write(WORKFLOW_FILE, &workflow())?;
         said += &format!("\nWrote {WORKFLOW_FILE}.\n");
         if WORKFLOW.contains("OWNER/") {
             said += "In it, replace OWNER with the account that hosts mcp-smoke.\n";
@@ -135,4 +136,11 @@ fn left_out(proposal: &Proposal) -> String {
         text += &format!("  {what}: {why}\n");
     }
     text
+}
+
+/// The template, with the steps that languages supply themselves.
+fn workflow() -> String {
+    let lines = Lang::all().flat_map(|lang| lang.facts().workflow_steps.lines());
+    let steps = String::from_iter(lines.map(|line| format!("      {line}\n")));
+    WORKFLOW.replace("      # Further toolchains\n", &steps)
 }

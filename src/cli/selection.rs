@@ -10,7 +10,7 @@ pub struct Selection {
     #[arg(value_name = "NAME", help_heading = None)]
     pub names: Vec<String>,
 
-    /// Only targets in these languages: python, typescript, rust, go (or py, ts, rs)
+    /// Only targets in these languages, such as python, typescript or go (or py, ts)
     #[arg(long = "lang", value_name = "LANG", value_delimiter = ',')]
     pub langs: Vec<Lang>,
 

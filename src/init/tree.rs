@@ -90,9 +90,12 @@ pub fn is_generated(path: &Path) -> bool {
 
 /// The language of a manifest that we cannot build, if it mentions MCP.
 fn foreign_language(file: &Path) -> Option<&'static str> {
+    if Lang::all().any(|lang| lang.facts().manifests.contains(&file_name(file))) {
+        return None;
+    }
     let lang = match (file_name(file), extension(file)) {
         ("Gemfile", _) | (_, "gemspec") => "Ruby",
-        ("pom.xml" | "build.gradle", _) => "Java",
+        ("build.gradle", _) => "Java with Gradle",
         ("build.gradle.kts", _) => "Kotlin",
         ("composer.json", _) => "PHP",
         ("Package.swift", _) => "Swift",

@@ -1,6 +1,7 @@
 //! All that is known of each language. A new one is a folder here and a line in [`LANGUAGES`].
 
 mod go;
+mod java;
 pub mod kit;
 mod python;
 mod rust;
@@ -18,6 +19,7 @@ const LANGUAGES: &[&dyn Language] = &[
     &typescript::TypeScript,
     &rust::Rust,
     &go::Go,
+    &java::Java,
 ];
 
 /// One of [`LANGUAGES`].

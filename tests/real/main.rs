@@ -2,6 +2,7 @@
 
 mod example_clients;
 mod examples;
+mod java;
 mod oauth;
 mod openapi;
 mod packaged;

@@ -133,10 +133,7 @@ fn the_keys_of_a_server() {
 #[test]
 fn a_target_with_no_way_to_start() {
     for (keys, cause) in [
-        (
-            "dir = 'plain'",
-            "no Python, TypeScript, Rust or Go manifest",
-        ),
+        ("dir = 'plain'", "has no Python, TypeScript, "),
         ("dir = 'py'\nbuild = []", "leaves nothing to start"),
         ("dir = 'mixed'", "manifests for python and typescript"),
         ("dir = 'mixed'\nrun = 'go run .'", "choose one"),

@@ -112,6 +112,8 @@ pub struct Facts {
     pub writes_among_sources: bool,
     /// Whether code that names no transport is a server on stdio, rather than a library.
     pub defaults_to_stdio: bool,
+    /// YAML that sets up its toolchain in GitHub Actions, unless the workflow's template does.
+    pub workflow_steps: &'static str,
 }
 
 /// Code that gives away what a program is.
