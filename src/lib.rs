@@ -28,5 +28,6 @@ mod testing;
 mod text;
 mod toolchain;
 mod upstream;
+mod yaml;
 
 pub use cli::run;

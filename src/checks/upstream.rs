@@ -39,6 +39,9 @@ pub fn against_description(exchanges: &[Exchange], generated: Option<&Value>) ->
                 "{operation} of `{name}` needs a credential in {place}, and none was sent; a dummy in `env` will do"
             )),
             Objection::Undeclared(_) => REQUEST.warn(format!("{operation} of `{name}` was sent a field that it may ignore: {objection}")),
+            _ if exchange.is_made_up() => REQUEST.warn(format!(
+                "{operation} of `{name}` was answered, but its values were not sent as described: {objection}"
+            )),
             _ => REQUEST.warn(format!("the description of `{name}` does not allow {operation}: {objection}")),
         };
         if findings.iter().all(|it| it.message != finding.message) {
@@ -72,13 +75,8 @@ pub fn missed_request(exchanges: &[Exchange], record_command: &str) -> Option<St
 }
 
 fn is_other_body(exchange: &Exchange) -> bool {
-    matches!(
-        exchange.matching.objection,
-        Some(Objection::NearFixture {
-            is_other_body: true,
-            ..
-        })
-    )
+    let objection = exchange.matching.objection.as_ref();
+    objection.is_some_and(Objection::is_other_body)
 }
 
 /// For a call that reported success although one of its requests was not served.
@@ -87,6 +85,17 @@ pub fn despite_a_miss(
     is_vouched: bool,
     record_command: &str,
 ) -> Option<Finding> {
+    // A description answers any body that it allows, but the user has pinned the right one.
+    let unpinned = exchanges.iter().filter(|_| is_vouched).find_map(|exchange| {
+        let (name, request) = (&exchange.upstream, &exchange.request);
+        let nearest = exchange.matching.other_body.as_ref()?;
+        Some(FIXTURE.fail(format!(
+            "the call reported success, although its {request} to `{name}` has a body that no fixture pins ({nearest}); if that body is right, add a fixture for it"
+        )))
+    });
+    if unpinned.is_some() {
+        return unpinned;
+    }
     let is_named = |it: &&Exchange| matches!(it.matching.objection, Some(Objection::Unusable(_)));
     let others: Vec<_> = exchanges
         .iter()

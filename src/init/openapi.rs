@@ -27,7 +27,7 @@ pub fn description_of(url: &Url, root: &Path) -> Option<String> {
     files.sort_by_key(|path| (path.components().count(), path.clone()));
     let found = files.iter().find(|path| {
         let text = std::fs::read_to_string(path).unwrap_or_default();
-        text.contains("openapi")
+        (text.contains("openapi") || text.contains("swagger"))
             && text.contains(domain)
             && Description::read(path).is_ok_and(|it| it.describes(url))
     });

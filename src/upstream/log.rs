@@ -26,6 +26,8 @@ pub struct Matching {
     pub operation: Option<String>,
     pub is_made_up: bool,
     pub objection: Option<Objection>,
+    /// Where a description answered, the fixture that pins another body for this path.
+    pub other_body: Option<Objection>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +49,12 @@ pub enum Objection {
     Undeclared(Vec<String>),
     /// Why the description of its operation cannot be used.
     Unusable(String),
+}
+
+impl Objection {
+    pub fn is_other_body(&self) -> bool {
+        matches!(self, Self::NearFixture { is_other_body, .. } if *is_other_body)
+    }
 }
 
 impl fmt::Display for Objection {

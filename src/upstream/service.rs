@@ -125,6 +125,7 @@ impl Service {
 
     pub fn rewind(&self) {
         locked(&self.fixtures).rewind();
+        self.description.iter().for_each(Description::rewind);
         locked(&self.recording).next_pass();
     }
 
@@ -214,6 +215,8 @@ impl Service {
             (None, Some(description)) => {
                 let (reply, found) = description.answer(url, key, request);
                 matching = found;
+                let nearest = locked(&self.fixtures).nearest(key, masked, &content);
+                matching.other_body = nearest.filter(Objection::is_other_body);
                 reply
             }
             (None, None) => {

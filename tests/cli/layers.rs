@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["toolchain", "mock", "upstream", "snapshot", "oauth"],
     &["config", "mcp"],
     &["outcome", "lang", "secrets", "schema", "process", "net"],
-    &["testing", "json", "files", "text", "pattern"],
+    &["testing", "yaml", "json", "files", "text", "pattern"],
 ];
 const STRANGERS: [&str; 2] = ["checks", "report"];
 

@@ -110,10 +110,10 @@ fn what_the_description_does_not_allow_is_named_even_if_the_server_hides_it() {
         .assert_finds("warn upstream.request")
         .assert_verified(0);
 
-    project.write("api.json", r#"{"swagger": "2.0"}"#);
+    project.write("api.json", r#"{"swagger": "1.2"}"#);
     project
         .smoke(&[])
-        .assert_only(&["fail upstream.description.*Swagger 2.0"]);
+        .assert_only(&["fail upstream.description.*does not say"]);
 }
 
 #[test]
@@ -138,6 +138,17 @@ fn another_body_than_the_fixtures_fails_a_vouched_call_that_reports_success() {
     sending(&vouched, json!({"pretends": true}), &[])
         .assert_only(&["warn upstream.fixture.*nearest is pinned.json"]);
     sending(&project(FIXTURES, ""), renamed(), &[]).assert_only(&[&format!("warn {named}")]);
+}
+
+#[test]
+fn a_description_does_not_hide_that_a_vouched_body_is_not_the_pinned_one() {
+    let other = || json!({"path": "/search/pinned", "body": {"query": "wind"}});
+    let both = format!("{FIXTURES}\n{OPENAPI}");
+    let vouched = project(&both, "args.get_forecast = {}");
+    sending(&vouched, other(), &[])
+        .assert_only(&[r"fail upstream.fixture.*pinned.json: json \$.query"]);
+    sending(&vouched, json!({}), &[]).assert_clean();
+    sending(&project(&both, ""), other(), &[]).assert_clean();
 }
 
 #[test]

@@ -18,7 +18,8 @@ pub fn toml(path: &Path) -> Value {
 }
 
 pub fn yaml(path: &Path) -> Value {
-    yaml_serde::from_str(&text(path)).unwrap_or_default()
+    let json = crate::yaml::to_json(&text(path)).unwrap_or_default();
+    serde_json::from_str(&json).unwrap_or_default()
 }
 
 /// JSON, with comments allowed.

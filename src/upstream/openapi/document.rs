@@ -5,67 +5,104 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::lazy::Lazy;
-use crate::json::items;
+use super::swagger;
+use crate::json::{entries, items};
 use crate::pattern::compiled;
 
 /// Of all the files of one description.
-pub const SIZE_LIMIT: u64 = 32 << 20;
+pub const SIZE_LIMIT: u64 = 128 << 20;
 /// Where the root holds the other files.
 const FILES: &str = "x-mcp-smoke-files";
 const MOST_HOPS: usize = 32;
 
+#[derive(Default)]
 pub struct Document {
     root: Arc<Lazy>,
+    /// For Swagger 2.0, its paths, servers and security as OpenAPI 3 has them.
+    upgraded: Option<Lazy>,
     /// The description first. A file that is referenced but missing is listed too.
     pub files: Vec<PathBuf>,
     /// Why one of the other files could not be read, by its place among them.
     faults: HashMap<usize, String>,
+    /// The schemas that have an `$anchor`, by the reference that names them.
+    anchors: HashMap<String, Value>,
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, String> {
         let mut room = SIZE_LIMIT + 1;
-        let text = read_text(path, &mut room)?;
-        let mut files = vec![dunce::canonicalize(path).map_err(|error| error.to_string())?];
-        if !refers_to_files(&text)
-            && let Some(root) = Lazy::object(text.trim_start_matches('\u{feff}'))
-                .filter(|it| check_kind(it).is_ok())
-        {
-            return Ok(Self {
-                root: Arc::new(root),
-                files,
-                faults: HashMap::new(),
-            });
+        let json = read_json(path, &mut room)?;
+        let mut document = Self::default();
+        document.files = vec![dunce::canonicalize(path).map_err(|error| error.to_string())?];
+        let needs_links = refers_to_files(&json) || json.contains(r#""$anchor""#);
+        document.root = Arc::new(
+            match (!needs_links).then(|| Lazy::object(&json)).flatten() {
+                Some(root) => root,
+                None => document.with_other_files(parse(&json)?, room)?.into(),
+            },
+        );
+        let version = |key| document.get(key).to_string().replace('"', "");
+        if version("/swagger").starts_with('2') {
+            document.upgraded = Some(swagger::upgrade(&document).into());
+        } else if !version("/openapi").starts_with("3.") {
+            return Err("it does not say `openapi: 3.x` or `swagger: 2.0`".into());
         }
-        let mut root = parse(path, &text)?;
-        link(&mut root, 0, &mut files);
-        let (mut others, mut faults) = (Vec::new(), HashMap::new());
-        while let Some(path) = files.get(others.len() + 1) {
+        document.root.names_in("paths").ok_or("it has no `paths`")?;
+        Ok(document)
+    }
+
+    fn with_other_files(&mut self, mut root: Value, mut room: u64) -> Result<Value, String> {
+        self.link(&mut root, 0);
+        let mut others = Vec::new();
+        while let Some(path) = self.files.get(others.len() + 1) {
             // A missing or broken file spoils only the operations that need it.
-            let mut other = match read_text(path, &mut room).and_then(|text| parse(path, &text)) {
+            let mut other = match read_json(path, &mut room).and_then(|json| parse(&json)) {
                 Err(why) if room == 0 => return Err(format!("with {}, {why}", path.display())),
                 Err(why) => {
-                    faults.insert(others.len(), format!("{}: {why}", path.display()));
+                    let fault = format!("{}: {why}", path.display());
+                    self.faults.insert(others.len(), fault);
                     Value::Null
                 }
                 Ok(other) => other,
             };
-            link(&mut other, others.len() + 1, &mut files);
+            self.link(&mut other, others.len() + 1);
             others.push(other);
         }
         if let Some(fields) = root.as_object_mut() {
             fields.insert(FILES.into(), others.into());
         }
-        let root = root.into();
-        check_kind(&root)?;
-        Ok(Self {
-            root: Arc::new(root),
-            files,
-            faults,
-        })
+        Ok(root)
+    }
+
+    /// Turns each reference of the file at `own` into a pointer from the root.
+    fn link(&mut self, value: &mut Value, own: usize) {
+        for item in value.as_array_mut().into_iter().flatten() {
+            self.link(item, own);
+        }
+        for (key, field) in value.as_object_mut().into_iter().flatten() {
+            match (key.as_str(), field) {
+                ("$ref", Value::String(reference)) => point(reference, own, &mut self.files),
+                ("mapping", Value::Object(mapping)) if mapping.values().all(Value::is_string) => {
+                    for target in mapping.values_mut() {
+                        if let Value::String(target) = target
+                            && target.contains(['#', '/'])
+                        {
+                            point(target, own, &mut self.files);
+                        }
+                    }
+                }
+                (_, field) => self.link(field, own),
+            }
+        }
+        if let Some(anchor) = value["$anchor"].as_str() {
+            let mut reference = format!("#{anchor}");
+            point(&mut reference, own, &mut self.files);
+            self.anchors.insert(reference, value.clone());
+        }
     }
 
     /// Splits up the largest parts on another thread, so that it happens while the server starts.
@@ -77,9 +114,24 @@ impl Document {
         });
     }
 
-    /// What is at a JSON pointer, or null.
+    fn outline(&self) -> &Lazy {
+        self.upgraded.as_ref().unwrap_or(&self.root)
+    }
+
+    /// What is at a JSON pointer of an OpenAPI 3 description, or null.
     pub fn get(&self, pointer: &str) -> &Value {
-        self.root.get(pointer)
+        self.outline().get(pointer)
+    }
+
+    /// The keys of `paths`.
+    pub fn templates(&self) -> Vec<&str> {
+        self.outline().names_in("paths").unwrap_or_default()
+    }
+
+    pub fn path_item(&self, template: &str) -> &Value {
+        let step = template.replace('~', "~0").replace('/', "~1");
+        let item = self.get(&format!("/paths/{step}"));
+        self.resolve(item).unwrap_or(item)
     }
 
     /// What a reference points at.
@@ -87,7 +139,8 @@ impl Document {
         let Some(pointer) = reference.strip_prefix('#') else {
             return Err(format!("it refers to {reference}, which is never fetched"));
         };
-        let found = self.get(&percent_decode_str(pointer).decode_utf8_lossy());
+        let pointed = || (self.root).get(&percent_decode_str(pointer).decode_utf8_lossy());
+        let found = self.anchors.get(reference).unwrap_or_else(pointed);
         Some(found).filter(|it| !it.is_null()).ok_or_else(|| {
             let place = pointer
                 .strip_prefix(&format!("/{FILES}/"))
@@ -142,40 +195,21 @@ fn refers_to_files(text: &str) -> bool {
         || compiled!(r#""mapping"\s*:\s*\{[^}]*:\s*"[^#"]+[#/]"#).is_match(text)
 }
 
-fn check_kind(root: &Lazy) -> Result<(), &'static str> {
-    if root
-        .get("/openapi")
-        .to_string()
-        .trim_start_matches('"')
-        .starts_with("3.")
-    {
-        root.get("/paths")
-            .as_object()
-            .map(drop)
-            .ok_or("it has no `paths`")
-    } else if root.get("/swagger").is_null() {
-        Err("it does not say `openapi: 3.0` or `openapi: 3.1`")
-    } else {
-        Err(
-            "it is Swagger 2.0; convert it to OpenAPI 3 with `npx swagger2openapi OLD --outfile NEW`",
-        )
-    }
-}
-
-/// The URLs in a list of `servers`, with each default and listed value of their variables.
+/// The URLs in a list of `servers`, with each default and listed value of their variables. A
+/// variable without a list also stays as `{name}`, since it may be anything.
 pub fn server_urls(servers: &Value) -> Vec<String> {
     let mut all = Vec::new();
     for server in items(servers) {
         let mut urls = Vec::from_iter(server["url"].as_str().map(str::to_owned));
-        for (name, variable) in crate::json::entries(&server["variables"]) {
-            let values = [&variable["default"]]
+        for (name, variable) in entries(&server["variables"]) {
+            let placeholder = &format!("{{{name}}}");
+            let listed = [&variable["default"]]
                 .into_iter()
                 .chain(items(&variable["enum"]));
-            let values = values.map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
-            let filled = values.flat_map(|value| {
-                urls.iter()
-                    .map(move |url| url.replace(&format!("{{{name}}}"), &value))
-            });
+            let values = listed.map(text_of);
+            let open = variable["enum"].is_null().then(|| placeholder.clone());
+            let filled = (values.chain(open))
+                .flat_map(|value| urls.iter().map(move |url| url.replace(placeholder, &value)));
             urls = filled.take(100).collect();
         }
         all.extend(urls);
@@ -183,72 +217,45 @@ pub fn server_urls(servers: &Value) -> Vec<String> {
     all
 }
 
+/// A string as it is, and anything else as JSON.
+pub fn text_of(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn spend(room: &mut u64, bytes: u64) -> Result<(), String> {
+    *room = room.saturating_sub(bytes);
+    let too_large = || format!("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20);
+    (*room > 0).then_some(()).ok_or_else(too_large)
+}
+
 fn read_text(path: &Path, room: &mut u64) -> Result<String, String> {
     let file = std::fs::metadata(path).map_err(|error| error.to_string())?;
     if !file.is_file() {
         return Err("it is not a file".into());
     }
-    *room = room.saturating_sub(file.len());
-    if *room == 0 {
-        return Err(format!(
-            "it is larger than the limit of {} MiB",
-            SIZE_LIMIT >> 20
-        ));
-    }
+    spend(room, file.len())?;
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
-    String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as UTF-8".into())
+    let mut text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
 }
 
-fn parse(path: &Path, text: &str) -> Result<Value, String> {
-    let text = text.trim_start_matches('\u{feff}');
-    if path
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("json"))
-    {
-        return serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"));
+/// The text of a file, turned into JSON if it is YAML.
+fn read_json(path: &Path, room: &mut u64) -> Result<String, String> {
+    let text = read_text(path, room)?;
+    let extension = path.extension().unwrap_or_default();
+    if extension.eq_ignore_ascii_case("json") || serde_json::from_str::<IgnoredAny>(&text).is_ok() {
+        return Ok(text);
     }
-    // Generators round the bounds of an int64 to integers that fit no JSON number of ours.
-    let text = compiled!(r"(?mR)(mum: +-?[0-9]{19,})$").replace_all(text, "$1.0");
-    serde_json::from_str(&text)
-        .or_else(|_| yaml_serde::from_str(&text))
-        .map_err(|error| format!("it is not YAML: {error}"))
+    let json = crate::yaml::to_json(&text)?;
+    spend(room, json.len().saturating_sub(text.len()) as u64)?;
+    Ok(json)
 }
 
-/// Turns each reference of the file at `own` into a pointer from the root, and applies YAML's `<<`.
-fn link(value: &mut Value, own: usize, files: &mut Vec<PathBuf>) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| link(item, own, files)),
-        Value::Object(fields) => {
-            let mut merges = false;
-            for (key, field) in fields.iter_mut() {
-                merges |= key == "<<";
-                match (key.as_str(), field) {
-                    ("$ref", Value::String(reference)) => point(reference, own, files),
-                    ("mapping", Value::Object(mapping))
-                        if mapping.values().all(Value::is_string) =>
-                    {
-                        for target in mapping.values_mut() {
-                            if let Value::String(target) = target
-                                && target.contains(['#', '/'])
-                            {
-                                point(target, own, files);
-                            }
-                        }
-                    }
-                    (_, field) => link(field, own, files),
-                }
-            }
-            if merges && let Some(merged) = fields.shift_remove("<<") {
-                for (key, field) in items(&merged)
-                    .chain([&merged])
-                    .flat_map(crate::json::entries)
-                {
-                    fields.entry(key).or_insert_with(|| field.clone());
-                }
-            }
-        }
-        _ => {}
-    }
+fn parse(json: &str) -> Result<Value, String> {
+    serde_json::from_str(json).map_err(|error| format!("it is not JSON: {error}"))
 }
 
 fn point(reference: &mut String, own: usize, files: &mut Vec<PathBuf>) {

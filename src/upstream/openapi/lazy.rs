@@ -1,6 +1,6 @@
 //! JSON that is parsed only where it is asked for, since a run needs little of a large description.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -18,7 +18,7 @@ pub struct Lazy {
     /// None for `null`, and for a value that came parsed.
     text: Option<Box<RawValue>>,
     #[serde(skip)]
-    members: OnceLock<Option<HashMap<String, Lazy>>>,
+    members: OnceLock<Option<BTreeMap<String, Lazy>>>,
     #[serde(skip)]
     value: OnceLock<Value>,
 }
@@ -37,21 +37,35 @@ impl Lazy {
         self.find(pointer, SPLIT_LEVELS).unwrap_or(&Value::Null)
     }
 
-    fn find(&self, pointer: &str, levels: usize) -> Option<&Value> {
-        let text = self.text.as_deref().map_or("null", RawValue::get);
-        let split = || {
-            (text.len() > SPLIT_BYTES)
-                .then(|| serde_json::from_str(text).ok())
-                .flatten()
+    /// The names in the object that is this one's member `name`.
+    pub fn names_in(&self, name: &str) -> Option<Vec<&str>> {
+        let split = self.split().and_then(|members| members.get(name)?.split());
+        let names: Vec<_> = match split {
+            Some(members) => members.keys().collect(),
+            None => self.get(&format!("/{name}")).as_object()?.keys().collect(),
         };
+        Some(names.into_iter().map(String::as_str).collect())
+    }
+
+    fn text(&self) -> &str {
+        self.text.as_deref().map_or("null", RawValue::get)
+    }
+
+    fn split(&self) -> Option<&BTreeMap<String, Lazy>> {
+        let large = || Some(self.text()).filter(|text| text.len() > SPLIT_BYTES);
+        let split = || serde_json::from_str(large()?).ok();
+        self.members.get_or_init(split).as_ref()
+    }
+
+    fn find(&self, pointer: &str, levels: usize) -> Option<&Value> {
         if let Some(path) = pointer.strip_prefix('/').filter(|_| levels > 0)
-            && let Some(members) = self.members.get_or_init(split)
+            && let Some(members) = self.split()
         {
             let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
             let name = name.replace("~1", "/").replace("~0", "~");
             return members.get(&name)?.find(rest, levels - 1);
         }
-        let parse = || serde_json::from_str(text).unwrap_or_default();
+        let parse = || serde_json::from_str(self.text()).unwrap_or_default();
         self.value.get_or_init(parse).pointer(pointer)
     }
 }
@@ -78,6 +92,7 @@ mod tests {
             let deep = json!({"e": {"f": [1, {"g": padding}]}, "none": null});
             let whole = json!({"a/b": {"c~d": {"": deep}}, "list": [deep], "text": padding});
             let lazy = Lazy::object(&whole.to_string()).unwrap();
+            assert_eq!(lazy.names_in("list"), None);
             let found = "/a~1b /a~1b/c~0d /a~1b/c~0d/ /a~1b/c~0d//e/f/1/g /list/0/e /text";
             for pointer in found.split(' ') {
                 assert_eq!(Some(lazy.get(pointer)), whole.pointer(pointer), "{pointer}");

@@ -5,11 +5,13 @@
 
 mod decode;
 mod document;
+mod jobs;
 mod lazy;
 mod paging;
 mod request;
 mod response;
 mod route;
+mod swagger;
 mod translate;
 mod value;
 
@@ -21,15 +23,16 @@ use document::{Document, server_urls};
 pub use document::{SIZE_LIMIT, files_of};
 use http::StatusCode;
 use http::header::ACCEPT;
+use paging::Pages;
 use request::Check;
-use route::{Route, Router};
+use route::{Route, Router, fills};
 use url::Url;
 
 use super::key::Key;
 use super::locked;
 use super::log::{Matching, Objection};
 use super::relay::Outgoing;
-use super::reply::Reply;
+use super::reply::{Reply, has_type};
 
 /// An operation, an `Accept` header, and whether the page is a later one.
 type Asked = (String, String, bool);
@@ -37,6 +40,7 @@ type Asked = (String, String, bool);
 pub struct Description {
     document: Document,
     successes: Mutex<HashMap<Asked, Result<Reply, String>>>,
+    pages: Mutex<Pages>,
 }
 
 impl Description {
@@ -45,6 +49,7 @@ impl Description {
         Ok(Self {
             document,
             successes: Mutex::default(),
+            pages: Mutex::default(),
         })
     }
 
@@ -53,13 +58,22 @@ impl Description {
         self.document.look_ahead();
     }
 
+    pub(super) fn rewind(&self) {
+        *locked(&self.pages) = Pages::default();
+    }
+
     /// Whether one of its `servers` is on the host of `url`.
     pub fn describes(&self, url: &Url) -> bool {
         let servers = server_urls(self.document.get("/servers"));
-        servers
+        let hosts = servers
             .iter()
-            .filter_map(|it| url.join(it).ok().filter(|_| it.contains("//")))
-            .any(|it| it.host() == url.host())
+            .filter_map(|server| server.split_once("//")?.1.split(['/', ':']).next());
+        // A host that is all variables says nothing of whose API this is.
+        let has_domain = |host: &&str| host.rsplit('.').take(2).all(|label| !label.contains('{'));
+        let host = url.host_str().unwrap_or_default();
+        hosts
+            .filter(has_domain)
+            .any(|template| fills(&template.to_lowercase(), host))
     }
 
     fn route<'a>(&'a self, base: &'a Url, key: &Key) -> Result<Route<'a>, (StatusCode, String)> {
@@ -102,53 +116,108 @@ impl Description {
                 },
             )
         };
+        if let (response::REDIRECTED, [(operation, _)]) = (&*key.path, &key.query[..]) {
+            let reply = Reply::new(StatusCode::OK, "application/json", "{}");
+            return (reply, made_up(operation.clone(), None));
+        }
         let route = match self.route(base, key) {
             Ok(route) => route,
             Err((status, nearest)) => {
+                if let Some(route) = self.posted_get(base, key, request) {
+                    let fault = format!("method: expected GET, got {}", key.method);
+                    let objection = Some(Objection::NotAllowed(vec![fault]));
+                    if let Ok(reply) = self.success(base, key, request, &route) {
+                        return (reply, made_up(route.operation.name(), objection));
+                    }
+                }
                 let nearest = Some(nearest).filter(|it| !it.is_empty());
                 return refuse(status, None, Objection::NoOperation { nearest });
             }
         };
-        let (document, name) = (&self.document, route.operation.name());
+        let name = route.operation.name();
         let operation = Some(name.clone());
-        let objection = match (Check {
-            document,
-            route: &route,
-            request,
-        })
-        .objection()
-        {
-            Ok(Some(it @ Objection::NoCredential(_))) => {
-                return refuse(StatusCode::UNAUTHORIZED, operation, it);
+        let objection = match self.check(&route, request, false) {
+            Ok(Some(objection @ Objection::NoCredential(_))) => {
+                return refuse(StatusCode::UNAUTHORIZED, operation, objection);
             }
-            Ok(Some(it @ Objection::NotAllowed(_))) => {
-                return refuse(StatusCode::BAD_REQUEST, operation, it);
+            Ok(Some(objection @ Objection::NotAllowed(_)))
+                if !is_answered(&self.check(&route, request, true)) =>
+            {
+                return refuse(StatusCode::BAD_REQUEST, operation, objection);
             }
             Ok(other) => other,
             Err(why) => return refuse(StatusCode::NOT_FOUND, operation, Objection::Unusable(why)),
         };
+        match self.success(base, key, request, &route) {
+            Ok(reply) => (reply, made_up(name, objection)),
+            Err(why) => refuse(StatusCode::NOT_FOUND, operation, Objection::Unusable(why)),
+        }
+    }
+
+    fn check(&self, route: &Route, request: &Outgoing, is_lenient: bool) -> Checked {
+        let check = Check {
+            document: &self.document,
+            route,
+            request,
+            is_lenient,
+        };
+        check.objection()
+    }
+
+    /// The GET operation whose parameters a POST carries. Some vendors' SDKs post every request.
+    fn posted_get<'a>(&'a self, base: &'a Url, key: &Key, request: &Outgoing) -> Option<Route<'a>> {
+        (key.method == "POST").then_some(())?;
+        let as_get = Key {
+            method: "GET".into(),
+            ..key.clone()
+        };
+        let route = self.route(base, &as_get).ok()?;
+        let checked = self.check(&route, request, true);
+        // JSON with other fields is meant for an operation that the description lacks.
+        let is_other = has_type(&request.headers, "json") && checked != Ok(None);
+        (is_answered(&checked) && !is_other).then_some(route)
+    }
+
+    fn success(
+        &self,
+        base: &Url,
+        key: &Key,
+        request: &Outgoing,
+        route: &Route,
+    ) -> Result<Reply, String> {
         let accept = request
             .headers
             .get(ACCEPT)
-            .and_then(|it| it.to_str().ok())
-            .unwrap_or_default();
-        let is_later_page = paging::is_later_page(&key.query);
-        let asked = (name, accept.to_owned(), is_later_page);
+            .and_then(|value| value.to_str().ok());
+        let accept = accept.unwrap_or_default();
+        let is_later_page = locked(&self.pages).is_later(key, &request.body);
+        let asked = (route.operation.name(), accept.to_owned(), is_later_page);
         let known = locked(&self.successes).get(&asked).cloned();
         let success = known.unwrap_or_else(|| {
-            response::success(document, route.operation.definition, accept, is_later_page)
+            response::success(
+                &self.document,
+                &route.operation,
+                base,
+                accept,
+                is_later_page,
+            )
         });
         locked(&self.successes).insert(asked, success.clone());
-        match success {
-            Ok(reply) => (
-                reply,
-                Matching {
-                    operation,
-                    objection,
-                    is_made_up: true,
-                },
-            ),
-            Err(why) => refuse(StatusCode::NOT_FOUND, operation, Objection::Unusable(why)),
-        }
+        success
+    }
+}
+
+type Checked = Result<Option<Objection>, String>;
+
+fn is_answered(checked: &Checked) -> bool {
+    matches!(checked, Ok(None | Some(Objection::Undeclared(_))))
+}
+
+fn made_up(operation: String, objection: Option<Objection>) -> Matching {
+    Matching {
+        operation: Some(operation),
+        objection,
+        is_made_up: true,
+        ..Matching::default()
     }
 }

@@ -1,9 +1,13 @@
 //! Makes a reply the last page, so that a server which follows pages comes to an end.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use crate::json::entries;
+use crate::pattern::compiled;
 use crate::text::words;
+use crate::upstream::key::Key;
 
 /// How far down a reply its paging may be, as in `meta.pagination.next`.
 const DEEPEST: usize = 4;
@@ -13,6 +17,16 @@ const NEXT: &str = "next nextpage nexturl nexturi nextlink nexthref nextoffset n
     nextpageuri nextpagelink odatanextlink after continue continuation continuationtoken";
 const PAGES: &str = "pages totalpages pagecount lastpage numpages nbpages";
 const TOTAL: &str = "total totalcount totalresults totalitems totalentries totalelements totalsize";
+/// Parameters that count from 0, those that may count from 1, and those that name an item.
+const OFFSETS: &str = "offset skip startat pageoffset";
+const POSITIONS: &str =
+    "page pagenumber pageno pagenum pageindex start from startindex startrow startposition";
+const MARKERS: &str =
+    "before beforeid endingbefore startingafter startafter afterid maxid sinceid marker";
+/// A larger number is a time.
+const LAST_POSITION: u64 = 1_000_000;
+/// After this many, a server is taken to be paging in a way that is not known here.
+const MOST_PAGES: usize = 50;
 
 fn is_in(list: &str, name: &str) -> bool {
     list.split(' ').any(|it| it == name)
@@ -23,14 +37,33 @@ fn is_cursor(name: &str) -> bool {
 }
 
 /// Whether a query asks for more than the first page.
-pub fn is_later_page(query: &[(String, String)]) -> bool {
+fn names_later_page(query: &[(String, String)]) -> bool {
     query.iter().any(|(name, value)| {
         let (name, number) = (words(name).concat(), value.parse::<u64>().unwrap_or(0));
-        is_in("page pagenumber pageno", &name) && number > 1
-            || is_in("offset skip startat pageoffset", &name) && number > 0
-            || (is_cursor(&name) || is_in("startingafter afterid maxid", &name))
-                && !value.is_empty()
+        // A date is more often a filter, whose first page should have an item.
+        let is_date = compiled!(r"^\d{4}-\d\d-\d\d").is_match(value);
+        is_in(POSITIONS, &name) && (2..LAST_POSITION).contains(&number)
+            || is_in(OFFSETS, &name) && number > 0
+            || (is_cursor(&name) || is_in(MARKERS, &name) && !is_date) && !value.is_empty()
     })
+}
+
+/// For each method and path, the query and body that came first, and how often others have come.
+#[derive(Default)]
+pub struct Pages(HashMap<String, (blake3::Hash, usize)>);
+
+impl Pages {
+    pub fn is_later(&mut self, key: &Key, body: &[u8]) -> bool {
+        let mut hasher = blake3::Hasher::new();
+        let request = hasher
+            .update(key.to_string().as_bytes())
+            .update(body)
+            .finalize();
+        let known = self.0.entry(format!("{} {}", key.method, key.path));
+        let (first, others) = known.or_insert((request, 0));
+        *others += usize::from(*first != request);
+        names_later_page(&key.query) || *first != request && others.is_multiple_of(MOST_PAGES)
+    }
 }
 
 /// Changes only what still `fits` afterwards. A later page has no items.

@@ -4,7 +4,7 @@ use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE};
 use serde_json::{Value, json};
 
 use super::decode::{nest, of_property, typed};
-use super::document::Document;
+use super::document::{Document, text_of};
 use super::route::Route;
 use super::translate::{Direction, parts, translate};
 use crate::json::{entries, items};
@@ -13,6 +13,7 @@ use crate::text::{did_you_mean, excerpt};
 use crate::upstream::body;
 use crate::upstream::log::Objection;
 use crate::upstream::relay::Outgoing;
+use crate::upstream::reply::has_type;
 
 /// Headers that OpenAPI describes in other ways, and that it ignores as parameters.
 const RESERVED_HEADERS: [&str; 3] = ["accept", "authorization", "content-type"];
@@ -24,6 +25,8 @@ pub struct Check<'a> {
     pub document: &'a Document,
     pub route: &'a Route<'a>,
     pub request: &'a Outgoing,
+    /// Whether a value counts wherever it was sent: in the query, in a form or in JSON.
+    pub is_lenient: bool,
 }
 
 impl Check<'_> {
@@ -38,7 +41,9 @@ impl Check<'_> {
             let own: Vec<_> = parameters
                 .iter()
                 .copied()
-                .filter(|it| it["in"] == place)
+                .filter(|it| {
+                    it["in"] == place && !self.is_replaced_by_authorization(it["name"].as_str())
+                })
                 .collect();
             if own.is_empty() && place != "query" {
                 continue;
@@ -71,6 +76,38 @@ impl Check<'_> {
             (true, false) => Some(Objection::Undeclared(undeclared)),
             (true, true) => None,
         })
+    }
+
+    fn is_replaced_by_authorization(&self, name: Option<&str>) -> bool {
+        self.is_lenient
+            && self.request.headers.contains_key(AUTHORIZATION)
+            && name.is_some_and(|name| is_secret(name, Place::Parameter))
+    }
+
+    fn described_body(&self) -> Result<&Value, String> {
+        let operation = &self.route.operation;
+        self.document.resolve(&operation.definition["requestBody"])
+    }
+
+    /// The values of the query and of the body, sorted into those that the operation takes in its
+    /// query and those that it takes in its body.
+    fn regrouped(&self) -> (Pairs, Pairs) {
+        let json: Value = serde_json::from_slice(&self.request.body).unwrap_or_default();
+        let of_json = entries(&json).map(|(name, value)| (name.clone(), text_of(value)));
+        let in_body = body::form(self.request).unwrap_or_else(|| of_json.collect());
+        let parameters = self
+            .route
+            .operation
+            .parameters(self.document)
+            .unwrap_or_default();
+        let takes_no_body = self.described_body().is_ok_and(Value::is_null);
+        let belongs_in_query = |(name, _): &(String, String)| {
+            let is_named =
+                |parameter: &&Value| parameter["in"] == "query" && parameter["name"] == *name;
+            takes_no_body || parameters.iter().any(is_named)
+        };
+        let all = self.sent("query").into_iter().chain(in_body);
+        all.partition(belongs_in_query)
     }
 
     fn sent(&self, place: &str) -> Pairs {
@@ -130,7 +167,11 @@ impl Check<'_> {
         }
         let whole = json!({"properties": properties, "required": required});
         let schema = translate(self.document, &whole, Direction::Request)?;
-        let mut sent = nest(&self.sent(place), |name| properties.get(name).is_some());
+        let sent = match place {
+            "query" if self.is_lenient => self.regrouped().0,
+            _ => self.sent(place),
+        };
+        let mut sent = nest(&sent, |name| properties.get(name).is_some());
         let fields = sent.as_object_mut().expect("pairs nest into an object");
         if place == "header" || place == "cookie" {
             fields.retain(|name, _| properties.get(name).is_some());
@@ -175,10 +216,18 @@ impl Check<'_> {
 
     /// The body's schema and value where it can be read, or else what is wrong with it as a whole.
     fn body(&self) -> Result<Result<Option<(Value, Value)>, String>, String> {
-        let described = self
-            .document
-            .resolve(&self.route.operation.definition["requestBody"])?;
+        let described = self.described_body()?;
         let kinds: Vec<_> = entries(&described["content"]).collect();
+        let was_json = has_type(&self.request.headers, "json");
+        // JSON that is described as nothing else keeps its types, so that a wrong one is refused.
+        let moved_to = kinds.iter().find(|(kind, _)| {
+            self.is_lenient && (kind.contains("form") || is_json(kind) && !was_json)
+        });
+        if let Some((_, media)) = moved_to
+            && let fields @ [_, ..] = &self.regrouped().1[..]
+        {
+            return Ok(Ok(Some(self.form(media, fields)?)));
+        }
         if self.request.body.is_empty() || kinds.is_empty() {
             let is_missing = described["required"] == true && !kinds.is_empty();
             return Ok(if is_missing {
@@ -207,27 +256,36 @@ impl Check<'_> {
                 kinds.join(" or ")
             )));
         };
-        let schema = translate(self.document, &media["schema"], Direction::Request)?;
         let value = match body::form(self.request) {
             _ if self.request.headers.contains_key(CONTENT_ENCODING) => return Ok(Ok(None)),
-            Some(fields) => {
-                let own = parts(&schema, &[&schema], |all| all);
-                let mut value = nest(&fields, |name| {
-                    own.iter().any(|it| it["properties"].get(name).is_some())
-                });
-                for (name, field) in value.as_object_mut().into_iter().flatten() {
-                    let separator = (media["encoding"][name]["explode"] == false).then_some(',');
-                    *field = typed(&schema, &of_property(&own, name), field.take(), separator);
-                }
-                value
-            }
+            Some(fields) => return Ok(Ok(Some(self.form(media, &fields)?))),
             None if is_json(&sent) => match serde_json::from_slice(&self.request.body) {
                 Ok(value) => value,
                 Err(error) => return Ok(Err(format!("body: it is not JSON: {error}"))),
             },
             None => return Ok(Ok(None)),
         };
+        let schema = translate(self.document, &media["schema"], Direction::Request)?;
         Ok(Ok(Some((schema, value))))
+    }
+
+    /// The schema of `media`, and the value that a form's fields stand for under it.
+    fn form(&self, media: &Value, fields: &[(String, String)]) -> Result<(Value, Value), String> {
+        let mut written = media["schema"].clone();
+        if let Some(Value::Array(required)) = written.get_mut("required") {
+            required.retain(|name| !self.is_replaced_by_authorization(name.as_str()));
+        }
+        let schema = translate(self.document, &written, Direction::Request)?;
+        let own = parts(&schema, &[&schema], |all| all);
+        let mut value = nest(fields, |name| {
+            own.iter()
+                .any(|part| part["properties"].get(name).is_some())
+        });
+        for (name, field) in value.as_object_mut().into_iter().flatten() {
+            let separator = (media["encoding"][name]["explode"] == false).then_some(',');
+            *field = typed(&schema, &of_property(&own, name), field.take(), separator);
+        }
+        Ok((schema, value))
     }
 
     fn schemes(&self) -> impl Iterator<Item = &Value> {

@@ -1,37 +1,44 @@
 //! The success that an operation describes.
 
-use http::header::{CONTENT_TYPE, HeaderName};
+use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
+use url::Url;
 
-use super::document::Document;
+use super::document::{Document, text_of};
 use super::request::{essence, is_json};
+use super::route::Operation;
 use super::translate::{Direction, translate};
-use super::{paging, value};
+use super::{jobs, paging, value};
 use crate::json::{entries, items};
 use crate::schema::Schema;
 use crate::upstream::reply::{Reply, strip_hop_headers};
 
-/// An error says why the description gives none.
+/// The path to which a redirect leads. Its query is the name of the operation.
+pub const REDIRECTED: &str = "/mcp-smoke-redirected";
+const REDIRECTS: [u16; 5] = [301, 302, 303, 307, 308];
+
+/// An error says why the description gives none. `base` is the upstream's URL.
 pub fn success(
     document: &Document,
-    operation: &Value,
+    operation: &Operation,
+    base: &Url,
     accept: &str,
     is_later_page: bool,
 ) -> Result<Reply, String> {
-    let ranked = entries(&operation["responses"]).filter_map(|(code, response)| {
-        match code.to_uppercase().as_str() {
-            "2XX" => Some((300, 200, response)),
-            "DEFAULT" => Some((301, 200, response)),
-            code => code
-                .parse()
-                .ok()
-                .filter(|it| (200..300).contains(it))
-                .map(|it| (it, it, response)),
-        }
+    let ranked = entries(&operation.definition["responses"]).filter_map(|(code, response)| {
+        // Beside any other success, `default` describes the errors.
+        let (rank, status) = match code.to_uppercase().as_str() {
+            "2XX" => (300, 200),
+            "3XX" => (400, 302),
+            "DEFAULT" => (401, 200),
+            code => (code.parse().ok()?, code.parse().ok()?),
+        };
+        let is_success = (200..300).contains(&status) || REDIRECTS.contains(&status);
+        is_success.then_some((rank, status, response))
     });
     let (_, status, response) = ranked
-        .min_by_key(|it| it.0)
+        .min_by_key(|(rank, ..)| *rank)
         .ok_or("it describes no success")?;
     let response = document.resolve(response)?;
     let mut reply = Reply {
@@ -39,6 +46,20 @@ pub fn success(
         headers: headers(document, response)?,
         body: Default::default(),
     };
+    if reply.status.is_redirection() {
+        let mut target = base.clone();
+        target.set_path(REDIRECTED);
+        target
+            .query_pairs_mut()
+            .clear()
+            .append_key_only(&operation.name());
+        let location = target
+            .as_str()
+            .parse()
+            .map_err(|_| "its URL is no header")?;
+        reply.headers.insert(LOCATION, location);
+        return Ok(reply);
+    }
     let is_accepted = |kind: &str| accept.split(',').any(|it| essence(it) == essence(kind));
     let best = entries(&response["content"]).min_by_key(|(kind, _)| {
         (
@@ -81,6 +102,11 @@ pub fn success(
             .find(fits)
             .or_else(built)
             .ok_or("no value was found that fits its reply")?;
+        let mut finished = body.clone();
+        jobs::finish(&mut finished, "", &schema, &[&schema]);
+        if finished != body && fits(&finished) {
+            body = finished;
+        }
         paging::end(&mut body, is_later_page, fits);
         body.to_string()
     } else {
@@ -135,7 +161,7 @@ fn headers(document: &Document, response: &Value) -> Result<HeaderMap, String> {
                 .next()
                 .cloned()
                 .or_else(|| value::full(&schema, |_| true));
-            let text = value.map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
+            let text = value.as_ref().map(text_of);
             headers.extend(
                 text.and_then(|it| it.parse::<http::HeaderValue>().ok())
                     .map(|value| (name, value)),

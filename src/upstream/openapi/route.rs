@@ -4,12 +4,12 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::document::{Document, server_urls};
-use crate::json::{entries, items};
+use crate::json::items;
 use crate::pattern::compiled;
 use crate::text::words;
 use crate::upstream::key::fits;
 
-const METHODS: [&str; 9] = [
+pub const METHODS: [&str; 9] = [
     "get", "put", "post", "delete", "options", "head", "patch", "trace", "query",
 ];
 /// Last words of the names of parameters that hold slashes, although few descriptions say so.
@@ -31,6 +31,16 @@ pub struct Route<'a> {
 }
 
 impl<'a> Operation<'a> {
+    pub fn at(document: &'a Document, template: &'a str, method: &'a str) -> Option<Self> {
+        let item = document.path_item(template);
+        Some(Self {
+            method,
+            template,
+            definition: item.get(method)?,
+            item,
+        })
+    }
+
     pub fn name(&self) -> String {
         format!("{} {}", self.method.to_uppercase(), self.template)
     }
@@ -49,11 +59,6 @@ impl<'a> Operation<'a> {
             }
         }
         Ok(all)
-    }
-
-    fn segments(&self) -> Vec<&'a str> {
-        // Some descriptions tell operations on one path apart by a fragment or a query.
-        segments(self.template.split(['#', '?']).next().unwrap_or_default())
     }
 
     fn holds_slashes(&self, document: &Document, written: &str) -> bool {
@@ -86,30 +91,16 @@ pub struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    fn operations(&self) -> impl Iterator<Item = Operation<'a>> {
-        let document = self.document;
-        entries(document.get("/paths")).flat_map(move |(template, item)| {
-            let item = document.resolve(item).unwrap_or(item);
-            METHODS.into_iter().filter_map(move |method| {
-                Some(Operation {
-                    method,
-                    template,
-                    definition: item.get(method)?,
-                    item,
-                })
-            })
-        })
-    }
-
-    /// What is left of `path` under each base path of `operation`.
-    fn under_bases<'p>(&self, operation: &Operation, path: &'p [&'p str]) -> Vec<&'p [&'p str]> {
-        let lists = [
-            &operation.definition["servers"],
-            &operation.item["servers"],
-            self.document.get("/servers"),
-        ];
-        let urls = lists
+    /// What is left of `path` under each base path of `operation`, or else of the description.
+    fn under_bases<'p>(
+        &self,
+        operation: Option<&Operation>,
+        path: &'p [&'p str],
+    ) -> Vec<&'p [&'p str]> {
+        let urls = operation
             .into_iter()
+            .flat_map(|own| [&own.definition["servers"], &own.item["servers"]])
+            .chain([self.document.get("/servers")])
             .map(server_urls)
             .find(|urls| !urls.is_empty())
             .unwrap_or_else(|| vec![String::new()]);
@@ -122,7 +113,9 @@ impl<'a> Router<'a> {
             .filter_map(|base| {
                 let base = segments(base);
                 let (start, rest) = path.split_at_checked(base.len())?;
-                (*start == *base).then_some(rest)
+                (base.iter().zip(start))
+                    .all(|(template, segment)| fills(template, segment))
+                    .then_some(rest)
             })
             .collect()
     }
@@ -131,17 +124,21 @@ impl<'a> Router<'a> {
     pub fn routes(&self, path: &str) -> Vec<Route<'a>> {
         let (has_slash, path) = (path.ends_with('/'), segments(path));
         let mut found = Vec::new();
-        for operation in self.operations().filter(|_| path.len() <= MOST_SEGMENTS) {
-            let template = operation.segments();
-            // Most operations are ruled out here, before their servers are read.
-            if !template
-                .iter()
-                .all(|it| it.contains(['{', '%']) || !it.is_ascii() || path.contains(it))
-            {
-                continue;
-            }
+        let mut templates = self.document.templates();
+        // Most paths are ruled out here, before their operations are read.
+        templates.retain(|template| {
+            let may_fit = |segment: &&str| {
+                segment.contains(['{', '%']) || !segment.is_ascii() || path.contains(segment)
+            };
+            path.len() <= MOST_SEGMENTS && template_segments(template).iter().all(may_fit)
+        });
+        let operations = templates.into_iter().flat_map(|template| {
+            METHODS.map(|method| Operation::at(self.document, template, method))
+        });
+        for operation in operations.flatten() {
+            let template = template_segments(operation.template);
             let holds_slashes = |name: &str| operation.holds_slashes(self.document, name);
-            let mut rests = self.under_bases(&operation, &path).into_iter();
+            let mut rests = self.under_bases(Some(&operation), &path).into_iter();
             let matched = rests
                 .find_map(|rest| Some((rest.len(), capture(&template, rest, &holds_slashes)?)));
             if let Some((length, values)) = matched {
@@ -166,12 +163,12 @@ impl<'a> Router<'a> {
     /// The operation that `path` is most likely a slip for, with its base path if that is the slip.
     pub fn nearest(&self, method: &str, path: &str) -> Option<String> {
         let path = segments(path);
-        let same_method = self
-            .operations()
-            .filter(|it| it.method.eq_ignore_ascii_case(method));
-        let scored = same_method.map(|operation| {
-            let template = operation.segments();
-            let rest = self.under_bases(&operation, &path).pop();
+        let method = METHODS
+            .into_iter()
+            .find(|known| known.eq_ignore_ascii_case(method))?;
+        let rest = self.under_bases(None, &path).pop();
+        let scored = self.document.templates().into_iter().map(|written| {
+            let template = template_segments(written);
             let tail = &path[path.len().saturating_sub(template.len())..];
             let given = rest.unwrap_or(tail);
             let likeness =
@@ -186,11 +183,14 @@ impl<'a> Router<'a> {
                         ),
                     });
             let score = likeness.sum::<f64>() / template.len().max(given.len()).max(1) as f64;
-            (score, operation, rest.is_some())
+            (score, written)
         });
-        let (_, operation, is_under_base) = scored
-            .filter(|it| it.0 > 0.4)
-            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let mut scored = Vec::from_iter(scored.filter(|(score, _)| *score > 0.4));
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut best_first = scored.into_iter().rev();
+        let operation =
+            best_first.find_map(|(_, template)| Operation::at(self.document, template, method))?;
+        let is_under_base = !self.under_bases(Some(&operation), &path).is_empty();
         let server = server_urls(self.document.get("/servers"))
             .into_iter()
             .next()
@@ -210,6 +210,21 @@ fn segments(path: &str) -> Vec<&str> {
     path.split_terminator('/').collect()
 }
 
+fn template_segments(template: &str) -> Vec<&str> {
+    // Some descriptions tell operations on one path apart by a fragment or a query.
+    segments(template.split(['#', '?']).next().unwrap_or_default())
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Whether `text` is `template` with some text for each `{name}`.
+pub fn fills(template: &str, text: &str) -> bool {
+    let pattern = compiled!(r"\{[^}]*\}").replace_all(template, crate::secrets::FIXTURE_MASK);
+    fits(&decoded(&pattern), &decoded(text))
+}
+
 /// The name of the parameter that is all of `segment`.
 fn parameter(segment: &str) -> Option<&str> {
     segment
@@ -226,10 +241,8 @@ fn capture(
     let Some((first, rest)) = template.split_first() else {
         return path.is_empty().then(Vec::new);
     };
-    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let Some(name) = parameter(first) else {
-        let pattern = compiled!(r"\{[^}]*\}").replace_all(first, crate::secrets::FIXTURE_MASK);
-        fits(&decoded(&pattern), &decoded(path.first()?)).then_some(())?;
+        fills(first, path.first()?).then_some(())?;
         return capture(rest, &path[1..], holds_slashes);
     };
     // Only the first such parameter takes several, which keeps this quick. The last may be empty.

@@ -135,6 +135,11 @@ impl Translator<'_> {
                     also.push(json!({"anyOf": branches.collect::<Result<Value, _>>()?}));
                     continue;
                 }
+                // Swagger 2.0 has no `anyOf`, and Slack's description writes it so.
+                ("items", Value::Array(branches)) if schema.get("type").is_none() => {
+                    also.push(self.schema(&json!({"anyOf": branches}), &absent, false)?);
+                    continue;
+                }
                 ("properties" | "patternProperties", Value::Object(members)) => {
                     // A service ignores a read-only property that it is sent.
                     let kept = members.iter().filter(|(name, _)| {
@@ -220,10 +225,12 @@ impl Translator<'_> {
         if !also.is_empty() {
             out["allOf"] = also.into();
         }
-        Ok(match schema["nullable"] == true {
-            true => json!({"anyOf": [out, {"type": "null"}]}),
-            false => out,
-        })
+        Ok(
+            match schema["nullable"] == true || schema["x-nullable"] == true {
+                true => json!({"anyOf": [out, {"type": "null"}]}),
+                false => out,
+            },
+        )
     }
 
     /// The properties of `schema` and its `allOf` that are only sent the other way.

@@ -364,8 +364,22 @@ async fn a_reply_is_the_last_page() {
         upstreams.json("/a?page=1").await,
         json!({"items": [{"next": 1}], "has_more": false, "total": 1, "next": "", "meta": {"end_cursor": null}})
     );
-    for later in ["/a?page=2", "/a?offset=10", "/a?starting_after=x"] {
+    for later in [
+        "/a?page=2",
+        "/a?offset=10",
+        "/a?starting_after=x",
+        "/a?before=x",
+        "/a?start=20",
+    ] {
         assert_eq!(upstreams.json(later).await["items"], json!([]));
+    }
+    for first in ["/a?before=2025-01-15", "/a?start=1", "/a?start=1736942400"] {
+        assert_ne!(upstreams.json(first).await["items"], json!([]));
+    }
+    let mut pages = 0;
+    while upstreams.json("/a?older_than=1").await["items"] != json!([]) {
+        pages += 1;
+        assert!(pages < 50);
     }
     assert_eq!(upstreams.json("/order").await, record);
 }
@@ -415,7 +429,7 @@ async fn yaml_and_local_files_are_read_as_editors_save_them() {
 #[tokio::test]
 async fn a_description_that_cannot_be_used_is_named_with_its_fault() {
     let folder = folder_of(&[
-        json!({"swagger": "2.0"}),
+        json!({"swagger": "1.2"}),
         json!([]),
         json!({"openapi": "3.1.0"}),
     ]);
@@ -423,11 +437,11 @@ async fn a_description_that_cannot_be_used_is_named_with_its_fault() {
     let huge = std::fs::File::create(folder.path().join("huge.json")).unwrap();
     huge.set_len(DESCRIPTION_LIMIT + 1).unwrap();
     for (file, fault) in [
-        ("0.json", "swagger2openapi"),
-        ("1.json", "openapi: 3.0"),
+        ("0.json", "swagger: 2.0"),
+        ("1.json", "openapi: 3.x"),
         ("2.json", "no `paths`"),
         ("cut.json", "not JSON"),
-        ("huge.json", "32 MiB"),
+        ("huge.json", "128 MiB"),
         ("gone.json", "No such file"),
     ] {
         let started = Upstreams::start(
@@ -458,4 +472,204 @@ async fn the_reply_has_the_type_that_the_service_would_send_unasked() {
     assert_eq!(upstreams.text("/note").await, "text/markdown");
     assert_eq!(upstreams.json("/table").await, JSON);
     assert_eq!(upstreams.json("/feed").await, "application/feed+json");
+}
+
+#[tokio::test]
+async fn a_job_is_finished() {
+    let with = |status: Value| giving(json!({"schema": {"properties": {"status": status}}}));
+    let listing = |options: &[&str]| with(json!({"enum": options}));
+    let tagged =
+        |status| json!({"required": ["status"], "properties": {"status": {"const": status}}});
+    for (operation, expected) in [
+        (listing(&["queued", "failed", "succeeded"]), "succeeded"),
+        (
+            listing(&[
+                "JOB_STATE_UNSPECIFIED",
+                "JOB_STATE_RUNNING",
+                "JOB_STATE_DONE",
+            ]),
+            "JOB_STATE_DONE",
+        ),
+        (listing(&["pending", "stopped", "running"]), "running"),
+        (with(json!({"example": "IN_PROGRESS"})), "COMPLETED"),
+        (
+            giving(json!({"schema": {"oneOf": [tagged("queued"), tagged("done")]}})),
+            "done",
+        ),
+        (listing(&["open", "done"]), "open"),
+        (with(json!({"example": "active"})), "active"),
+    ] {
+        let upstreams = described(json!({"/job": {"get": operation}}), Value::Null).await;
+        assert_eq!(upstreams.json("/job").await["status"], expected);
+    }
+}
+
+#[tokio::test]
+async fn an_operation_with_only_a_redirect_leads_back_to_the_stand_in() {
+    let error = json!({"content": {JSON: {"example": {"error": "no"}}}});
+    let paths = json!({
+        "/logs": {"get": {"responses": {"302": {}, "default": error}}},
+        "/moved": {"get": {"responses": {"301": {}, "204": {}}}},
+    });
+    let upstreams = described(paths, Value::Null).await;
+    assert_verdict(upstreams.verdict_on("GET /moved").await, "204");
+    let redirect = upstreams
+        .request(http::Method::GET, "/logs")
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(redirect.status(), 302);
+    let target: url::Url = redirect.headers()["location"]
+        .to_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert_eq!(target.port(), redirect.url().port());
+    let target = format!("GET {}", &target[url::Position::BeforePath..]);
+    assert_verdict(upstreams.verdict_on(&target).await, "200 GET /logs");
+}
+
+#[tokio::test]
+async fn a_server_variable_without_a_list_may_be_anything() {
+    let variables = json!({"site": {"default": "demo"}, "v": {"default": "1"}});
+    let servers = json!([{"url": "https://{site}.example.test/v{v}", "variables": variables}, {"url": "https://{host}/x"}]);
+    let paths = json!({"/a": {"get": taking(json!({}))}});
+    let upstreams = described(paths.clone(), json!({"servers": servers})).await;
+    assert_verdict(upstreams.verdict_on("GET /v7/a").await, "204 GET /a");
+    assert_verdict(upstreams.verdict_on("GET /7/a").await, "404  !");
+    let folder = folder_of(&[json!({"openapi": "3.0.3", "paths": paths, "servers": servers})]);
+    let description = Description::read(&folder.path().join("0.json")).unwrap();
+    let describes = |url: &str| description.describes(&url.parse().unwrap());
+    assert!(describes("https://ours.example.test") && !describes("https://ours.other.test"));
+}
+
+#[tokio::test]
+async fn a_reference_may_name_an_anchor() {
+    let paths = json!({"/a": {"get": giving(json!({"schema": {"$ref": "#size"}}))}});
+    let schemas = json!({"Size": {"$anchor": "size", "const": 9}});
+    let upstreams = described(paths, json!({"components": {"schemas": schemas}})).await;
+    assert_eq!(upstreams.json("/a").await, 9);
+}
+
+/// A description in Swagger 2.0, of an API whose own SDK posts a form for every operation.
+async fn swagger() -> Upstreams {
+    let token = json!({"name": "token", "in": "header", "type": "string", "required": true});
+    let field =
+        |place, name, kind| json!({"name": name, "in": place, "type": kind, "required": true});
+    let ids = json!({"name": "ids", "in": "query", "type": "array", "items": {"type": "integer"}});
+    let gives = json!({"200": {"$ref": "#/responses/Note"}});
+    let note = json!({"$ref": "#/definitions/Note"});
+    let description = json!({
+        "swagger": "2.0", "host": "api.example.test", "basePath": "/v1",
+        "securityDefinitions": {"basic": {"type": "basic"}},
+        "definitions": {"Note": {"required": ["size"], "properties": {"size": {"type": "integer", "enum": [9], "x-nullable": true}}}},
+        "responses": {"Note": {"schema": note}},
+        "parameters": {"ids": ids},
+        "paths": {
+            "/list": {"parameters": [{"$ref": "#/parameters/ids"}], "get": {"parameters": [field("query", "room", "string")], "responses": gives}},
+            "/post": {"post": {"parameters": [token, field("formData", "size", "integer")], "responses": gives}},
+            "/notes": {"put": {"parameters": [{"name": "n", "in": "body", "schema": note}], "responses": {"204": {}}}},
+            "/own": {"get": {"security": [{"basic": []}], "responses": {"200": {"examples": {JSON: {"a": 1}}}}}},
+        },
+    });
+    start(
+        upstream(folder_of(&[description]).path(), "0.json"),
+        Mode::StandIn,
+    )
+    .await
+}
+
+const FORM: &str = "application/x-www-form-urlencoded";
+
+impl Upstreams {
+    async fn verdict_with(&self, target: &str, header: &str, kind: &str, body: &str) -> String {
+        let (method, target) = target.split_once(' ').unwrap();
+        let request = self.request(method.parse().unwrap(), target);
+        let request = request.header(header, "dummy").header("content-type", kind);
+        self.verdict(request.body(body.to_owned())).await
+    }
+}
+
+#[tokio::test]
+async fn swagger_2_is_read() {
+    let upstreams = swagger().await;
+    assert_eq!(
+        upstreams.json("/v1/list?room=a&ids=1,2").await,
+        json!({"size": 9})
+    );
+    for (target, kind, body, expected) in [
+        ("GET /v1/list?room=a&ids=1,2", JSON, "", "200 GET /list"),
+        (
+            "GET /v1/list?room=a&ids=1,x",
+            JSON,
+            "",
+            "400 GET /list ! query $.ids[1]",
+        ),
+        ("POST /v1/post", FORM, "size=1", "200 POST /post"),
+        (
+            "POST /v1/post",
+            FORM,
+            "size=x",
+            "400 POST /post ! body $.size",
+        ),
+        ("PUT /v1/notes", JSON, r#"{"size": null}"#, "204 PUT /notes"),
+        (
+            "PUT /v1/notes",
+            JSON,
+            r#"{"size": "9"}"#,
+            "400 PUT /notes ! body $.size",
+        ),
+        (
+            "GET /v1/own",
+            JSON,
+            "",
+            "401 GET /own ! it needs a credential",
+        ),
+    ] {
+        assert_verdict(
+            upstreams.verdict_with(target, "token", kind, body).await,
+            expected,
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_right_values_in_another_place_are_answered_with_an_objection() {
+    let upstreams = swagger().await;
+    for (target, kind, body, expected) in [
+        (
+            "POST /v1/list",
+            FORM,
+            "room=a",
+            "200 GET /list ! method: expected GET",
+        ),
+        (
+            "POST /v1/list",
+            FORM,
+            "rom=a",
+            "405  ! there is no such operation",
+        ),
+        (
+            "POST /v1/list",
+            JSON,
+            r#"{"room": "a", "title": "b"}"#,
+            "405  !",
+        ),
+        (
+            "POST /v1/post",
+            FORM,
+            "size=1",
+            "200 POST /post ! header $: the required property \"token\"",
+        ),
+        ("POST /v1/post", JSON, r#"{"size": 1}"#, "200 POST /post !"),
+        ("POST /v1/post?size=1", FORM, "", "200 POST /post !"),
+        ("POST /v1/post", JSON, r#"{"sise": 1}"#, "400 POST /post !"),
+    ] {
+        assert_verdict(
+            upstreams
+                .verdict_with(target, "authorization", kind, body)
+                .await,
+            expected,
+        );
+    }
 }
