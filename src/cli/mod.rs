@@ -140,6 +140,9 @@ fn share_one_heap() {
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
+    if crate::schema::serve_as_worker() {
+        return ExitCode::SUCCESS;
+    }
     let matches = help::grouped(Cli::command()).try_get_matches();
     let command = matches
         .and_then(|it| Cli::from_arg_matches(&it))

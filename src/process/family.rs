@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::process::{Child, Command};
 
 use super::orphans::{self, Mark};
 
-/// Children that tokio waits for. Any other child of ours is an adopted orphan.
+/// Children that are waited for. Any other child of ours is an adopted orphan.
 static LEADERS: Mutex<BTreeMap<u32, Mark>> = Mutex::new(BTreeMap::new());
 
 fn leaders() -> MutexGuard<'static, BTreeMap<u32, Mark>> {
@@ -49,6 +50,18 @@ impl Family {
                 killed,
             },
         ))
+    }
+
+    /// For a child that is talked to and waited for without the runtime.
+    pub fn spawn_blocking(
+        command: &mut std::process::Command,
+    ) -> io::Result<(std::process::Child, Self)> {
+        let mut leaders = leaders();
+        let (child, mark) = orphans::with_new_mark(|| command.process_group(0).spawn());
+        let (child, killed) = (child?, false);
+        let leader = child.id();
+        leaders.insert(leader, mark);
+        Ok((child, Self { leader, killed }))
     }
 
     pub fn terminate(&self) {

@@ -21,7 +21,7 @@ use std::process::ExitStatus;
 pub use capture::Capture;
 pub use child::{Child, SpawnError, Stderr};
 use family::Helpers;
-pub use family::{end_orphans, end_strays};
+pub use family::{Family, end_orphans, end_strays};
 pub use orphans::adopt_orphans;
 pub use sandbox::Sandbox;
 pub use signals::interrupted;

@@ -1,27 +1,21 @@
-//! Turns a document into a validator whose work is metered.
+//! Turns a document into a validator.
 //!
-//! Each target of a reference moves to a numbered definition. That frees the subschemas from
-//! their paths, so that each can be wrapped behind a [`Meter`].
+//! Each target of a reference moves to a numbered definition, so that the validator follows
+//! references as [`Document`] has resolved them, and so that any subschema can be applied alone.
 
 use std::collections::HashMap;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{ValidationError, Validator};
-use serde::Deserialize;
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::{Map, Value, json};
 
-use super::budget::{self, Meter, TimedPattern};
 use super::document::{Document, Id, ROOT};
-use super::json::{address, members, show};
-use super::{SchemaError, dialect, expansion, pattern, violation};
+use super::json::{address, show};
+use super::pattern::LazyPattern;
+use super::{SchemaError, dialect, pattern, violation};
 use crate::json::entries;
 
-const METER: &str = "x-mcp-smoke-meter";
 const PATTERN: &str = "x-mcp-smoke-pattern";
-/// With no more subschemas that have parts, compiling cannot exhaust the caller's stack.
-const SHALLOW: usize = 16;
-/// A subschema without parts needs a meter of its own only from this weight on.
-const HEAVY: usize = 32;
 
 /// A validator for the document.
 pub fn whole(document: &Document) -> Result<Validator, SchemaError> {
@@ -30,7 +24,7 @@ pub fn whole(document: &Document) -> Result<Validator, SchemaError> {
         moved[target] = true;
     }
     let lowering = Lowering { document, moved };
-    lowering.build(|| json!({ "allOf": [lowering.placed(ROOT)] }))
+    lowering.build(json!({ "allOf": [lowering.placed(ROOT)] }))
 }
 
 /// A validator for objects like `{"7": value}`, which applies node 7 to the value.
@@ -41,15 +35,11 @@ pub fn parts(document: &Document) -> Result<Validator, SchemaError> {
         moved: vec![true; ids.len()],
     };
     let entry = |id: Id| (id.to_string(), reference(id));
-    lowering.build(|| json!({ "properties": ids.clone().map(entry).collect::<Map<_, _>>() }))
+    lowering.build(json!({ "properties": ids.map(entry).collect::<Map<_, _>>() }))
 }
 
 fn reference(id: Id) -> Value {
     json!({ "$ref": format!("#/definitions/{id}") })
-}
-
-fn all_of(parts: Vec<Value>) -> Value {
-    Value::from_iter([("allOf", parts)])
 }
 
 struct Lowering<'a> {
@@ -58,30 +48,19 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn build(&self, root: impl Fn() -> Value + Sync) -> Result<Validator, SchemaError> {
-        let build = || {
-            let mut schema = root();
-            let moved = (0..self.moved.len()).filter(|&id| self.moved[id]);
-            schema["definitions"] = moved.map(|id| (id.to_string(), self.metered(id))).collect();
-            self.compile(schema).map_err(|error| self.locate(&error))
-        };
-        let nodes = self.document.nodes.iter();
-        let nested = nodes.filter(|node| !node.children.is_empty() || !node.targets.is_empty());
-        if nested.count() <= SHALLOW {
-            build()
-        } else {
-            budget::on_roomy_stack(build)?
-        }
+    fn build(&self, mut root: Value) -> Result<Validator, SchemaError> {
+        let moved = (0..self.moved.len()).filter(|&id| self.moved[id]);
+        root["definitions"] = moved.map(|id| (id.to_string(), self.lowered(id))).collect();
+        self.compile(root).map_err(|error| self.locate(&error))
     }
 
     fn compile(&self, mut schema: Value) -> Result<Validator, ValidationError<'static>> {
         schema["$schema"] = dialect::uri(self.document.draft).into();
         dialect::options(self.document.draft)
-            .with_keyword(METER, |_, meter, _| {
-                Ok(Box::new(Meter::deserialize(meter).unwrap_or_default()))
-            })
+            // At its limit, a key of `patternProperties` would silently count as no match.
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(usize::MAX))
             .with_keyword(PATTERN, |_, source, _| {
-                Ok(Box::new(TimedPattern(
+                Ok(Box::new(LazyPattern(
                     source.as_str().unwrap_or_default().to_owned(),
                 )))
             })
@@ -124,12 +103,12 @@ impl Lowering<'_> {
     fn placed(&self, id: Id) -> Value {
         match self.document.nodes[id].value {
             Value::Object(_) if self.moved[id] => reference(id),
-            Value::Object(_) => self.metered(id),
+            Value::Object(_) => self.lowered(id),
             other => other.clone(),
         }
     }
 
-    fn metered(&self, id: Id) -> Value {
+    fn lowered(&self, id: Id) -> Value {
         let node = &self.document.nodes[id];
         match node.value {
             Value::Object(_) => {}
@@ -141,9 +120,6 @@ impl Lowering<'_> {
         let mut body = self.keywords(id, &|child| self.placed(child));
         let mut references: Vec<_> = node.targets.iter().copied().map(reference).collect();
         references.extend(node.meta_reference.iter().map(|uri| json!({ "$ref": uri })));
-        if references.is_empty() && node.children.is_empty() && self.weight(id) < HEAVY {
-            return body;
-        }
         if self.document.is_bare_reference(id) {
             // The hidden keywords stay where the meta-schema still checks them.
             body = Value::from_iter([("definitions", Value::from_iter([("hidden", body)]))]);
@@ -156,7 +132,7 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
-        all_of(vec![json!({ METER: self.meter(id) }), body])
+        body
     }
 
     /// The node without its references and identifiers, and with `child` for each subschema.
@@ -171,7 +147,7 @@ impl Lowering<'_> {
             let lowered = match (keyword.as_str(), held) {
                 ("$ref" | "$dynamicRef" | "$recursiveRef" | "$id" | "id" | "$schema", _)
                 | ("$anchor" | "$dynamicAnchor" | "$recursiveAnchor" | "$vocabulary", _)
-                | ("default" | METER | PATTERN, _) => return None,
+                | ("default" | PATTERN, _) => return None,
                 // These only annotate, but the validator would assert them before 2019-09.
                 ("contentEncoding" | "contentMediaType", Value::String(_)) => return None,
                 ("pattern", _) => return Some((PATTERN, held.clone())),
@@ -189,29 +165,5 @@ impl Lowering<'_> {
             Some((keyword.as_str(), lowered))
         });
         lowered.collect()
-    }
-
-    /// The comparisons that a node makes by itself. Strings in an `enum` are found by hashing.
-    fn weight(&self, id: Id) -> usize {
-        let schema = self.document.nodes[id].value;
-        let options = &schema["enum"];
-        let hashed = members(options).all(Value::is_string);
-        let compared = if hashed { 0 } else { members(options).count() };
-        1 + compared + members(&schema["required"]).count()
-    }
-
-    fn meter(&self, id: Id) -> Meter {
-        let document = self.document;
-        let patterns = document.nodes[id].value["patternProperties"].as_object();
-        let key_patterns: Vec<_> = patterns.into_iter().flat_map(Map::keys).cloned().collect();
-        Meter {
-            steps: self.weight(id) + expansion::in_place(document, id).count(),
-            member_steps: 1 + key_patterns.len(),
-            branches: document
-                .under(id, "anyOf")
-                .chain(document.under(id, "oneOf"))
-                .count(),
-            key_patterns,
-        }
     }
 }

@@ -1,9 +1,9 @@
-//! JSON Schema: validation within limits, and arguments built from a schema. No I/O.
+//! JSON Schema: validation within limits, and arguments built from a schema.
 
-mod budget;
 pub mod compare;
 mod dialect;
 mod document;
+mod evaluator;
 mod expansion;
 mod generate;
 mod inspect;
@@ -15,19 +15,22 @@ mod references;
 mod tests;
 mod types;
 mod violation;
+mod worker;
 
 use std::sync::Once;
 
-use budget::{Budget, Keeps};
-use document::Document;
+use evaluator::{Evaluator, Extent, Question};
 pub use generate::{Hints, Knowledge, arguments, arguments_with, invalid_arguments, names, prose};
 pub use inspect::{header_problems, root_types, subschemas};
 pub use json::{json_type, path_of};
-use jsonschema::Validator;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use violation::Violation;
+pub use worker::serve_as_worker;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+const ROOMY_STACK: usize = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, thiserror::Error)]
 pub enum SchemaError {
     #[error("{0}")]
     Invalid(String),
@@ -37,13 +40,14 @@ pub enum SchemaError {
     UnknownDialect(String),
     #[error("{0}")]
     TooCostly(String),
+    /// No fault of the schema.
+    #[error("{0}")]
+    NoWorker(String),
 }
 
 /// A schema that is valid in its dialect, and whose references all resolve.
 #[derive(Debug)]
-pub struct Schema {
-    validator: Validator,
-}
+pub struct Schema(Evaluator);
 
 /// Builds what the first [`Schema::compile`] in the default dialect would have to wait for.
 pub fn warm_up() {
@@ -68,29 +72,28 @@ pub fn violations(schema: &Value, value: &Value) -> Result<Vec<Violation>, Schem
 
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Schema, SchemaError> {
-        let document = Document::read(schema)?;
-        if let Some(fault) = document.fault {
-            return Err(fault);
-        }
-        expansion::check(&document)?;
-        lower::whole(&document).map(|validator| Schema { validator })
+        Evaluator::new(schema, Extent::Whole).map(Schema)
     }
 
     /// The first few ways in which `value` breaks the schema. An error means a limit was reached.
     pub fn violations(&self, value: &Value) -> Result<Vec<Violation>, SchemaError> {
-        let size = json::measure(value, "the value")?;
-        if Budget::new(size, Keeps::Nothing).run(|| self.validator.is_valid(value))? {
-            return Ok(Vec::new());
+        let verdict = self.0.ask(Question::Valid, value)?;
+        if verdict.is_empty() {
+            return Ok(verdict);
         }
         // The verdict stands from here on; only its explanation can prove too costly.
-        let all = || violation::explain(value, self.validator.iter_errors(value));
-        let first = || violation::explain(value, self.validator.validate(value).err());
-        let explained = Budget::new(0, Keeps::EveryError)
-            .run(all)
-            .or_else(|_| Budget::new(size, Keeps::FirstError).run(first));
-        Ok(explained
-            .ok()
-            .filter(|found| !found.is_empty())
-            .unwrap_or_else(|| vec![Violation::unlocated()]))
+        let explained = (self.0.ask(Question::Violations, value))
+            .or_else(|_| self.0.ask(Question::FirstViolation, value));
+        let explained = explained.ok().filter(|found| !found.is_empty());
+        Ok(explained.unwrap_or(verdict))
     }
+}
+
+/// Runs deeply recursive work on a stack of its own, and waits for it.
+fn on_roomy_stack<T: Send>(job: impl FnOnce() -> T + Send) -> std::io::Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(ROOMY_STACK);
+        let joined = thread.spawn_scoped(scope, job)?.join();
+        Ok(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }

@@ -1,12 +1,12 @@
-//! Regular expressions as SDKs write them, matched within a limit on time.
+//! Regular expressions as SDKs write them.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use jsonschema_regex::is_valid_ecma_regex;
 use serde_json::{Value, json};
 
@@ -15,12 +15,6 @@ use super::{SchemaError, dialect};
 
 const MAX_LENGTH: usize = 20_000;
 const CACHED: usize = 64;
-/// One match on a longer text could outlast the limit, so it runs where it can be left behind.
-const SHORT_TEXT: usize = 1024;
-// Ordinary work earns the time that it needs, so only runaway patterns drain the clock.
-const TIME_PER_COMPILATION: Duration = Duration::from_millis(20);
-const TIME_PER_MATCH: Duration = Duration::from_micros(50);
-const TIME_PER_BYTE: Duration = Duration::from_micros(1);
 const TOO_SLOW: &str = "takes too long to match; it probably backtracks exponentially";
 
 const POSIX_CLASSES: [(&str, &str); 14] = [
@@ -156,55 +150,61 @@ fn port<'a>(text: &'a str, token: &str) -> Option<(String, &'a str)> {
     replace_start(&OUTSIDE_CLASSES, text)
 }
 
-static CACHE: Mutex<BTreeMap<String, Option<Arc<Validator>>>> = Mutex::new(BTreeMap::new());
-
-fn cached(source: &str) -> Option<Option<Arc<Validator>>> {
-    CACHE
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get(source)
-        .cloned()
-}
-
 fn compiled(source: &str) -> Option<Arc<Validator>> {
-    cached(source).unwrap_or_else(|| {
-        let schema = json!({ "pattern": portable(source) });
-        let built = dialect::options(Draft::Draft202012)
-            .build(&schema)
-            .ok()
-            .map(Arc::new);
-        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.len() == CACHED {
-            cache.pop_first();
-        }
-        cache.insert(source.to_owned(), built.clone());
-        built
-    })
+    static CACHE: Mutex<BTreeMap<String, Option<Arc<Validator>>>> = Mutex::new(BTreeMap::new());
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = cache.get(source) {
+        return known.clone();
+    }
+    let schema = json!({ "pattern": portable(source) });
+    let built = dialect::options(Draft::Draft202012).build(&schema);
+    if cache.len() == CACHED {
+        cache.pop_first();
+    }
+    let built = built.ok().map(Arc::new);
+    cache.insert(source.to_owned(), built.clone());
+    built
 }
 
-/// Whether `text` matches. The time that it takes comes off `clock`.
-pub fn matches(source: &str, text: &str, clock: &mut Duration) -> Result<bool, &'static str> {
-    let start = Instant::now();
-    let earned = TIME_PER_BYTE.saturating_mul(u32::try_from(text.len()).unwrap_or(u32::MAX));
-    *clock += TIME_PER_MATCH + earned;
-    let regex = cached(source).unwrap_or_else(|| {
-        *clock += TIME_PER_COMPILATION;
-        compiled(source)
-    });
-    let regex = regex.ok_or("is too large or too intricate to compile")?;
-    let value = Value::from(text);
-    let decide = move || match regex.validate(&value) {
-        Ok(()) => Some(true),
-        Err(error) => matches!(error.kind(), ValidationErrorKind::Pattern { .. }).then_some(false),
-    };
-    let verdict = if text.len() <= SHORT_TEXT {
-        decide()
-    } else {
-        let (sender, receiver) = mpsc::channel();
-        // If no thread starts, the sender is dropped and the wait ends at once.
-        let _ = std::thread::Builder::new().spawn(move || sender.send(decide()));
-        receiver.recv_timeout(*clock).ok().flatten()
-    };
-    *clock = clock.checked_sub(start.elapsed()).ok_or(TOO_SLOW)?;
-    verdict.ok_or(TOO_SLOW)
+thread_local! {
+    /// A keyword can only accept or refuse, so one that cannot tell says why here.
+    static FAILURE: Cell<Option<SchemaError>> = const { Cell::new(None) };
+}
+
+/// Why the validation that has just run has no verdict, if a pattern could not be matched.
+pub fn take_failure() -> Option<SchemaError> {
+    FAILURE.take()
+}
+
+/// Stands in for `pattern`, and is compiled when first needed.
+pub struct LazyPattern(pub String);
+
+impl LazyPattern {
+    fn matches(&self, text: &Value) -> Result<bool, &'static str> {
+        let regex = compiled(&self.0).ok_or("is too large or too intricate to compile")?;
+        match regex.validate(text) {
+            Ok(()) => Ok(true),
+            Err(error) if matches!(error.kind(), ValidationErrorKind::Pattern { .. }) => Ok(false),
+            Err(_) => Err(TOO_SLOW),
+        }
+    }
+}
+
+impl<'i> Keyword<'i> for LazyPattern {
+    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(value) {
+            return Ok(());
+        }
+        let expected = format!("a string that matches {}", quote(&self.0));
+        Err(ValidationError::custom(expected))
+    }
+
+    fn is_valid(&self, value: &'i Value) -> bool {
+        !value.is_string()
+            || self.matches(value).unwrap_or_else(|why| {
+                let message = format!("the pattern {} {why}", quote(&self.0));
+                FAILURE.set(Some(SchemaError::TooCostly(message)));
+                false
+            })
+    }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::json::{json_type, members, pointer_path, quote, show};
@@ -16,7 +17,7 @@ const MAX_LISTED: usize = 8;
 
 type Branch = Vec<ValidationError<'static>>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Violation {
     /// Like `$.periods[0].name`.
     pub path: String,

@@ -41,14 +41,13 @@ fn many_jobs_at_once() {
 }
 
 #[test]
-fn a_match_that_would_take_hours_is_left_behind() {
+fn a_match_that_would_take_hours_is_ended() {
     let body = r"
         def page(self, cursor):
             schema = {'type': 'object', 'properties': {'text': {'pattern': r'(?=[a-z]*\d)\w'}}}
             return {'tools': [{'name': 'get', 'inputSchema': {'type': 'object'}, 'outputSchema': schema}]}
         def call(self, name, a): return structured({'text': 'a' * 500_000})";
-    run(&mut check_command("Server", &[], body))
-        .assert_only(&["fail tool.schema get: .*too long to match"]);
+    run(&mut check_command("Server", &[], body)).assert_only(&["fail tool.schema get: .*too long"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Objects and arrays, built from members that were each found harmless already.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::shape::Shape;
 use super::{EFFORT, Goal, Search};
@@ -129,14 +129,9 @@ impl Search<'_> {
         for schema in shape.schemas() {
             let mut own: Vec<_> = schema["properties"].get(name).into_iter().collect();
             for (pattern, applied) in entries(&schema["patternProperties"]) {
-                let matched = self
-                    .budget
-                    .run(|| crate::schema::budget::matches(pattern, name));
-                own.extend(
-                    matched
-                        .map_err(|error| error.to_string())?
-                        .then_some(applied),
-                );
+                let missed = crate::schema::violations(&json!({"pattern": pattern}), &name.into());
+                let missed = missed.map_err(|error| error.to_string())?;
+                own.extend(missed.is_empty().then_some(applied));
             }
             if own.is_empty() {
                 own.extend(schema.get("additionalProperties"));

@@ -11,20 +11,22 @@ mod strings;
 mod witness;
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 pub use invalid::invalid_arguments;
-use jsonschema::Validator;
 use names::{PathKind, Slot};
 use serde_json::{Value, json};
 use shape::Shape;
 
-use super::budget::{self, Budget, Keeps};
 use super::document::{Document, Id, ROOT};
+use super::evaluator::{Evaluator, Extent, Question};
 use super::inspect::declared_types;
-use super::{Schema, json, lower};
+use super::{Schema, json, on_roomy_stack};
 
 /// The values that may be tried for one tool, in [`json::size`].
 const EFFORT: usize = 100_000;
+/// Each validation has a limit, but many slow ones would add up.
+const LONGEST_SEARCH: Duration = Duration::from_secs(30);
 const MAX_NESTING: usize = 100;
 
 pub struct Hints<'a> {
@@ -100,7 +102,7 @@ pub fn arguments_with(
         }
         let document = Document::read(input_schema).map_err(|error| error.to_string())?;
         let search = || Search::new(&document, hints, knowledge, also)?.root();
-        let built = budget::on_roomy_stack(search).map_err(|error| error.to_string())??;
+        let built = on_roomy_stack(search).map_err(|error| error.to_string())??;
         match violations(&built)?.first() {
             Some(violation) => Err(violation.to_string()),
             None => Ok(built),
@@ -121,8 +123,8 @@ struct Search<'a> {
     knowledge: &'a dyn Knowledge,
     /// Optional properties of the root that count as required.
     also: &'a [String],
-    parts: Validator,
-    budget: Budget,
+    parts: Evaluator,
+    started: Instant,
     effort: usize,
     /// The shapes being built, outermost first.
     open: Vec<Vec<Id>>,
@@ -142,8 +144,9 @@ impl<'a> Search<'a> {
             hints,
             knowledge,
             also,
-            parts: lower::parts(document).map_err(|error| error.to_string())?,
-            budget: Budget::new(0, Keeps::Nothing),
+            parts: Evaluator::new(document.nodes[ROOT].value, Extent::Parts)
+                .map_err(|error| error.to_string())?,
+            started: Instant::now(),
             effort: EFFORT,
             open: Vec::new(),
             obstacle: None,
@@ -290,10 +293,11 @@ impl<'a> Search<'a> {
             .iter()
             .map(|id| (id.to_string(), value.clone()))
             .collect();
-        let parts = &self.parts;
-        self.budget
-            .run(|| parts.is_valid(&probe))
-            .map_err(|error| error.to_string())
+        if self.started.elapsed() > LONGEST_SEARCH {
+            return Err("the search for a value that fits takes too long".into());
+        }
+        let violations = self.parts.ask(Question::Valid, &probe);
+        Ok(violations.map_err(|error| error.to_string())?.is_empty())
     }
 
     fn spend(&mut self, effort: usize) -> Result<(), String> {

@@ -6,7 +6,6 @@ mod describing;
 mod generating;
 mod inspecting;
 mod limits;
-mod metering;
 mod random;
 mod searching;
 mod wording;
@@ -15,6 +14,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::document::Document;
 use super::*;
 
 const DRAFT_07: &str = "http://json-schema.org/draft-07/schema#";
