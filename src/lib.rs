@@ -22,6 +22,7 @@ mod runner;
 mod schema;
 mod secrets;
 mod serve;
+mod signs;
 mod snapshot;
 #[cfg(test)]
 mod testing;

@@ -7,16 +7,6 @@ pub fn build(source: &str) -> Regex {
     Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
 }
 
-/// Matches anywhere in a line. The anchor spares a search for literals, which doubles compile time.
-pub fn phrases(source: &str) -> regex::bytes::Regex {
-    let builder = regex::bytes::RegexBuilder::new(&format!("^.*?(?:{source})"))
-        .case_insensitive(true)
-        .ignore_whitespace(true)
-        .unicode(false)
-        .build();
-    builder.expect("the pattern is valid")
-}
-
 /// A regular expression that is compiled when it is first used.
 macro_rules! compiled {
     ($source:expr) => {{

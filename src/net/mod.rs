@@ -1,7 +1,5 @@
 //! HTTP clients and servers, set up the same way everywhere.
 
-pub mod outage;
-
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;

@@ -13,7 +13,9 @@ const LAYERS: &[&[&str]] = &[
     &["checks", "report"],
     &["toolchain", "mock", "upstream", "snapshot", "oauth"],
     &["config", "mcp"],
-    &["outcome", "lang", "secrets", "schema", "process", "net"],
+    &[
+        "outcome", "lang", "secrets", "schema", "process", "net", "signs",
+    ],
     &["testing", "yaml", "json", "files", "text", "pattern"],
 ];
 const STRANGERS: [&str; 2] = ["checks", "report"];

@@ -2,10 +2,48 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
+use crate::json::{entries, items};
 use crate::pattern::compiled;
 use crate::text::excerpt;
 
 const LONGEST_CAUSE: usize = 200;
+
+/// The [`reports`] as they were before a logger coloured, wrapped or encoded them.
+pub fn whole_reports(text: &str) -> Vec<String> {
+    let text = unwrapped(&console::strip_ansi_codes(text));
+    let record = |text: &str| serde_json::from_str(text).ok().filter(Value::is_object);
+    let decoded =
+        |line: &str| record(line).map_or_else(|| line.to_owned(), |record| logged(&record));
+    let text = match record(&text) {
+        Some(record) => logged(&record),
+        None => Vec::from_iter(text.lines().map(decoded)).join("\n"),
+    };
+    reports(&text).map(str::to_owned).collect()
+}
+
+/// The texts and numbers of a JSON logger's record, each on lines of its own.
+fn logged(record: &Value) -> String {
+    fn gather(key: &str, value: &Value, lines: &mut Vec<String>) {
+        match value {
+            Value::String(text) => lines.push(text.clone()),
+            Value::Number(number) => lines.push(format!("{key}: {number}")),
+            _ => {}
+        }
+        entries(value).for_each(|(key, member)| gather(key, member, lines));
+        items(value).for_each(|item| gather(key, item, lines));
+    }
+    let mut lines = Vec::new();
+    gather("", record, &mut lines);
+    // Pino numbers its levels, and an error has 50.
+    let level = match &record["level"] {
+        Value::String(level) if level != "error" => format!("{level}: "),
+        level if level.as_u64().is_some_and(|level| level < 50) => "info: ".to_owned(),
+        _ => String::new(),
+    };
+    level.clone() + &lines.join(&format!("\n{level}"))
+}
 
 /// The lines that report something, as opposed to the source code that a traceback quotes.
 pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -33,25 +71,42 @@ pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .filter(move |line| !line.is_empty() && !is_quoted_source(line))
 }
 
-/// Rejoins the lines that Rich, the logger of Python's SDK, wrapped into its column for messages.
+/// Rejoins the lines that Rich, the logger of Python's SDKs, wrapped into its column for messages.
 pub fn unwrapped(printed: &str) -> String {
-    const MARGIN: usize = 29;
-    let record = compiled!(r"^(?:\[[ -~]{17}\]| {19}) ([A-Z][A-Z ]{8})(.*?)(?: \S+\.py:\d+ *)?$");
-    let (mut lines, mut width, mut before) = (Vec::<String>::new(), 0, "");
+    // The column follows the time and the level, or the time alone.
+    const AFTER_LEVEL: usize = 29;
+    const AFTER_TIME: usize = 20;
+    if !printed.contains(&" ".repeat(AFTER_TIME)) {
+        return printed.to_owned();
+    }
+    let record = compiled!(
+        r"^(?:(?:\[[ -~]{17}\]| {19}) ([A-Z][A-Z ]{8})|\[[ -~]{17}\] ())(.*?)(?: \S+\.py:\d+ *)?$"
+    );
+    let (mut lines, mut margin, mut width, mut before) = (Vec::<String>::new(), 0, 0, "");
     let length = |text: &str| text.chars().count();
-    let is_in_column = |line: &&str| length(line) == 80 && line.starts_with(&" ".repeat(MARGIN));
+    let is_indented = |line: &str, margin| {
+        line.get(..margin)
+            .is_some_and(|start: &str| start.trim().is_empty())
+    };
+    let is_in_column = |line: &&str| length(line) == 80 && is_indented(line, AFTER_TIME);
     for (at, line) in printed.lines().enumerate() {
+        let found = record.captures(line).map(|found| found.extract().1);
         // A long record has lost its first line, which gives the width.
-        if width == 0 && is_in_column(&line) {
-            let rest = printed.lines().skip(at).take_while(is_in_column);
+        if width == 0 && found.is_none() && is_in_column(&line) {
+            let rest = printed
+                .lines()
+                .skip(at)
+                .take_while(|line| is_in_column(line) && !record.is_match(line));
+            let has_level = rest.clone().all(|line| is_indented(line, AFTER_LEVEL));
+            margin = if has_level { AFTER_LEVEL } else { AFTER_TIME };
             let widest = rest.map(|line| length(line.trim_end())).max();
-            width = widest.unwrap_or_default().saturating_sub(MARGIN).max(1);
+            width = widest.unwrap_or_default().saturating_sub(margin).max(1);
         }
-        let margin = line.split_at_checked(MARGIN);
-        let piece = margin.filter(|(margin, _)| width > 0 && margin.trim().is_empty());
-        let (Some((_, piece)), Some(last)) = (piece, lines.last_mut()) else {
-            let found = record.captures(line).map(|found| found.extract().1);
+        let is_piece = width > 0 && found.is_none() && is_indented(line, margin);
+        let (Some(piece), Some(last)) = (line.get(margin..).filter(|_| is_piece), lines.last_mut())
+        else {
             let [level, message] = found.unwrap_or_default();
+            margin = AFTER_TIME + level.len();
             (width, before) = (length(message), message.trim_end());
             lines.push(found.map_or_else(|| line.into(), |_| format!("{level}{before}")));
             continue;
@@ -136,7 +191,7 @@ mod tests {
     fn source_under_a_frame_is_no_report() {
         let traceback =
             "  File \"a.py\", line 1\n    getaddrinfo(host)\n    ^^^\nOSError: no\n    more";
-        assert_eq!(Vec::from_iter(reports(traceback)), ["OSError: no", "more"]);
+        assert_eq!(whole_reports(traceback), ["OSError: no", "more"]);
     }
 
     #[test]
@@ -175,6 +230,19 @@ mod tests {
         assert_eq!(exception(&headless), exception(&whole));
         let indented = format!("a\n{:40}b", "");
         assert_eq!(unwrapped(&indented), indented);
+    }
+
+    #[test]
+    fn a_log_without_levels_is_rejoined() {
+        let mut printed = format!("[12/26/26 09:41:15] {:60}\n", "Error calling tool 'a'");
+        for piece in [
+            "TypeError: Station.__init__() got an unexpected keyword",
+            "argument 'city'",
+        ] {
+            printed += &format!("{:20}{piece:60}\n", "");
+        }
+        let whole = "TypeError: Station.__init__() got an unexpected keyword argument 'city'";
+        assert_eq!(whole_reports(&printed), ["Error calling tool 'a'", whole]);
     }
 
     #[test]

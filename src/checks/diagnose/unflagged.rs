@@ -1,48 +1,47 @@
-//! Successes whose whole content reports a failure.
+//! Successes whose form marks them as errors.
 
 use serde_json::Value;
 
-use super::error_text;
 use crate::checks::tool::output;
 use crate::json::{entries, items};
 use crate::pattern::compiled;
+use crate::schema::names::mentions;
+use crate::signs::{self, Kind};
 use crate::text::words;
 
-/// A text that is longer is a document, unless it starts beyond doubt.
+/// A text that is longer is a document, unless it starts with a label.
 const LONGEST_REMARK: usize = 600;
+/// A Python value that is longer is data.
+const LONGEST_DICT: usize = 20_000;
 
-/// Starts that announce an error, whatever follows.
-const ANNOUNCEMENT: &str = r"(?ix) ^(?: [^\w\n]{0,8} (?:
-      (?:(?:an?\ )?[\w.'/-]+\ ){0,3} (?:error|exception|failure)s? \b (?:\ (?:has\ )?occurred[^:\n]{0,100}|\ ?[(\[][^\n]{1,40}[)\]]|\ -?\d+)? \**(?::|\]|\ -\ |!|\.?\s*$)
-    | (?-i:[\w.]*[a-z](?:Error|Exception))\b(?::|\() | traceback\ \(most | fatal:
-    | (?:fehler|erreur|erro|errore|ошибка)\ ?:
-    | (?:unexpected\ )?error\ (?:\w+ing|in|on|at|for|from|with|while|during|when)\b[^\n]{0,160}:
-))";
-/// Starts of a short remark that says that the work was not done.
-const REMARK: &str = r"(?ix) ^[^\w\n]{0,8} (?:
-      (?:[\w.'-]+\ ){0,3}(?:failed|unable)\ to\b | (?:could\ ?n[o']t|cannot|can't|sorry|something\ went\ wrong)\b
-    | (?:an?\ )?(?:unexpected\ )?error\ (?:\w+ing|while|during|when|occurred)\b
-    | (?:[\w.'-]+\ ){1,4}failed\b(?::|\.|\ (?:with|for|due|after|because)\b|\s*$)
-    | [^\n:：,，。]{0,40}(?:失败|失敗|错误|錯誤|出错|エラー)(?:しました|が発生しました)?(?:[:：,，。!！]|\s*$) | 无法|無法
-    | \S+:\ error\b(?::|\ -\ )
-    | [^\n]{0,80}\[Errno\ -?\d+\]
+/// A label before the message: `Error:`, `API error (404):`, `Error reading a:` or `KeyError:`.
+const LABEL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
+      (?:\S+\ ){0,3} (?:error|exception|failure) (?:\ (?:has\ )?occurred[^:]*|\ ?[(\[].{1,40}[)\]]|\ -?\d+)? \**(?::|\]|\ -\ |!)
+    | (?:unexpected\ )?error\ .{1,160}: | error\W*$
+    | (?-i:[\w.]*[a-z](?:Error|Exception))[:(] | traceback\ \(most
+    | (?:fatal|fehler|erreur|erro|errore|ошибка)\ ?:
+    | [^:：,，。]{0,40}(?:失败|失敗|错误|錯誤|出错|エラー)(?:しました|が発生しました)?[:：]
 )";
-/// Verdicts on the input, which are the answer itself where judging input is the tool's job.
-const REFUSAL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
-      (?:invalid|unsupported|unknown|missing\ required|access\ denied|permission\ denied|unauthori[sz]ed)\b
-    | (?:please|(?:you\ )?must)\ (?:provide|specify|set|supply)\b
-    | [^\n]{1,200}\b(?:is\ required|must\ be\ (?:provided|specified|set)|not\ (?:installed|configured|initialized)|(?-i:Invalid\ Date))\b
+/// `Mean error: 0.3` is a measure, and `Trial and Error: A Life` is a title.
+const FALSE_LABEL: &str = r"(?ix) ^\W*(?:no|0|without|last|latest|standard)\s | ^[^:]*\b(?:and|of)\ error:
+    | ^[^:]*:\**\s*(?:(?:0|none|null)\s*(?:,|$)|-?\d+(?:\.\d+(?:e-?\d+)?%?|e-\d+|%)(?:\s|,|$))";
+/// A sentence that says that the work was not done.
+const ADMISSION: &str = r"(?ix) ^[^\w\n]{0,8} (?:
+      (?:failed|unable)\ to\b | (?-i:[Cc]ould\ ?n[o']t\ [a-z]) | (?:an?\ )?(?:\w+\ )?error\ (?:(?-i:[a-z]+ing)|occurred)\b
+    | (?:[a-z][\w.'-]*\ ){1,4}(?-i:failed)(?::\ *[^\d\s]|\ (?:to|with)\ ) | .{0,80}\[Errno\ -?\d+\]
 )";
-const ABSENCE: &str = r"(?i)^no such\b|^[^\n]{1,200}\b(?:does not exist|not found|no such file)\b|^[^\n]{0,80}(?:未找到|找不到|不存在)";
-/// `No errors.`, `Errors: 0` and `Mean error: 0.3` are good news.
-const GOOD_NEWS: &str = r"(?ix) ^\W*(?:no|0|zero|without|last|latest|standard)\s | ^[^:\n]*s\**:\**\s*\d+\b
-    | ^[^:\n]*:\**\s*(?:(?:0|none|null)\s*(?:,|$)|-?\d+(?:\.\d+(?:e-?\d+)?%?|e-\d+|%)(?:\s|,|$)) | ^[^:\n]*s\**:\**\s*none\b | [没沒]有[错錯]|[无無][错錯]";
+/// Words that an error would use, but that a title or an answer may use too.
+const COMPLAINT: &str = r"(?ix) \b(?: errors? | fail(?:ed|ure) | unable | could\ ?n[o']t | cannot | can't | sorry | went\ wrong
+    | unavailable | unreachable | timed\ out | invalid | unsupported | unknown | denied | unauthori[sz]ed
+    | not\ found | no\ such | does\ not\ exist )\b | 未找到|找不到|不存在|无法|無法|失败|失敗";
 
 /// How the upstream requests of a call went.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Requests {
     None,
     AllFailed,
+    /// At least one met an outage or got an error status, such as 404.
+    SomeFailed,
     SomeAnswered,
 }
 
@@ -51,41 +50,42 @@ pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) 
     if items(&result["content"]).any(|block| block["type"] != "text") {
         return None;
     }
-    let text = match (output::text(result), result.get("structuredContent")) {
-        (text, Some(value)) if text.trim().is_empty() => value.to_string(),
-        (text, _) => text,
-    };
     // A tool that is told to give an example of an error does its job by giving one.
-    let asks_for_one = |(name, value): (&String, &Value)| {
-        value == "error"
-            && words(name)
-                .last()
-                .is_some_and(|it| it == "type" || it == "kind")
-    };
+    let asks_for_one =
+        |(name, value): (&String, &Value)| value == "error" && mentions(&words(name), "type kind");
     if entries(arguments).any(asks_for_one) && requests == Requests::None {
         return None;
     }
-    let is_about = |list: &str| {
-        words(tool)
-            .iter()
-            .any(|word| list.split(' ').any(|it| it == word))
-    };
+    let name = words(tool);
     let reader = Reader {
-        supplied: arguments.to_string(),
-        quotes_errors: is_about("log logs error errors exception exceptions diagnostics stderr"),
-        judges_input: is_about("validate verify check lint is exists has"),
-        judges_presence: is_about("check is exists has"),
-        lists_outcomes: is_about("get list search test tests results status"),
+        arguments,
+        quotes_errors: mentions(
+            &name,
+            "log logs error errors exception exceptions diagnostics stderr",
+        ),
+        judges_input: mentions(&name, "validate verify check lint is exists has test tests"),
     };
-    let was_cut_off = requests == Requests::AllFailed;
-    let says_so = || {
-        let admits = compiled!(
-            r"(?i)\b(?:errors?|fail(?:ed|ure)|unable|could ?n[o']t|cannot|unavailable|unreachable|timed out)\b"
-        );
-        text.len() < 4 * LONGEST_REMARK && admits.is_match(&text)
-            || error_text::outage(&text).is_some()
+    let (text, structured) = (output::text(result), &result["structuredContent"]);
+    let text = match text.trim().is_empty() && !structured.is_null() {
+        true => structured.to_string(),
+        false => text,
     };
-    (was_cut_off && says_so() || reader.text_fails(&text)).then_some(text)
+    let complains_within = |length| text.len() <= length && compiled!(COMPLAINT).is_match(&text);
+    let tells_of_a_failed_request = match requests {
+        Requests::AllFailed => {
+            complains_within(4 * LONGEST_REMARK) || super::outage(&text).is_some()
+        }
+        Requests::SomeFailed => {
+            !reader.judges_input
+                && parsed(&text).is_none_or(|value| value["result"].is_string())
+                && complains_within(LONGEST_REMARK)
+        }
+        Requests::None | Requests::SomeAnswered => false,
+    };
+    if tells_of_a_failed_request || reader.text_fails(&text) {
+        return Some(text);
+    }
+    has_error_member(structured).then(|| structured.to_string())
 }
 
 /// Whether a result is empty, or says only that nothing was found.
@@ -115,111 +115,125 @@ pub fn is_empty_handed(result: &Value) -> bool {
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => text.is_empty(),
+        Value::String(text) => text.is_empty() || text == "None",
         Value::Array(items) => items.is_empty(),
         Value::Object(members) => members.values().all(is_blank),
         other => other == 0,
     }
 }
 
-struct Reader {
-    /// The arguments, as JSON.
-    supplied: String,
-    quotes_errors: bool,
-    judges_input: bool,
-    judges_presence: bool,
-    lists_outcomes: bool,
+/// Whether an object says of itself that it is an error.
+fn has_error_member(value: &Value) -> bool {
+    entries(value).any(|(key, member)| {
+        match key.replace('_', "").to_lowercase().as_str() {
+            // A fraction is a measure, as of a fit.
+            "error" | "iserror" | "errormessage" => {
+                !is_blank(member) && member != false && !member.is_f64()
+            }
+            "status" | "result" => member
+                .as_str()
+                .is_some_and(|word| word.eq_ignore_ascii_case("error")),
+            "ok" | "success" => member == false,
+            _ => false,
+        }
+    })
 }
 
-impl Reader {
+/// JSON, or a Python dict as `str` prints it, which is YAML with the text "None" for null.
+fn parsed(text: &str) -> Option<Value> {
+    let is_dict = text.len() <= LONGEST_DICT && text.trim_start_matches('[').starts_with("{'");
+    let as_dict = || yaml_serde::from_str(&text.replace(r"\'", "''")).ok();
+    (serde_json::from_str(text).ok()).or_else(|| is_dict.then(as_dict)?)
+}
+
+struct Reader<'a> {
+    arguments: &'a Value,
+    /// Whether errors are the tool's data, as in a log.
+    quotes_errors: bool,
+    /// Whether a verdict on the input is the tool's answer.
+    judges_input: bool,
+}
+
+impl Reader<'_> {
     fn text_fails(&self, text: &str) -> bool {
         let text = text.trim();
-        if let Ok(value) = serde_json::from_str(text) {
+        if let Some(value) = parsed(text) {
             return self.value_fails(&value);
         }
         let first = text.lines().next().unwrap_or_default();
-        if first.len() > 5 && self.supplied.contains(first) {
+        let is_short = text.len() <= LONGEST_REMARK;
+        let is_remark = is_short && first == text;
+        let is_echo = first.len() > 5 && self.sent().any(|sent| sent.contains(first));
+        let is_document = !is_short && first.starts_with('#');
+        if is_echo || is_document || self.quotes_errors && !is_remark {
             return false;
         }
-        let (is_short, is_one_line) = (text.len() <= LONGEST_REMARK, first == text);
-        // A heading opens a document.
-        let is_data = compiled!(GOOD_NEWS).is_match(first) || first.starts_with('#') && !is_short;
-        let is_remark = is_short && !is_data && compiled!(REMARK).is_match(first);
-        let is_crossed = first.starts_with('❌') && is_short && !self.judges_input;
-        let is_announced = compiled!(ANNOUNCEMENT).is_match(first) && !is_data || is_crossed;
-        if self.quotes_errors {
-            return is_short && is_one_line && (is_announced || is_remark);
-        }
-        is_announced
+        let has_error_heading =
+            || compiled!(r"(?i)^(?:#.*\s+)+#+ (?:\w+ )?error\s*\n").is_match(text);
+        compiled!(LABEL).is_match(first) && !compiled!(FALSE_LABEL).is_match(first)
+            || is_short && (compiled!(ADMISSION).is_match(first) || has_error_heading())
+            || is_short && !self.judges_input && first.starts_with('❌')
             || is_remark
-            || is_short && compiled!(r"(?i)^(?:#.*\s+)+#+ (?:\w+ )?error\s*\n").is_match(text)
-            || is_short
-                && is_one_line
                 && !self.judges_input
-                && (compiled!(REFUSAL).is_match(first) || error_text::is_bare_slip(first))
-            || is_short
-                && is_one_line
-                && !self.judges_presence
-                && compiled!(ABSENCE).is_match(first)
+                && (self.refuses_an_argument(first) || is_bare_slip(first))
+    }
+
+    fn sent(&self) -> impl Iterator<Item = &str> {
+        entries(self.arguments).filter_map(|(_, value)| value.as_str())
+    }
+
+    /// Whether the line complains of something that we sent, as `Document a.docx does not exist` does.
+    fn refuses_an_argument(&self, line: &str) -> bool {
+        let is_quoted = |sent: &&str| {
+            let is_plain = sent.len() < 4 || sent.chars().all(|c| c.is_alphabetic() || c == ' ');
+            let is_between = |mark: &char| line.contains(&format!("{mark}{sent}{mark}"));
+            // Plain words, such as `test`, are in many a title too.
+            !is_plain && line.contains(sent)
+                || ['\'', '"', '`'].iter().any(is_between)
+                || line.ends_with(&format!(": {sent}"))
+        };
+        let mut quoted = self.sent().filter(is_quoted);
+        quoted.any(|sent| compiled!(COMPLAINT).is_match(&line.replace(sent, "")))
     }
 
     fn value_fails(&self, value: &Value) -> bool {
         match value {
             Value::String(text) => self.text_fails(text),
-            Value::Array(items) => items.len() == 1 && self.value_fails(&items[0]),
-            Value::Object(members) => {
-                // An outcome may be filed under the argument that it is about.
-                let wraps = |(key, inner): (&String, &Value)| {
-                    let is_subject =
-                        inner.is_object() && self.supplied.contains(&format!("{key:?}"));
-                    (key == "result" || is_subject) && self.value_fails(inner)
-                };
-                members.len() == 1 && members.iter().all(wraps)
-                    || self.object_fails(value)
-                    || self.batch_fails(value)
+            Value::Array(items) => {
+                items.len() == 1 && !self.quotes_errors && self.value_fails(&items[0])
             }
-            _ => false,
+            _ => has_error_member(value) || self.wraps_an_error(value),
         }
     }
 
-    /// It has a result for each item of the work, and every one of them is a failure.
-    fn batch_fails(&self, value: &Value) -> bool {
-        let is_job = !(self.lists_outcomes || self.quotes_errors || self.judges_input);
-        let mut batches = entries(value).filter(|(key, _)| key.to_lowercase().ends_with("results"));
-        is_job
-            && batches.any(|(_, batch)| {
-                batch[0].is_object() && items(batch).all(|it| self.object_fails(it))
-            })
+    /// Whether an object holds an error and no data beside it.
+    fn wraps_an_error(&self, value: &Value) -> bool {
+        let is_job = !self.quotes_errors && !self.judges_input;
+        let is_error = |(key, member): (&String, &Value)| match key.as_str() {
+            "result" | "message" => self.value_fails(member),
+            "errors" => is_job && member.is_array(),
+            // A batch has a result for each item of its work.
+            _ if key.to_lowercase().ends_with("results") => {
+                is_job && member[0].is_object() && items(member).all(has_error_member)
+            }
+            // An outcome may be filed under the argument that it is about.
+            _ => self.sent().any(|sent| sent == key) && has_error_member(member),
+        };
+        let is_data = |(key, member): &(&String, &Value)| {
+            !is_blank(member) && !member.is_boolean() && !member.is_number() && *key != "status"
+        };
+        let mut data = entries(value).filter(is_data).peekable();
+        data.peek().is_some() && data.all(is_error)
     }
+}
 
-    /// It has a member that says "error", and no data beside what describes that error.
-    fn object_fails(&self, value: &Value) -> bool {
-        let is_error = |key: &str| {
-            compiled!("(?i)^(?:is_?)?err(?:ors?)?(?:_?(?:message|msg))?$").is_match(key)
-        };
-        let has_error =
-            entries(value).any(|(key, it)| is_error(key) && !is_blank(it) && it != false);
-        let is_denied = value["success"] == false
-            || value["ok"] == false
-            || value["status"] == "error"
-            || value["result"] == "error";
-        let has_words = has_error || value["message"].is_string() || value["reason"].is_string();
-        let describes_it = |(key, member): (&String, &Value)| {
-            let about = compiled!(
-                "(?i)err|message|code|status|detail|reason|type|hint|suggest|help|trace|stack|time|tool|success|^ok$|note"
-            );
-            about.is_match(key) || is_blank(member) || self.supplied.contains(&member.to_string())
-        };
-        let is_empty_otherwise = entries(value)
-            .all(|(key, it)| key == "message" || key == "status" || is_blank(it) || it == false);
-        let only_complains = is_empty_otherwise
-            && value["message"]
-                .as_str()
-                .is_some_and(|it| self.text_fails(it));
-        is_denied && has_words
-            || (has_error || is_denied) && entries(value).all(describes_it)
-            || only_complains
-    }
+/// Whether the line is nothing but an exception's message, as from `return str(error)`.
+fn is_bare_slip(line: &str) -> bool {
+    let mut phrases = [Kind::Undefined, Kind::Slip]
+        .into_iter()
+        .flat_map(|kind| signs::matches(kind, line));
+    let opens_line = |before: &str| !before.trim_end_matches("' ").contains(' ');
+    line.len() < 120 && phrases.any(|phrase| line.get(..phrase.place.start).is_some_and(opens_line))
 }
 
 #[cfg(test)]
@@ -232,7 +246,7 @@ mod tests {
         let result = json!({"content": [{"type": "text", "text": text}]});
         error(
             tool,
-            &json!({"city": "Oslo", "say": "Error: echoed"}),
+            &json!({"city": "Oslo", "say": "Error: echoed", "file": "a.docx"}),
             &result,
             Requests::None,
         )
@@ -253,28 +267,40 @@ mod tests {
             "Failed to fetch the forecast",
             "Search failed: timeout",
             "Document a.docx does not exist",
-            "Invalid station id",
+            "Unknown city: Oslo",
             "/notes/a.txt: Error - Access denied",
-            "Must provide either a city or a station",
-            r#"{"valid": false, "message": "Document a does not exist", "report": {}}"#,
+            "Unable to reach the station",
+            "{'error': \"It isn't there\", 'rows': None}",
+            "{'ok': False}",
+            r#"{"title": "Tide", "exists": false, "error": "Max retries exceeded"}"#,
+            r#"{"data": null, "errors": [{"message": "no station"}]}"#,
+            r#"{"valid": false, "message": "Document a.docx does not exist", "report": {}}"#,
             r#"{"error": "no station"}"#,
             r#"{"error": {"code": 4}, "city": "Oslo", "rows": []}"#,
             r#"{"success": false, "message": "no", "tried": 3}"#,
             r#"{"result": "Error: no station"}"#,
             r#"[{"error": "no station"}]"#,
             r#"{"Oslo": {"result": "error", "reason": "Hash mismatch", "hash": null}}"#,
-            r#"{"status": "unknown_station", "message": "No such station"}"#,
+            r#"{"status": "unknown_station", "message": "No such station: Oslo"}"#,
             "# Forecast\n\n## System Error\n\nThe station is gone.",
             "'NoneType' object has no attribute 'split'",
             "rows.map is not a function",
             "Lecture: [Errno 2] gone",
             "Fehler: keine Station",
             "读取数据失败: list index out of range",
-            "站点 Oslo 未找到",
+            "文档 a.docx 未找到",
             "エラー：観測所がありません",
         ] {
             assert!(is_error("get_forecast", text), "{text}");
         }
+    }
+
+    #[test]
+    fn words_alone_count_only_after_a_failed_request() {
+        let result = json!({"content": [{"type": "text", "text": "Unknown station"}]});
+        let is_error = |requests| error("get", &json!({}), &result, requests).is_some();
+        assert!(is_error(Requests::AllFailed) && is_error(Requests::SomeFailed));
+        assert!(!is_error(Requests::SomeAnswered));
     }
 
     #[test]
@@ -329,14 +355,16 @@ mod tests {
             ("search", "No results found"),
             ("echo", "Error: echoed"),
             ("validate_iban", "Invalid checksum"),
-            (
-                "validate_iban",
-                r#"{"valid": false, "error": "bad checksum"}"#,
-            ),
-            (
-                "get_job",
-                r#"{"id": 7, "status": "failed", "error": "out of memory"}"#,
-            ),
+            ("get_album", "Unknown Pleasures"),
+            ("get_album", "Can't Buy Me Love"),
+            ("get_album", "The Light That Failed"),
+            ("get_book", "Trial and Error: A Life"),
+            ("get_book", "Invalid Oslo"),
+            ("get_rule", "A visa is required for stays over 90 days."),
+            ("check_file", "a.docx does not exist"),
+            ("fit_line", r#"{"slope": 2, "error": 0.31}"#),
+            ("get_job", "{'error': None, 'ok': True}"),
+            ("get_jobs", r#"{"jobs": [{"error": "out of memory"}]}"#),
             ("get_job", r#"{"error": null, "code": 200}"#),
             ("lint", r#"{"errors": []}"#),
         ] {

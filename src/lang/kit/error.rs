@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::manifest::normalized;
-use crate::net::outage;
 use crate::pattern::compiled;
+use crate::signs;
 use crate::text::excerpt;
 
 const MESSAGE_LIMIT: usize = 300;
@@ -72,7 +72,7 @@ impl BuildError {
         let is_download = place.is_none() || message.contains("@v") && message.contains("://");
         // A warning tells of a retry, which may have worked.
         let mut lines = output.lines().filter(|line| !line.starts_with("warning"));
-        let Some(line) = lines.rfind(|line| is_download && outage::line_in(line).is_some()) else {
+        let Some(line) = lines.rfind(|line| is_download && signs::shows_outage(line)) else {
             return self;
         };
         let line = excerpt(line.trim(), MESSAGE_LIMIT);
@@ -192,7 +192,7 @@ mod tests {
 
     #[test]
     fn only_a_failed_download_at_a_line_of_source_is_an_outage() {
-        let download = "src/lib.rs:7:5: x@v1.0.0: Get \"https://proxy.test/x\": dial tcp: refused";
+        let download = "src/lib.rs:7:5: x@v1.0.0: Get \"https://proxy.test/x\": dial tcp 127.0.0.1:1: i/o timeout";
         assert!(matches!(diagnose(download), BuildError::Unreachable { .. }));
         let slip = "src/lib.rs:7:5: cannot use \"https://x.test: connection refused\" as int";
         assert!(matches!(diagnose(slip), BuildError::Failed { .. }));

@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::manager::MANIFEST;
 use super::package::Package;
 use crate::lang::kit::{BuildError, Job, compile, manifest, state, word};
-use crate::net::outage;
 use crate::pattern::compiled;
 use crate::process::{CommandSpec, Sandbox, environment, sandbox};
+use crate::signs;
 
 /// In the order in which they run. `postpack` comes too late to shape the package.
 const HOOKS: [&str; 3] = ["prepublish", "prepublishOnly", "prepack"];
@@ -106,7 +106,7 @@ fn was_denied(error: &BuildError) -> bool {
     );
     // The package manager repeats the command, whose words show nothing.
     let mut lines = output.lines().filter(|line| !line.starts_with(['>', '$']));
-    lines.any(|line| denial.is_match(line) || outage::line_in(line).is_some())
+    lines.any(|line| denial.is_match(line) || signs::shows_outage(line))
 }
 
 /// The error, naming the user's script in place of ours.
