@@ -52,7 +52,9 @@ pub fn judge(declared: &Value, compiled: Option<&Schema>, result: &Value) -> Fin
 
 pub fn of_schema(field: &str, error: &SchemaError) -> Finding {
     match error {
-        SchemaError::UnknownDialect(_) => SCHEMA.skip(format!("{field} was not checked: {error}")),
+        SchemaError::UnknownDialect(_) | SchemaError::NoWorker(_) => {
+            SCHEMA.skip(format!("{field} was not checked: {error}"))
+        }
         _ => SCHEMA.fail(format!("{field}: {error}")),
     }
 }

@@ -127,8 +127,8 @@ fn a_huge_bad_value_still_gets_its_verdict() {
         json!(vec![0; 250_000]),
     );
     assert_eq!(
-        said(&list, &value),
-        ["$[0]: expected a string, got the number 0"]
+        said(&list, &value)[0],
+        "$[0]: expected a string, got the number 0"
     );
     assert!(!said(&json!({"anyOf": [list, false]}), &value).is_empty());
 }

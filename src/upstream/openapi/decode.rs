@@ -44,7 +44,10 @@ pub fn of_property<'a>(parts: &[&'a Value], name: &str) -> Vec<&'a Value> {
 /// Gives texts the types that `schemas` ask for. What cannot have them stays text, and is refused.
 pub fn typed(root: &Value, schemas: &[&Value], value: Value, separator: Option<char>) -> Value {
     let parts = parts(root, schemas, |all| all);
-    let allows = |name| parts.iter().any(|it| types(it).any(|own| own == name));
+    let allows = |name| {
+        let implies = |part: &Value| name == "object" && part.get("properties").is_some();
+        (parts.iter()).any(|part| implies(part) || types(part).any(|own| own == name))
+    };
     let of_items: Vec<_> = parts.iter().filter_map(|it| it.get("items")).collect();
     let list = |items: Vec<Value>| {
         items
