@@ -4,6 +4,25 @@ use serde_json::Value;
 
 use crate::text::excerpt;
 
+/// Each value that is no object and no list, with its JSON pointer.
+pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
+    fn gather<'a>(pointer: String, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
+        for (key, member) in entries(value) {
+            let key = key.replace('~', "~0").replace('/', "~1");
+            gather(format!("{pointer}/{key}"), member, found);
+        }
+        for (index, item) in items(value).enumerate() {
+            gather(format!("{pointer}/{index}"), item, found);
+        }
+        if !value.is_object() && !value.is_array() {
+            found.push((pointer, value));
+        }
+    }
+    let mut found = Vec::new();
+    gather(String::new(), value, &mut found);
+    found
+}
+
 /// The items of an array, and none for anything else.
 pub fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()

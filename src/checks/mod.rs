@@ -1,12 +1,15 @@
-//! Observations into findings.
+//! Observations into findings. docs/architecture.md gives the order of the folders for servers.
 
-mod arguments;
+pub mod arguments;
 pub mod client;
 pub mod diagnose;
+mod drive;
 mod hosts;
+mod judge;
 pub mod package;
 pub mod parity;
-pub mod server;
 pub mod snapshot;
+pub mod suite;
 pub mod tool;
+mod trace;
 pub mod upstream;

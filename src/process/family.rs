@@ -61,7 +61,14 @@ impl Family {
         let (child, killed) = (child?, false);
         let leader = child.id();
         leaders.insert(leader, mark);
-        Ok((child, Self { leader, killed }))
+        Ok((
+            child,
+            Self {
+                leader,
+                mark,
+                killed,
+            },
+        ))
     }
 
     pub fn terminate(&self) {

@@ -2,7 +2,7 @@
 
 use super::Runner;
 use crate::checks::client::{self, CallLimits, ClientRun, Observed};
-use crate::checks::{parity, server};
+use crate::checks::{parity, suite};
 use crate::config::{Client, Role, Target};
 use crate::mcp::observation::Observation;
 use crate::mcp::{EraChoice, Revision};
@@ -105,7 +105,7 @@ impl Runner<'_> {
                 };
                 let server =
                     options.run_of(server_settings, Some(&commands[1]), &upstreams, timeout);
-                match server::Launch::prepare(&server, Default::default()).await {
+                match suite::launch(&server).await {
                     Ok(launch) => note(
                         client::pair(&run, &launch.endpoint, &CallLimits::of(&server)).await,
                         report,
@@ -170,6 +170,6 @@ impl Runner<'_> {
         if run.era == EraChoice::Both {
             run.era = EraChoice::Auto;
         }
-        server::test(&run).await.observations
+        suite::test(&run).await.observations
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::checks::server::{Lapse, ServerResult, ServerRun};
+use crate::checks::suite::{Lapse, ServerResult, ServerRun};
 use crate::config::{CallPolicy, Server, Test};
 use crate::mcp::EraChoice;
 use crate::mcp::client::{Endpoint, HttpEndpoint};
@@ -122,6 +122,7 @@ impl Options {
             endpoint,
             server,
             upstreams,
+            is_down_on_purpose: self.upstream == Some(Mode::Down),
             timeout,
             era: self.era.or(server.era).unwrap_or_default(),
             call: named.or((!is_sandboxed).then_some(usual)),
@@ -138,6 +139,7 @@ impl Options {
             captured: Vec::new(),
             observe: false,
             smoke_command: None,
+            on_interrupt: None,
         }
     }
 

@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use super::Runner;
-use crate::checks::server::{self, Explored, ServerResult, ServerRun};
 use crate::checks::snapshot::Pinned;
+use crate::checks::suite::{self, Explored, ServerResult, ServerRun};
 use crate::checks::{package, upstream};
 use crate::config::{Server, Target};
 use crate::outcome::{Finding, Status, TargetReport};
@@ -59,7 +59,7 @@ pub(super) async fn test_with_snapshot(
     redactor: &Redactor,
 ) -> ServerResult {
     let pinned = open_snapshot(&mut run, update);
-    with_snapshot(server::test(&run).await, pinned, ignore, redactor)
+    with_snapshot(suite::test(&run).await, pinned, ignore, redactor)
 }
 
 impl Runner<'_> {
@@ -104,7 +104,7 @@ impl Runner<'_> {
             .settings
             .options
             .run_of(settings, command, &upstreams, timeout);
-        Ok(server::explore(&run).await)
+        Ok(suite::explore(&run).await)
     }
 
     pub fn redactor(&self) -> &Redactor {

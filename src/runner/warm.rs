@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::Runner;
 use super::server::{open_snapshot, with_snapshot};
-use crate::checks::server::{self, Process};
+use crate::checks::suite::{self, Process};
 use crate::config::{Config, Role, Server, Target};
 use crate::outcome::TargetReport;
 use crate::toolchain::{self, Built};
@@ -88,7 +88,7 @@ impl Runner<'_> {
         run.smoke_command = Some(&smoke_command);
         run.ignore = &target.ignore;
         let pinned = open_snapshot(&mut run, false);
-        let (result, process) = server::test_warm(&run, process, report.is_none()).await;
+        let (result, process) = suite::test_warm(&run, process, report.is_none()).await;
         self.redactor.absorb(upstreams.redactor());
         if let Some(report) = report {
             self.settings.options.note(

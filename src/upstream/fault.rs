@@ -7,7 +7,7 @@ use http::header::{HeaderValue, RETRY_AFTER};
 
 use super::reply::Reply;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Fault {
     Unavailable,
     RateLimited,

@@ -171,7 +171,8 @@ impl Builder {
             has_grid: entries(&input["properties"]).any(|(_, it)| it["items"]["type"] == "array"),
             offers: Mutex::default(),
         };
-        let built = schema::arguments_with(input, &tool.input, &hints, &call)
+        let compiled = schema::Schema::compile(input).map_err(|error| error.to_string())?;
+        let built = schema::arguments_with(input, &compiled, &hints, &call)
             .map_err(|reason| format!("no arguments could be built ({reason})"))?;
         Ok((built, call.offers.into_inner().unwrap_or_default()))
     }

@@ -4,7 +4,6 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::checks::tool::definition;
 use crate::files::scratch_folder;
 
 /// A tool that requires each of `properties`, but for those whose name ends in `?`.
@@ -27,7 +26,7 @@ fn listed(name: &str, description: &str, properties: Value) -> Value {
 }
 
 fn compiled(listed: Value) -> Arc<Tool> {
-    Arc::new(definition::compile(listed, None).0.unwrap())
+    Arc::new(Tool::new(listed))
 }
 
 fn tool(name: &str, properties: Value) -> Arc<Tool> {

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::checks::server::ServerRun;
+use crate::checks::suite::ServerRun;
 use crate::checks::tool::policy::{Source, refusal};
 use crate::config::CallPolicy;
 use crate::mock::gate::Gate;

@@ -1,6 +1,5 @@
 //! Text into signs of what went wrong.
 
-pub mod error_text;
 mod headline;
 pub mod printed;
 mod sign;

@@ -142,7 +142,8 @@ fn has_error_member(value: &Value) -> bool {
 /// JSON, or a Python dict as `str` prints it, which is YAML with the text "None" for null.
 fn parsed(text: &str) -> Option<Value> {
     let is_dict = text.len() <= LONGEST_DICT && text.trim_start_matches('[').starts_with("{'");
-    let as_dict = || yaml_serde::from_str(&text.replace(r"\'", "''")).ok();
+    let as_dict =
+        || serde_json::from_str(&crate::yaml::to_json(&text.replace(r"\'", "''")).ok()?).ok();
     (serde_json::from_str(text).ok()).or_else(|| is_dict.then(as_dict)?)
 }
 

@@ -218,6 +218,8 @@ impl Fault<'_> {
                 format!("{path} {what}, so {effects}; {}", rule.demand.advice()),
             )
             .about(excerpt(self.tool, LONGEST_NAME))
+            // Sizes and times differ from call to call, but the fix does not.
+            .showing(format!("{} {path} {}", self.tool, rule.demand.advice()))
             .detail(others.chain(sources).collect::<Vec<_>>().join("\n"))
     }
 }

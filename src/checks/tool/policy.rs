@@ -13,7 +13,7 @@ const AFTER_A_VERB: &str = "a about across against all an and any available by c
     inside on one or over recent that the this through using what whether which with within your";
 
 /// Where a call's arguments come from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Source {
     /// The user vouches for them.
     Configured,

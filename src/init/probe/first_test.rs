@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::checks::server::Success;
+use crate::checks::suite::Success;
 use crate::config::template::{as_text, escaped};
 use crate::config::{TMP, toml_arguments};
 use crate::text::words;

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use editing::Addition;
 
-use crate::checks::server::{Explored, Success};
+use crate::checks::suite::{Explored, Success};
 use crate::config::{self, Config, Role, Server, Target};
 use crate::outcome::{Finding, Status};
 use crate::runner::{Job, Options, Runner, Settings};

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::checks::arguments::REPOSITORY;
 use crate::checks::diagnose::printed::missing_variables;
-use crate::checks::server::{Explored, REPOSITORY};
+use crate::checks::suite::Explored;
 use crate::config::{TMP, Target};
 use crate::init::settings::variable_read;
-use crate::outcome::Finding;
-use crate::outcome::catalogue::build::SANDBOX;
+use crate::outcome::{Cause, Finding};
 use crate::pattern::compiled;
 use crate::secrets::is_secret_name;
 
@@ -105,11 +105,11 @@ pub fn repository(explored: &Explored) -> Option<String> {
 fn stores(target: &Target, findings: &[Finding]) -> Vec<String> {
     let Some(denial) = findings
         .iter()
-        .find(|it| it.id == SANDBOX.id && it.message.contains("denied something"))
+        .find(|finding| finding.cause == Cause::Denied)
     else {
         return Vec::new();
     };
-    let file = compiled!(r#"/([\w-]+\.\w+)[\w.-]*['"]"#).captures(&denial.message);
+    let file = compiled!(r#"/([\w-]+\.\w+)[\w.-]*;"#).captures(&denial.message);
     let line = |name: String| match compiled!("(?:DIR|DIRECTORY|FOLDER|ROOT)$").is_match(&name) {
         false => format!(
             "env.{name} = \"{TMP}/{}\"",

@@ -34,7 +34,7 @@ checks! {
         basis: "Only standard proxy and CA variables, and a preload script for Node, are used. On macOS, Go and Rust take their CAs from the keychain instead, so interception cannot reach them.",
         fix: "Read the base URL from a variable and name it in the upstream's `env`, or make the HTTP client honour `HTTPS_PROXY` and `SSL_CERT_FILE`.",
     }
-    WEATHER = "upstream.weather" {
+    UPSTREAM_FAULTS = "upstream.weather" {
         meaning: "With `--deep`, the server survives a 503, a 429, a dropped connection and a body that is not JSON. A crash or a hang fails; reporting success is a warning.",
         basis: "Tools, Error Handling: API failures are reported in a result with `isError: true`.",
         fix: "Check the status and the parse of each response, and turn a failure into an error result that names it.",

@@ -1,0 +1,14 @@
+//! Starts, restarts, sends and waits, and writes down what happened. It gives no verdicts.
+
+pub mod attempt;
+pub mod consent;
+mod driver;
+mod launch;
+mod relocation;
+mod run;
+mod tmp;
+mod waiting;
+
+pub use driver::Driver;
+pub use launch::{Launch, Process, start};
+pub use run::{Lapse, ServerRun};

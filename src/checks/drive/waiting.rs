@@ -1,0 +1,91 @@
+//! The wait for a reply, cut short where the server only retries a request that cannot succeed.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::driver::Driver;
+use crate::checks::diagnose;
+use crate::checks::trace::traffic;
+use crate::mcp::client::{Failure, Reply, Ticket};
+
+const POLL: Duration = Duration::from_millis(50);
+/// After the first sign of an outage, and after each one once the server has used that up.
+const FIRST_PATIENCE: Duration = Duration::from_secs(3);
+const LATER_PATIENCE: Duration = Duration::from_millis(250);
+const BLOCKED_AFTER: Duration = Duration::from_secs(1);
+
+/// Where the evidence for a request begins.
+#[derive(Clone, Copy)]
+pub struct Marks {
+    pub stderr: usize,
+    pub traffic: usize,
+    pub denials: usize,
+    pub time: Instant,
+}
+
+/// A call that the user vouches for always gets the whole timeout.
+pub async fn reply(
+    server: &mut Driver<'_>,
+    ticket: Ticket,
+    marks: Marks,
+    is_vouched: bool,
+) -> Option<Reply> {
+    let (run, method) = (server.run, server.harmless_method());
+    let process = server.process.as_mut()?;
+    let session = &mut process.session;
+    let patience = if server.habits.retries_at_length {
+        LATER_PATIENCE
+    } else {
+        FIRST_PATIENCE
+    };
+    let mut read = 0;
+    loop {
+        if is_vouched
+            || marks.time.elapsed() + POLL >= run.timeout
+            || session.suspects_spoiled_reply()
+        {
+            let reply = session
+                .first_reply(&[ticket], marks.time + run.timeout)
+                .await;
+            return Some(reply.map_or_else(|| Err(session.give_up()), |(_, reply)| reply));
+        }
+        if let Some((_, reply)) = session.first_reply(&[ticket], Instant::now() + POLL).await {
+            return Some(reply);
+        }
+        let stderr = session.stderr_so_far(marks.stderr).await;
+        let is_news = std::mem::replace(&mut read, stderr.len()) != stderr.len();
+        let is_told =
+            is_news && run.server.upstreams.is_empty() && diagnose::outage(&stderr).is_some();
+        if is_told
+            || run
+                .upstreams
+                .since(marks.traffic)
+                .iter()
+                .any(traffic::was_refused)
+        {
+            break;
+        }
+    }
+    let deadline = (Instant::now() + patience).min(marks.time + run.timeout);
+    if let Some((_, reply)) = session.first_reply(&[ticket], deadline).await {
+        return Some(reply);
+    }
+    let probe = session.compose(method, json!({}));
+    let probe = session.send_out_of_era(&probe);
+    // One that ends its work first has not been blocked for long.
+    match session
+        .first_reply(&[ticket, probe], Instant::now() + BLOCKED_AFTER)
+        .await
+    {
+        Some((answered, reply)) if answered == ticket => return Some(reply),
+        Some(_) => {}
+        None => {
+            session.give_up();
+            server.conditions.skips_sleeps = true;
+        }
+    }
+    (process.has_abandoned_calls, server.habits.retries_at_length) = (true, true);
+    Some(Err(Failure::TimedOut))
+}

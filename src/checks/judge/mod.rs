@@ -1,0 +1,25 @@
+//! Traces into findings. Nothing here uses a process, a clock, a socket or the runtime.
+
+mod assertions;
+pub mod call;
+mod call_error;
+mod content;
+mod definitions;
+mod excuse;
+mod failure;
+pub mod host_starts;
+mod hosts;
+pub mod lifecycle;
+mod lists;
+mod output;
+pub mod probes;
+mod remedy;
+pub mod steps;
+mod subset;
+#[cfg(test)]
+mod tests;
+mod whole;
+mod wire;
+
+pub use assertions::Saved;
+pub use whole::{ServerResult, judge};

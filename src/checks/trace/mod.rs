@@ -1,0 +1,17 @@
+//! What was asked of a server and what came of it, as plain data.
+
+mod answer;
+mod attempt;
+mod case;
+mod entry;
+mod link;
+pub mod probes;
+mod setting;
+pub mod traffic;
+
+pub use answer::Answer;
+pub use attempt::*;
+pub use case::{Case, Conditions, Folder, Step};
+pub use entry::*;
+pub use link::{Link, Origin};
+pub use setting::Setting;

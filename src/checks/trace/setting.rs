@@ -1,0 +1,47 @@
+//! What a run was set up as, so far as a verdict depends on it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::outcome::catalogue::host::Host;
+use crate::process::CommandSpec;
+
+#[derive(Default)]
+pub struct Setting {
+    pub timeout: Duration,
+    /// `None` for a server that is someone else's to start.
+    pub command: Option<CommandSpec>,
+    pub is_on_stdio: bool,
+    pub sends_credentials: bool,
+    /// Then all of its traffic is seen.
+    pub is_sandboxed: bool,
+    pub could_be_sandboxed: bool,
+    /// The declared ones.
+    pub upstreams: Vec<Url>,
+    pub has_live: bool,
+    pub has_stand_in: bool,
+    /// Under `--upstream down`.
+    pub is_down_on_purpose: bool,
+    pub expected_tools: BTreeSet<String>,
+    pub excepted_tools: BTreeSet<String>,
+    pub hosts: Vec<Host>,
+    /// The ids of checks that are silenced.
+    pub ignore: Vec<String>,
+    /// The command that runs this target from `smoke.toml`, if that is where it comes from.
+    pub smoke_command: Option<String>,
+    /// Whether lists and results are kept for a comparison.
+    pub observes: bool,
+}
+
+impl Setting {
+    pub fn record_command(&self) -> String {
+        let smoke = self.smoke_command.as_deref().unwrap_or("mcp-smoke smoke");
+        format!("{smoke} --upstream record")
+    }
+
+    pub fn ignores(&self, id: &str) -> bool {
+        self.ignore.iter().any(|ignored| ignored == id)
+    }
+}
