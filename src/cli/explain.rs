@@ -60,7 +60,7 @@ mod tests {
 
     const INTRODUCTION: &str = "# Checks
 
-<!-- Made from src/checks/catalogue by `UPDATE_DOCS=1 cargo test checks_page`. -->
+<!-- Made from src/outcome/catalogue by `UPDATE_DOCS=1 cargo test checks_page`. -->
 
 Every finding carries one of these ids, and ids never change. `mcp-smoke explain ID` prints the same text. `ignore = [\"ID\"]` on a target silences a check, and the report says so.
 
@@ -95,14 +95,14 @@ A target's status is that of its worst check, in the order above. `--strict` fai
 
     #[test]
     fn checks_page_matches_the_catalogue() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/checks.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/checks.md");
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, page()).unwrap();
         }
         let saved = std::fs::read_to_string(path).unwrap();
         assert!(
             saved.lines().eq(page().lines()),
-            "docs/checks.md is stale: run `UPDATE_DOCS=1 cargo test checks_page`"
+            "docs/reference/checks.md is stale: run `UPDATE_DOCS=1 cargo test checks_page`"
         );
     }
 

@@ -131,24 +131,6 @@ fn the_schema_accepts_our_config_and_refuses_mistakes() {
 }
 
 #[test]
-fn every_key_is_documented() {
-    let (schema, page) = (schema(), read_repo("docs/config.md"));
-    for table in [
-        "server/items",
-        "client/items",
-        "client/items/properties/chat",
-        "upstream/additionalProperties",
-    ] {
-        let keys = schema
-            .pointer(&format!("/properties/{table}/properties"))
-            .unwrap();
-        for key in keys.as_object().unwrap().keys() {
-            assert!(page.contains(&format!("| `{key}` |")), "{key}");
-        }
-    }
-}
-
-#[test]
 fn the_repository_lists_its_eight_examples() {
     let listed = run(mcp_smoke(&["list", "--format=github-matrix"]).current_dir(repo("src")));
     let expected = ["go", "python", "rust", "typescript"]

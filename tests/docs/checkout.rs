@@ -165,7 +165,7 @@ fn the_install_command_gives_a_working_binary() {
 fn the_page_of_checks_is_regenerated() {
     let _turn = turn();
     let written = || {
-        repo("docs/checks.md")
+        repo("docs/reference/checks.md")
             .metadata()
             .unwrap()
             .modified()
@@ -212,7 +212,7 @@ fn the_benchmark_measures_every_figure_on_its_page() {
         );
         measured.extend(figures(&bench.stdout));
     }
-    let shown = figures(&read_repo("docs/performance.md"));
+    let shown = figures(&read_repo("docs/figures.md"));
     assert!(
         !shown.is_empty() && shown.is_subset(&measured),
         "{shown:#?} against {measured:#?}"

@@ -97,14 +97,15 @@ fn takes(subcommand: &str, words: &[&str]) -> bool {
 
 #[test]
 fn each_flag_in_a_sentence_exists_and_takes_its_value() {
-    for sample in all(Kind::Flags) {
+    let mut refused = all(Kind::Flags);
+    refused.retain(|sample| {
         let words = shlex::split(&filled_in(&sample.text)).unwrap();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
-        let is_taken = if HELP.contains_key(words[0]) {
-            takes(words[0], &words[1..])
+        if HELP.contains_key(words[0]) {
+            !takes(words[0], &words[1..])
         } else {
-            HELP.keys().any(|subcommand| takes(subcommand, &words))
-        };
-        assert!(is_taken, "{sample:?}");
-    }
+            !HELP.keys().any(|subcommand| takes(subcommand, &words))
+        }
+    });
+    assert!(refused.is_empty(), "{refused:#?}");
 }

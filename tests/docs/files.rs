@@ -47,19 +47,28 @@ fn every_config_loads() {
     }
 }
 
+/// A config that has `setting` in the table to which its key belongs.
+fn config_with(setting: &str) -> String {
+    let port = if setting.contains("{port}") {
+        "{port}"
+    } else {
+        ""
+    };
+    let target = format!("name = 'a'\nrun = 'a {port}'");
+    let test = "[[server.test]]\nname = 'a'";
+    match setting.split([' ', '.']).next().unwrap() {
+        "exclude" => format!("{setting}\n[[server]]\n{target}"),
+        "standalone" => format!("[[client]]\n{target}\n{setting}"),
+        "allow" => format!("[[server]]\n{target}\n{test}\nsteps = [{{ call = 'a' }}]\n{setting}"),
+        _ => format!("[[server]]\n{target}\n{setting}"),
+    }
+}
+
 #[test]
 fn every_setting_in_a_sentence_loads() {
     for sample in all(Kind::Setting) {
         let setting = sample.text.replace("\"ID\"", "\"wire.framing\"");
-        let port = if setting.contains("{port}") {
-            "{port}"
-        } else {
-            ""
-        };
-        assert_loads(
-            sample,
-            &format!("[[server]]\nname = 'a'\nrun = 'a {port}'\n{setting}"),
-        );
+        assert_loads(sample, &config_with(&setting));
     }
 }
 

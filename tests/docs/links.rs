@@ -21,6 +21,7 @@ fn anchors(markdown: &str) -> Vec<String> {
 
 #[test]
 fn every_relative_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
     for (page, markdown) in &*PAGES {
         for event in events(markdown) {
             let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
@@ -33,11 +34,13 @@ fn every_relative_link_leads_to_a_file_and_a_heading() {
                 continue;
             }
             let file = target.to_file_path().unwrap();
-            assert!(file.exists(), "{page}: {dest_url}");
-            if let Some(anchor) = target.fragment() {
-                let known = anchors(&std::fs::read_to_string(file).unwrap());
-                assert!(known.iter().any(|it| it == anchor), "{page}: {dest_url}");
+            let has = |anchor: &str| {
+                anchors(&std::fs::read_to_string(&file).unwrap()).contains(&anchor.into())
+            };
+            if !file.exists() || !target.fragment().is_none_or(has) {
+                broken.push(format!("{page}: {dest_url}"));
             }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

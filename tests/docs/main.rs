@@ -4,6 +4,7 @@ mod checkout;
 mod commands;
 mod examples;
 mod files;
+mod keys;
 mod links;
 mod outputs;
 mod reader;

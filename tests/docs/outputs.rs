@@ -103,9 +103,11 @@ fn every_output_is_really_printed() {
         let run = match &*sample.page {
             page if ELSEWHERE.contains(&page) => continue,
             "docs/init.md" => first_init(),
-            "docs/config.md" => misspelt_key(&sample.page),
-            "docs/snapshots.md" => field_gone_since_the_snapshot(),
-            "docs/parity.md" => field_absent_in_one_server(&sample.page),
+            crate::keys::PAGE => misspelt_key(&sample.page),
+            "docs/snapshots.md" if sample.text.contains("was removed") => {
+                field_gone_since_the_snapshot()
+            }
+            "docs/snapshots.md" => field_absent_in_one_server(&sample.page),
             _ => panic!("no test prints {sample:?}"),
         };
         assert_shown(sample, &run);

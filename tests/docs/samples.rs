@@ -37,43 +37,25 @@ pub enum Kind {
     Prose,
 }
 
-/// Prose that looks like a command or a setting: what other programs run, take or hold.
+/// A sentence that names a command of these programs says what is run, and asks nobody to type it.
+const OTHER_PROGRAMS: &str =
+    "docker git go java make mvn node npm npx poetry python sh tsx uv uvx xargs";
+
+/// Further prose that looks like a command or a setting: what other programs run, take or hold.
 const MENTIONS: &[&str] = &[
     "--cli --method tools/list",
-    "--name value",
     "--silent",
+    "-k",
     "-p",
+    "-u",
     "cargo build --locked",
     "cargo install",
     "cargo package",
     "cargo run",
     "env NAME=VALUE",
-    "go build",
-    "go get -u ./...",
-    "go install",
-    "go run ./cmd/tides",
-    "go run",
     "mcp-assert audit",
-    "node dist/index.js",
-    "npm install",
-    "npm start",
-    "npx -y",
-    "package-mode = false",
     "panic = \"unwind\"",
-    "poetry install",
-    "poetry run",
     "publish = false",
-    "python -m tides.server",
-    "python tides/server.py",
-    "sh -c",
-    "tsx src/index.ts",
-    "uv build",
-    "uv pip install",
-    "uv run --locked",
-    "uv run tides",
-    "uv run",
-    "uv sync",
-    "xargs -P",
     // The tests of the benchmark pass this one.
     "--binary PATH",
     "mcp-smoke",
@@ -218,7 +200,12 @@ fn inline_kind(text: &str) -> Option<Kind> {
     } else if FLAG.is_match(text) || starts_with_subcommand {
         Some(Kind::Flags)
     } else {
-        checkout::kind(text).or((!COMMAND.is_match(text)).then_some(Kind::Prose))
+        let program = text.split(' ').next();
+        let is_prose = !COMMAND.is_match(text)
+            || OTHER_PROGRAMS
+                .split(' ')
+                .any(|other| program == Some(other));
+        checkout::kind(text).or(is_prose.then_some(Kind::Prose))
     }
 }
 

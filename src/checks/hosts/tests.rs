@@ -384,7 +384,7 @@ fn a_page_of_tools_is_a_message_too() {
 #[test]
 fn the_hosts_page_is_current() {
     const MARK: &str = "<!-- The rest is made from src/checks/hosts/rules.rs by `UPDATE_DOCS=1 cargo test hosts_page`. -->\n";
-    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/hosts.md");
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference/hosts.md");
     let saved = std::fs::read_to_string(&file).unwrap();
     let mut page = format!(
         "{}{MARK}\nThe rules are those of {DATE}.\n",
@@ -422,6 +422,6 @@ fn the_hosts_page_is_current() {
     }
     assert!(
         saved == page,
-        "docs/hosts.md is stale: run `UPDATE_DOCS=1 cargo test hosts_page`"
+        "docs/reference/hosts.md is stale: run `UPDATE_DOCS=1 cargo test hosts_page`"
     );
 }

@@ -1,4 +1,4 @@
-//! Every check id, with the text behind `explain` and `docs/checks.md`. Ids never change.
+//! Every check id, with the text behind `explain` and `docs/reference/checks.md`. Ids never change.
 
 use crate::outcome::{Cause, Finding, Status};
 use crate::text::did_you_mean;

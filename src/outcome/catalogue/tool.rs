@@ -16,7 +16,7 @@ checks! {
     }
     HOSTS = "tool.hosts" {
         meaning: "Names, schemas and results avoid what hosts refuse or rewrite. These are warnings. For a host that `hosts` or `--hosts` names, all of its rules apply, and a loss fails.",
-        basis: "Valid MCP, but a host or a model API loses the tool, the server or the whole request. docs/hosts.md has each rule and its source.",
+        basis: "Valid MCP, but a host or a model API loses the tool, the server or the whole request. docs/reference/hosts.md has each rule and its source.",
         fix: "Change what is at the path shown, as the finding says.",
     }
     HEADER = "tool.header" {
