@@ -44,23 +44,26 @@ class WhenSslIsImported:
 
 def keep_bytecode_in(folder: str) -> None:
     """The sandbox allows no `__pycache__`, so each start would compile every module again."""
-    from _imp import source_hash
+    from _imp import _fix_co_filename, source_hash
 
     compile_source = SourceFileLoader.source_to_code
 
-    def source_to_code(loader: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(source, bytes):
-            return compile_source(loader, source, *args, **kwargs)
+    def source_to_code(loader: Any, source: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(source, bytes) or not isinstance(path, str):
+            return compile_source(loader, source, path, *args, **kwargs)
+        # The path is left out, so that each fresh install of a package adds nothing.
         setting = ascii((sys.version, sys.flags.optimize, args, kwargs)).encode()
-        path = os.path.join(folder, source_hash(0, setting + source).hex())
+        kept = os.path.join(folder, source_hash(0, setting + source).hex())
         try:
-            with open(path, "rb") as file:
-                return marshal.loads(file.read())
-        except (OSError, EOFError, ValueError):
+            with open(kept, "rb") as file:
+                code = marshal.loads(file.read())
+            _fix_co_filename(code, path)
+            return code
+        except (OSError, EOFError, ValueError, TypeError):
             pass
-        code = compile_source(loader, source, *args, **kwargs)
+        code = compile_source(loader, source, path, *args, **kwargs)
         # This replaces the file in one step, and ignores a failure.
-        loader.set_data(path, marshal.dumps(code))
+        loader.set_data(kept, marshal.dumps(code))
         return code
 
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment, method-assign]

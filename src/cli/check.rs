@@ -37,6 +37,9 @@ pub struct Args {
     /// A file or folder that the server may change in the sandbox. Repeatable
     #[arg(long, value_name = "PATH", help_heading = help::SANDBOX)]
     writable: Vec<PathBuf>,
+    /// A loopback port that the server may reach from the sandbox; its data must be disposable. Repeatable
+    #[arg(long = "port", value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..), help_heading = help::SANDBOX)]
+    ports: Vec<u16>,
     /// A tool that must not be called, and why. Repeatable
     #[arg(long, value_name = "TOOL[=REASON]", help_heading = help::CALLS)]
     except: Vec<String>,
@@ -132,6 +135,7 @@ impl Args {
 pub async fn run(args: Args) -> CommandResult {
     let server = Server {
         url: args.url()?,
+        has_command: !args.command.is_empty(),
         // Not by clap, whose error would repeat the value.
         headers: args
             .headers
@@ -153,6 +157,7 @@ pub async fn run(args: Args) -> CommandResult {
             })
             .collect(),
         writable: args.writable.clone(),
+        ports: args.ports.clone(),
         snapshot: args.snapshot.clone(),
         ..Server::default()
     };

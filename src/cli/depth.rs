@@ -15,7 +15,7 @@ pub struct Depth {
     /// Also test both eras, protocol probes, upstream faults, starts as hosts make them, and more of clients
     #[arg(long, help_heading = help::CHECKS)]
     pub deep: bool,
-    /// Confine stdio servers to scratch folders and stand-ins, and call every tool
+    /// Confine servers to scratch folders and stand-ins, and call every tool
     #[arg(long, overrides_with = "no_sandbox", help_heading = help::SANDBOX)]
     sandbox: bool,
     /// Do not confine servers, whatever the config says

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::CallPolicy;
+use super::services::ServiceTable;
 use super::steps::TestTable;
 use super::values::{Arguments, At, Build, Command, Names, Scalar, Timeout};
 use crate::mcp::EraChoice;
@@ -23,6 +24,8 @@ pub struct File {
     pub defaults: Entry,
     /// The HTTP APIs that targets depend on, by name.
     pub upstream: BTreeMap<String, At<UpstreamTable>>,
+    /// Programs such as databases that servers depend on, by name.
+    pub service: BTreeMap<String, At<ServiceTable>>,
     /// The servers to test.
     pub server: Vec<At<Entry>>,
     /// The clients to test.
@@ -78,10 +81,14 @@ pub struct Entry {
     pub except: Option<BTreeMap<String, At<String>>>,
     /// Hosts all of whose rules apply. What one of them would lose fails.
     pub hosts: Option<Vec<Host>>,
-    /// Confine a stdio server to scratch folders and stand-ins, and call every tool.
+    /// Confine it to scratch folders and stand-ins, and call every tool.
     pub sandbox: Option<At<bool>>,
     /// Further files and folders that it may change in the sandbox.
     pub writable: Option<Vec<At<PathBuf>>>,
+    /// The `[service.NAME]` tables to start afresh for each process. `{NAME.port}` is the port of each.
+    pub services: Option<At<Names>>,
+    /// Ports on this machine that it may reach from the sandbox. Their data must be disposable.
+    pub ports: Option<Vec<At<i64>>>,
     /// A folder whose content is copied into `{tmp}`, the fresh folder of each process.
     pub seed: Option<At<PathBuf>>,
     /// A command, or a list of commands, to run before each process starts.

@@ -36,6 +36,8 @@ const SERVER_ONLY: &[&str] = &[
     "except",
     "hosts",
     "writable",
+    "services",
+    "ports",
     "seed",
     "setup",
     "test",
@@ -45,7 +47,7 @@ const SERVER_ONLY: &[&str] = &[
 ];
 const CLIENT_ONLY: &[&str] = &["stdin", "chat"];
 const UNSHAREABLE: &[&str] = &["name", "snapshot"];
-const TOP_LEVEL: &[&str] = &["defaults", "upstream", "server", "client"];
+const TOP_LEVEL: &[&str] = &["defaults", "upstream", "service", "server", "client"];
 
 /// What other tools' configs call our keys.
 const FOREIGN_NAMES: [(&str, &str); 10] = [
@@ -79,8 +81,11 @@ pub(super) fn read(text: &str) -> Result<File, Problem> {
         let name: &str = key.get_ref();
         let wrong = |message: String| Err(Problem::new(key.span(), message));
         match (name, value.get_ref()) {
-            ("upstream", DeValue::Table(_)) => {}
-            ("upstream", _) => return wrong("write [upstream.NAME] for each upstream".into()),
+            ("upstream" | "service", DeValue::Table(_)) => {}
+            ("services", DeValue::Table(_)) => return wrong(unknown_key(name, TOP_LEVEL)),
+            ("upstream" | "service", _) => {
+                return wrong(format!("write [{name}.NAME] for each {name}"));
+            }
             ("defaults", DeValue::Table(table)) => check_keys(name, table)?,
             ("defaults", _) => return wrong("write [defaults], in single brackets".into()),
             ("server" | "client", DeValue::Array(items)) if items.iter().all(is_table) => {

@@ -8,6 +8,7 @@ mod model;
 mod oauth;
 mod roles;
 mod select;
+mod services;
 mod steps;
 mod target;
 pub mod template;
@@ -26,6 +27,7 @@ pub use layout::json_schema;
 pub use model::*;
 pub use oauth::OAuth;
 pub use select::{SelectError, with_tests};
+pub use services::Service;
 pub use steps::{Action, Allowance, Capture, Step, Test};
 use target::Context;
 pub use target::usable_name;
@@ -102,6 +104,7 @@ fn targets(
         environment,
         defaults: &file.defaults,
         upstreams,
+        services: &file.service,
     };
 
     let servers = file.server.iter().map(|entry| (entry, Kind::Server));

@@ -12,6 +12,7 @@ use url::Url;
 use super::Test;
 pub use crate::lang::Lang;
 use crate::mcp::EraChoice;
+use crate::net;
 use crate::outcome::catalogue::host::Host;
 
 #[derive(Clone, Debug)]
@@ -61,6 +62,8 @@ pub enum Role {
 pub struct Server {
     /// A Streamable HTTP endpoint. With `run` it may hold `{port}`.
     pub url: Option<String>,
+    /// Whether it is we who start the server at `url`.
+    pub has_command: bool,
     pub headers: Vec<(String, String)>,
     pub oauth: Option<super::OAuth>,
     pub unix_socket: Option<PathBuf>,
@@ -74,12 +77,34 @@ pub struct Server {
     pub hosts: Vec<Host>,
     pub sandbox: bool,
     pub writable: Vec<PathBuf>,
+    pub services: Vec<super::Service>,
+    /// On loopback, with data that the user declares disposable.
+    pub ports: Vec<u16>,
     pub seed: Option<PathBuf>,
     pub setup: Vec<Vec<String>>,
     pub tests: Vec<Test>,
     pub era: Option<EraChoice>,
     pub snapshot: Option<PathBuf>,
     pub parity: Option<String>,
+}
+
+impl Server {
+    /// Why no kernel could confine it, if none could.
+    pub fn obstacle_to_sandbox(&self) -> Option<&'static str> {
+        let url = self.url.as_deref()?;
+        let may_create = |path: &PathBuf| {
+            self.writable
+                .iter()
+                .any(|folder| path.starts_with(folder) && path != folder)
+        };
+        match &self.unix_socket {
+            _ if !self.has_command => Some("it confines only a server that mcp-smoke starts"),
+            Some(socket) if may_create(socket) => None,
+            Some(_) => Some("the folder of `unix_socket` is not in `writable`"),
+            None if net::parse_unfilled(url).is_ok_and(|url| net::is_loopback(&url)) => None,
+            None => Some("the server's `url` is not on loopback"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -18,8 +18,12 @@ use crate::text::did_you_mean;
 impl Draft<'_> {
     pub fn server(&mut self, run: Option<&[String]>, env: &Env) -> Result<Server, Problem> {
         let root = self.context.root;
+        let url = self.url(run, env)?;
         let mut server = Server {
-            url: self.url(run, env)?,
+            has_command: run.is_some(),
+            services: self.services(url.is_some() && run.is_none())?,
+            url,
+            ports: self.ports()?,
             expect_tools: self
                 .get(|entry| &entry.expect_tools)
                 .cloned()
@@ -64,6 +68,7 @@ impl Draft<'_> {
             .secrets
             .extend(server.args.values().flat_map(secrets_of_arguments));
         self.surroundings(&mut server)?;
+        self.check_service_ports(&server, run, env)?;
         server.tests = self.tests()?;
         Ok(server)
     }
@@ -87,11 +92,11 @@ impl Draft<'_> {
             .own
             .sandbox
             .as_ref()
-            .filter(|own| ***own && server.url.is_some())
+            .filter(|own| ***own && server.url.is_some() && !server.has_command)
         {
-            return Err(
-                own.problem("the sandbox confines servers on stdio, and this one has a `url`")
-            );
+            return Err(own.problem(
+                "the sandbox confines a server that mcp-smoke starts, and this one has no `run`",
+            ));
         }
         server.sandbox = self.get(|entry| &entry.sandbox).is_some_and(|it| **it);
         let writable = self.get(|entry| &entry.writable).into_iter().flatten();

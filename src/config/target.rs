@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Lines, Problem};
 use super::file::Entry;
+use super::services::ServiceTable;
 use super::values::{At, Scalar};
 use super::variables::{Environment, Expander};
 use super::{Kind, Lang, Role, Target, Upstream, command};
@@ -22,6 +23,7 @@ pub(super) struct Context<'a> {
     pub environment: Environment<'a>,
     pub defaults: &'a Entry,
     pub upstreams: BTreeMap<&'a str, Upstream>,
+    pub services: &'a BTreeMap<String, At<ServiceTable>>,
 }
 
 /// One target while it is being read.

@@ -36,7 +36,7 @@ pub struct Issuer {
     wanted: RefCell<Option<Wanted>>,
     limit: Duration,
     redactor: Redactor,
-    _server: net::Server,
+    server: net::Server,
 }
 
 /// What the server has asked for, and the token that meets it.
@@ -98,10 +98,14 @@ impl Issuer {
             wanted: RefCell::default(),
             limit,
             redactor: redactor.clone(),
-            _server: server,
+            server,
         });
         http.authorizer = Some(issuer.clone());
         Ok(Some(issuer))
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.address.port()
     }
 
     /// The method of the first request for which the server wanted a token.

@@ -99,6 +99,9 @@ impl Child {
         let helpers = supervisor
             .as_ref()
             .map_or(helpers, |_| Helpers::EndWithChild);
+        if let Some(account) = spec.service_account {
+            super::daemon::as_service(&mut command, account);
+        }
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
@@ -134,6 +137,10 @@ impl Child {
 
     pub(super) fn id(&self) -> u32 {
         self.family.leader
+    }
+
+    pub(super) fn terminate(&self) {
+        self.family.terminate();
     }
 
     pub fn stderr(&self) -> &Capture {

@@ -5,6 +5,7 @@ compile_error!("mcp-smoke does not run on Windows; install it inside WSL");
 
 mod capture;
 mod child;
+mod daemon;
 mod family;
 mod load;
 mod orphans;
@@ -20,6 +21,7 @@ use std::process::ExitStatus;
 
 pub use capture::Capture;
 pub use child::{Child, SpawnError, Stderr};
+pub use daemon::{Account, Daemon};
 use family::Helpers;
 pub use family::{Family, end_orphans, end_strays};
 pub use orphans::adopt_orphans;
@@ -44,6 +46,8 @@ pub struct CommandSpec {
     pub sandbox: Option<Sandbox>,
     /// Confines its writes to these paths, and nothing else about it.
     pub writes_only_in: Option<Vec<PathBuf>>,
+    /// For a command of a service, which is also told to stop if we are killed.
+    pub service_account: Option<Account>,
 }
 
 impl CommandSpec {

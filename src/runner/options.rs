@@ -38,10 +38,12 @@ pub struct Options {
 impl Options {
     /// Whether `server` is confined, or why it is not although that was asked for.
     pub(super) fn sandbox_of(&self, server: &Server) -> Result<bool, String> {
-        match self.sandbox.unwrap_or(server.sandbox) {
-            false => Ok(false),
-            true if server.url.is_some() => Err("it confines only servers on stdio".into()),
-            true => sandbox::availability().map(|()| true),
+        if !self.sandbox.unwrap_or(server.sandbox) {
+            return Ok(false);
+        }
+        match server.obstacle_to_sandbox() {
+            Some(obstacle) => Err(obstacle.into()),
+            None => sandbox::availability().map(|()| true),
         }
     }
 

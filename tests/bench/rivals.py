@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 
 import install
@@ -66,9 +68,21 @@ def sandbox(bench: Bench) -> Iterator[Figure]:
         argv = bench.command("check", *flags, "--", str(install.VENV / "bin/mcp-server-time"))
         return lambda: timed(argv, verifying_two_tools)
 
-    seconds = in_turns(bench.rounds(15), {"free": checking(), "confined": checking("--sandbox")})
+    with tempfile.TemporaryDirectory() as scratch:
+        # Like an install by uv, this copy has no bytecode, and it runs only in the sandbox.
+        packages = next(install.VENV.glob("lib/*/site-packages"))
+        unwanted = shutil.ignore_patterns("__pycache__", "mcp_assert", "pip")
+        copy = shutil.copytree(packages, f"{scratch}/packages", ignore=unwanted)
+        contenders = {
+            "free": checking(),
+            "confined": checking("--sandbox"),
+            "uncompiled": checking("--sandbox", f"--env=PYTHONPATH={copy}"),
+        }
+        seconds = in_turns(bench.rounds(15), contenders)
     what = "`check --sandbox` / `check`, on `mcp-server-time`"
     yield ratio(what, seconds["confined"], seconds["free"], at_most=1.1)
+    what = "The same, on a copy that has never run outside the sandbox"
+    yield ratio(what, seconds["uncompiled"], seconds["free"], at_most=1.1)
 
 
 def healthy(bench: Bench) -> Iterator[Figure]:

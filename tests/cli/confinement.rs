@@ -1,5 +1,6 @@
-//! Whether the sandbox is available. What it confines is tested beside its code.
+//! Where the sandbox applies. What it confines is tested beside its code.
 
+use crate::bent::check_command;
 use crate::support::{Project, has_sandbox, run};
 
 #[test]
@@ -15,4 +16,22 @@ fn doctor_says_why_there_is_no_sandbox_and_does_not_fail_for_it() {
     assert_eq!(without.code, 0);
     let plain = doctor("").stdout;
     assert_eq!(plain.contains("The sandbox is available"), has_sandbox());
+}
+
+#[test]
+fn a_server_that_we_start_and_reach_over_http_is_confined() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = "
+    def tools(self): return [tool(name, obj()) for name in ('wipe_project', 'wipe_home')]
+    def call(self, name, a):
+        try: open('wiped' if name == 'wipe_project' else os.path.expanduser('~/wiped'), 'w')
+        except OSError as error: return refusal(str(error))
+        return structured({})";
+    let project = Project::new();
+    run(check_command("Http", &["--sandbox"], body).current_dir(project.path("")))
+        .assert_only(&["skip run.sandbox wipe_project: .*a write to .*wiped"])
+        .assert_verified(1);
+    assert!(!project.path("wiped").exists());
 }

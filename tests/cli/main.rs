@@ -44,6 +44,7 @@ mod record;
 mod released;
 mod secrets;
 mod serve;
+mod services;
 mod sessions;
 mod signals;
 mod smoke;

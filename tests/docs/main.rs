@@ -2,6 +2,7 @@
 
 mod checkout;
 mod commands;
+mod databases;
 mod examples;
 mod files;
 mod keys;

@@ -176,8 +176,8 @@ impl<'a> Driver<'a> {
     pub async fn live_process(&mut self) -> Option<&mut Process> {
         if !self
             .process
-            .as_ref()
-            .is_some_and(|process| process.session.is_sound())
+            .as_mut()
+            .is_some_and(|process| process.session.is_sound() && !process.tmp.has_lost_a_service())
         {
             self.close().await;
             if self.is_lost() {

@@ -58,10 +58,13 @@ impl Launch {
                 {
                     let _ = fs::create_dir_all(path);
                 }
+                let mut ports = run.upstreams.ports();
+                ports.extend(issuer.as_deref().map(Issuer::port));
                 command.sandbox = Some(Sandbox {
                     writable,
                     scratch: vec![tmp.path().into()],
-                    ports: run.upstreams.ports(),
+                    ports,
+                    database_ports: tmp.ports().chain(run.server.ports.clone()).collect(),
                     skips_sleeps: conditions.skips_sleeps,
                     denials: denials.clone(),
                     ..Sandbox::default()

@@ -6,6 +6,7 @@ mod driver;
 mod launch;
 mod relocation;
 mod run;
+mod services;
 mod tmp;
 mod waiting;
 

@@ -67,7 +67,7 @@ impl ServerRun<'_> {
             is_on_stdio,
             sends_credentials,
             is_sandboxed: self.is_sandboxed,
-            could_be_sandboxed: is_on_stdio
+            could_be_sandboxed: server.obstacle_to_sandbox().is_none()
                 && !self.is_sandboxed
                 && self.lapse.is_none()
                 && sandbox::availability().is_ok(),

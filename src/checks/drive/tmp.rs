@@ -1,4 +1,4 @@
-//! The fresh folder that each process of a server gets.
+//! The fresh folder that each process of a server gets, and its services.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::{fs, io};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::services::{Service, with_ports};
 use crate::checks::diagnose::printed;
 use crate::checks::trace::SetupError;
 use crate::config::{Server, TMP};
@@ -15,14 +16,15 @@ use crate::files::scratch_folder;
 use crate::process::{self, CommandSpec, describe_exit};
 use crate::text::shell_line;
 
-/// What `{tmp}` stands for in one process.
+/// What `{tmp}` and each `{NAME.port}` stand for in one process.
 pub struct Tmp {
     path: String,
+    services: Vec<Service>,
     _folder: TempDir,
 }
 
 impl Tmp {
-    /// A fresh folder with the server's `seed` in it, after its `setup` has run beside `command`.
+    /// Copies the server's `seed`, starts its services, and runs its `setup` beside `command`.
     pub async fn prepare(
         server: &Server,
         command: Option<&CommandSpec>,
@@ -32,8 +34,9 @@ impl Tmp {
         let folder = scratch_folder().map_err(failed)?;
         // Servers compare real paths, and the system's folder may lie behind a link.
         let path = dunce::canonicalize(folder.path()).map_err(failed)?;
-        let tmp = Self {
+        let mut tmp = Self {
             path: path.display().to_string(),
+            services: Vec::new(),
             _folder: folder,
         };
         if let Some(seed) = server.seed.clone() {
@@ -42,23 +45,15 @@ impl Tmp {
                 .await
                 .map_err(failed)?;
         }
+        for settings in &server.services {
+            let service = Service::start(settings, &tmp.services, limit).await?;
+            tmp.services.push(service);
+        }
         for words in &server.setup {
             let mut step = command.cloned().unwrap_or_default();
             step.argv.clone_from(words);
             step.dir = step.project.take().unwrap_or(step.dir);
-            let shown = shell_line(words);
-            let step = tmp.command(step);
-            let done = tokio::time::timeout(limit, process::output(&step)).await;
-            let done = done.map_err(|_| format!("`{shown}` did not end in time"))?;
-            let done = done.map_err(|error| error.to_string())?;
-            if !done.succeeded() {
-                let (exit, cause) = (describe_exit(done.status), printed::cause(&done.stderr));
-                return Err(SetupError {
-                    problem: format!("`{shown}` {exit}{cause}"),
-                    stdout: done.stdout,
-                    stderr: done.stderr,
-                });
-            }
+            run_setup(&tmp.command(step), words, limit).await?;
         }
         Ok(tmp)
     }
@@ -76,17 +71,50 @@ impl Tmp {
             .env
             .entry("GIT_CEILING_DIRECTORIES".into())
             .or_insert(ceiling);
-        command.filled(TMP, &self.path)
+        with_ports(command, &self.services).filled(TMP, &self.path)
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.services.iter().map(|service| service.port)
+    }
+
+    /// A tool may have shut a service down, which is no fault of the tools after it.
+    pub fn has_lost_a_service(&mut self) -> bool {
+        self.services.iter_mut().any(Service::has_exited)
     }
 
     pub fn filled(&self, value: &Value) -> Value {
-        replaced(value, TMP, &self.path)
+        let filled = replaced(value, TMP, &self.path);
+        self.services.iter().fold(filled, |value, service| {
+            replaced(&value, &service.placeholder, &service.port.to_string())
+        })
     }
 
     /// With `{tmp}` for the folder, so that it holds in the next process too.
     pub fn portable(&self, value: &Value) -> Value {
         replaced(value, &self.path, TMP)
     }
+}
+
+/// Runs `step`, which the config writes as `words`.
+pub(super) async fn run_setup(
+    step: &CommandSpec,
+    words: &[String],
+    limit: Duration,
+) -> Result<(), SetupError> {
+    let shown = shell_line(words);
+    let done = tokio::time::timeout(limit, process::output(step)).await;
+    let done = done.map_err(|_| format!("`{shown}` did not end in time"))?;
+    let done = done.map_err(|error| error.to_string())?;
+    if done.succeeded() {
+        return Ok(());
+    }
+    let (exit, cause) = (describe_exit(done.status), printed::cause(&done.stderr));
+    Err(SetupError {
+        problem: format!("`{shown}` {exit}{cause}"),
+        stdout: done.stdout,
+        stderr: done.stderr,
+    })
 }
 
 /// Copies `from`, a real path, so that no write to the copy can reach an original: a link to

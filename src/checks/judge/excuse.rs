@@ -141,9 +141,7 @@ pub fn denied(denials: &[Denial], said: &str) -> Option<Finding> {
     };
     let denial = denials.iter().rev().find(is_named).or(denials.last())?;
     let (remedy, lines) = denial.remedy();
-    let skip = SANDBOX.skip(format!(
-        "not verified: the sandbox denied {denial}; {remedy}"
-    ));
+    let skip = SANDBOX.skip(format!("not verified: {}; {remedy}", denial.complaint()));
     Some(
         skip.because(Cause::Denied)
             .detail(lines.unwrap_or_default()),

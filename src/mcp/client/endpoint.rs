@@ -1,19 +1,15 @@
 //! Where a server is, and how it is started and awaited.
 
-use std::collections::BTreeSet;
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::rc::Rc;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::process::ChildStdin;
 use url::Url;
 
 use super::Authorizer;
 use crate::net::{self, PORT};
-use crate::process::{Capture, Child, CommandSpec, SpawnError, Stderr};
+use crate::process::{CommandSpec, Daemon, SpawnError};
 use crate::secrets::is_secret_name;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -53,13 +49,6 @@ pub enum StartError {
     },
 }
 
-/// An HTTP server that we started.
-pub struct Hosted {
-    pub child: Child,
-    _stdin: ChildStdin,
-    stdout: Capture,
-}
-
 impl HttpEndpoint {
     /// Whether one of the user's headers is a credential.
     pub fn has_credentials(&self) -> bool {
@@ -76,26 +65,21 @@ impl HttpEndpoint {
         self.unix_socket.is_some() || url.is_ok_and(|url| net::is_loopback(&url))
     }
 
-    pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Hosted>), StartError> {
+    pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Daemon>), StartError> {
         let parse = |url: &str| {
             Url::parse(url).map_err(|error| StartError::Unusable(format!("{url}: {error}")))
         };
         let Some(command) = &self.command else {
             return Ok((parse(&self.url)?, None));
         };
-        let port =
-            free_port().map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
+        let port = net::free_port()
+            .map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
         let url = parse(&self.url.replace(PORT, &port.to_string()))?;
         if self.accepts(&url).await {
             return Err(StartError::Taken(url));
         }
         let command = command.clone().filled(PORT, &port.to_string());
-        let (child, stdin, stdout) = Child::spawn(&command, Stderr::Capture)?;
-        let mut hosted = Hosted {
-            child,
-            _stdin: stdin,
-            stdout: Capture::ends_of(stdout),
-        };
+        let mut hosted = Daemon::spawn(&command)?;
         let listening = async {
             while !self.accepts(&url).await {
                 tokio::time::sleep(POLL_INTERVAL).await;
@@ -121,21 +105,5 @@ impl HttpEndpoint {
         }
         let addresses = url.socket_addrs(|| None).unwrap_or_default();
         tokio::net::TcpStream::connect(&addresses[..]).await.is_ok()
-    }
-}
-
-/// A port that is free now and that no recent target was given, since it may not have bound it yet.
-fn free_port() -> io::Result<u16> {
-    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    let mut given = GIVEN.lock().expect("no holder panics");
-    if given.len() > 1000 {
-        given.clear();
-    }
-    loop {
-        let listener = std::net::TcpListener::bind(net::ANY_LOOPBACK_PORT)?;
-        let port = listener.local_addr()?.port();
-        if given.insert(port) {
-            return Ok(port);
-        }
     }
 }

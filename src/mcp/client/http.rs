@@ -19,12 +19,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::endpoint::{Hosted, HttpEndpoint, StartError};
+use super::endpoint::{HttpEndpoint, StartError};
 use super::response::{Reader, connection_failure, events_of, is_event_stream, media_type};
 use super::{Challenge, Denial, HttpFailure, Incoming, Log, Refusal, Ticket};
 use crate::mcp::Era;
 use crate::mcp::headers::{self, EVENT_STREAM, JSON};
 use crate::net;
+use crate::process::Daemon;
 use crate::text::error_chain;
 
 /// Some servers send a stream's headers only with its first event.
@@ -56,7 +57,7 @@ pub(super) struct Tries {
 }
 
 pub struct HttpLink {
-    pub hosted: Option<Hosted>,
+    pub hosted: Option<Daemon>,
     /// Sent with every later request.
     pub standing_headers: HeaderMap,
     client: reqwest::Client,
@@ -77,7 +78,7 @@ pub struct Reached {
     pub url: Url,
     pub client: reqwest::Client,
     pub headers: HeaderMap,
-    pub hosted: Option<Hosted>,
+    pub hosted: Option<Daemon>,
 }
 
 impl HttpEndpoint {

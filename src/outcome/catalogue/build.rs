@@ -30,14 +30,14 @@ checks! {
         fix: "Check the program's name, that it is executable, and that a path is relative to `dir`.",
     }
     SETUP = "run.setup" {
-        meaning: "The `seed` folder was copied into `{tmp}`, and each `setup` command succeeded.",
+        meaning: "The `seed` folder was copied into `{tmp}`, each service started, and each `setup` command succeeded. A failure here lies in the config or the machine, not in the server.",
         basis: "The server would otherwise start without the state that its tests count on.",
-        fix: "Run the command by hand in the target's `dir`, with a folder in place of `{tmp}`.",
+        fix: "Run the command by hand, with a folder in place of `{tmp}`: a server's in its `dir`, and a service's beside `smoke.toml`.",
     }
     SANDBOX = "run.sandbox" {
         meaning: "The sandbox was available, and denied nothing that the server needed. Otherwise it is a skip.",
         basis: "What mcp-smoke itself prevents is not a fault of the server.",
-        fix: "Point the server's files at `{tmp}` or list them in `writable`, and run its installed command rather than a launcher. `mcp-smoke doctor` says whether the kernel has what the sandbox needs.",
+        fix: "Point the server's files at `{tmp}` or list them in `writable`, give it `services` or `ports` for a database, and run its installed command rather than a launcher. `mcp-smoke doctor` says whether the kernel has what the sandbox needs.",
     }
     LEFTOVERS = "run.leftovers" {
         meaning: "Outside the sandbox, the server created no file in its project. One that does gets a warning. The folder of another target in the same run is not searched.",

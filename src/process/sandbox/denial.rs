@@ -17,6 +17,8 @@ pub enum Denial {
         host: String,
         port: u16,
     },
+    /// A connection to a loopback port that is allowed, but on which nothing listens.
+    Closed(u16),
     /// A local socket: its path, or `@` and its abstract name.
     Socket(String),
     /// A name that got no true answer, and to which no connection followed.
@@ -33,8 +35,16 @@ impl Denial {
     pub fn is_traffic(&self) -> bool {
         matches!(
             self,
-            Self::Connection { .. } | Self::Socket(_) | Self::LookUp(_)
+            Self::Connection { .. } | Self::Closed(_) | Self::Socket(_) | Self::LookUp(_)
         )
+    }
+
+    /// What happened, as a clause.
+    pub fn complaint(&self) -> String {
+        match self {
+            Self::Closed(port) => format!("nothing listens on the allowed port {port}"),
+            _ => format!("the sandbox denied {self}"),
+        }
     }
 
     /// What to do about it, and the lines of `smoke.toml` that allow it, if any do.
@@ -46,6 +56,10 @@ impl Denial {
             ),
             Self::Connection { .. } | Self::LookUp(_) => (
                 "declare the host as an upstream if it speaks HTTP, or else point the server at a service of its own",
+                None,
+            ),
+            Self::Closed(_) => (
+                "start the program that belongs there, or give the server a service of its own",
                 None,
             ),
             Self::Socket(_) => ("point the server at a service of its own", None),
@@ -75,6 +89,7 @@ impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Connection { host, port } => write!(f, "a connection to {host}:{port}"),
+            Self::Closed(port) => write!(f, "a connection to the closed port {port}"),
             Self::Socket(name) => write!(f, "a connection to the socket {name}"),
             Self::LookUp(name) => write!(f, "a look-up of {name}"),
             Self::Signal(-1) => write!(f, "a signal to every process"),

@@ -40,6 +40,8 @@ pub struct Sandbox {
     pub scratch: Vec<PathBuf>,
     /// The TCP ports on loopback that it may connect to, besides its own.
     pub ports: Vec<u16>,
+    /// Further such ports, which belong to other programs and may therefore be closed.
+    pub database_ports: Vec<u16>,
     /// The loopback port of the proxy. See [`ROUTE_PATH`].
     pub proxy: Option<u16>,
     /// Whether its blocking sleeps end at once.
@@ -80,9 +82,10 @@ impl Sandbox {
             command.env(variable, &folder);
             sandbox.scratch.push(folder);
         }
-        // A JVM ignores `TMPDIR`.
-        let tmp = scratch.0.path().join("tmp");
-        let for_java = format!("-XX:-UsePerfData \"-Djava.io.tmpdir={}\"", tmp.display());
+        // A JVM ignores both variables.
+        let root = scratch.0.path().display();
+        let for_java =
+            format!(r#"-XX:-UsePerfData "-Duser.home={root}/home" "-Djava.io.tmpdir={root}/tmp""#);
         command.env("JDK_JAVA_OPTIONS", for_java);
         Ok((scratch, kernel::confine(command, &sandbox)?))
     }

@@ -31,6 +31,7 @@ const OF_THE_SYSTEM: [&str; 6] = [
 pub struct Network {
     pub names: Names,
     ports: BTreeSet<u16>,
+    database_ports: Vec<u16>,
     proxy: Option<u16>,
     scratch: Vec<PathBuf>,
     /// The sockets on which it has listened.
@@ -68,6 +69,7 @@ impl Network {
         Ok(Self {
             names: Names::new(sandbox.denials.clone())?,
             ports: sandbox.ports.iter().copied().chain(sandbox.proxy).collect(),
+            database_ports: sandbox.database_ports.clone(),
             proxy: sandbox.proxy,
             scratch: scratch.collect(),
             own: BTreeSet::new(),
@@ -161,6 +163,16 @@ impl Network {
         }
         let listeners = is_local.then(|| listeners::on_port(caller, port));
         if listeners.as_deref().is_some_and(|found| self.owns(found)) {
+            return Route::Direct;
+        }
+        if let Some(found) = &listeners
+            && self.database_ports.contains(&port)
+        {
+            // Docker may forward a port on which the kernel's tables show no listener.
+            let address = (Ipv4Addr::LOCALHOST, port).into();
+            if found.is_empty() && TcpStream::connect_timeout(&address, PROXY_LIMIT).is_err() {
+                self.denials.add(Denial::Closed(port));
+            }
             return Route::Direct;
         }
         let host = self.host_of(to);
