@@ -6,7 +6,7 @@ const net = require("node:net");
 
 const LOOPBACK = "127.0.0.1";
 
-/** @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean}} */
+/** @type {{proxyPort?: number, ports?: Record<string, number | null>, refuseOthers?: boolean, guessPort?: number}} */
 const settings = JSON.parse(process.env.MCP_SMOKE_INTERCEPT ?? "{}");
 
 /** @type {(host: string, port: string | number) => string} */
@@ -52,6 +52,9 @@ function redirected(options) {
   }
   const isOtherApi = settings.refuseOthers && !isLoopback(authority) && isHttp(options, authority);
   if (port === undefined && isOtherApi) {
+    if (settings.guessPort) {
+      return { ...options, host: LOOPBACK, port: settings.guessPort, family: 4 };
+    }
     // An address would not be looked up.
     return { ...options, host: "refused.invalid", lookup: refusal(authority) };
   }
@@ -71,3 +74,7 @@ net.Socket.prototype.connect = function (...args) {
   const changed = redirected(options);
   return Reflect.apply(connect, this, changed ? [changed, listener] : args);
 };
+
+if (process.env.MCP_SMOKE_READS) {
+  require("./reads.cjs");
+}

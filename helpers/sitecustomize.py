@@ -88,4 +88,6 @@ if os.path.exists(AUTHORITY):
     sys.meta_path.insert(0, WhenSslIsImported())
 if "MCP_SMOKE_BYTECODE" in os.environ:
     keep_bytecode_in(os.environ["MCP_SMOKE_BYTECODE"])
+if "MCP_SMOKE_READS" in os.environ:
+    __import__("mcp_smoke_reads")
 run_the_subjects_own()

@@ -8,6 +8,7 @@ mod hosts;
 mod judge;
 pub mod package;
 pub mod parity;
+mod shape;
 pub mod snapshot;
 pub mod suite;
 pub mod tool;

@@ -119,6 +119,12 @@ pub fn declaration(refused: &Exchange, host: &str) -> String {
     lines_for(if is_tls { "https" } else { "http" }, host)
 }
 
+/// The same for an origin such as `https://api.tides.test`.
+pub fn declaration_of(origin: &str) -> String {
+    let (scheme, host) = origin.split_once("://").unwrap_or(("https", origin));
+    lines_for(scheme, host)
+}
+
 /// The same for a host that an error names, if it names one.
 pub fn declaration_in(error: &str) -> String {
     let named = compiled!(

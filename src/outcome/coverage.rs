@@ -13,6 +13,8 @@ pub enum ToolState {
     #[default]
     NotCalled,
     Unverified,
+    /// It ran to its end on guessed replies.
+    Exercised,
     Verified,
     Failed,
 }
@@ -22,6 +24,7 @@ impl ToolState {
         match self {
             Self::NotCalled => "not-called",
             Self::Unverified => "unverified",
+            Self::Exercised => "exercised",
             Self::Verified => "verified",
             Self::Failed => "failed",
         }
@@ -30,7 +33,7 @@ impl ToolState {
     /// The status in whose colour it is shown.
     pub fn status(self) -> Status {
         match self {
-            Self::NotCalled | Self::Unverified => Status::Skip,
+            Self::NotCalled | Self::Unverified | Self::Exercised => Status::Skip,
             Self::Verified => Status::Pass,
             Self::Failed => Status::Fail,
         }

@@ -96,6 +96,8 @@ pub enum Cause {
     Needs,
     /// The server turned down arguments that we made up.
     Arguments,
+    /// It rests on a reply that we guessed.
+    Guessed,
 }
 
 impl Cause {
@@ -261,6 +263,8 @@ pub struct TargetReport {
     pub seconds: f64,
     #[serde(default)]
     pub tools_verified: usize,
+    #[serde(default)]
+    pub tools_exercised: usize,
     /// Each tool that a server lists.
     #[serde(default)]
     pub tools: Vec<ToolReport>,
@@ -315,6 +319,8 @@ pub struct Summary {
     pub skip: usize,
     pub fail: usize,
     pub tools_verified: usize,
+    #[serde(default)]
+    pub tools_exercised: usize,
     #[serde(default)]
     pub tools_listed: usize,
 }

@@ -41,11 +41,9 @@ impl TargetReport {
             }
         }
         coverage::settle(&mut self.tools, &self.checks);
-        let verified = self
-            .tools
-            .iter()
-            .filter(|it| it.state == ToolState::Verified);
-        self.tools_verified = verified.count();
+        let with = |state| self.tools.iter().filter(|tool| tool.state == state).count();
+        (self.tools_verified, self.tools_exercised) =
+            (with(ToolState::Verified), with(ToolState::Exercised));
         // A build that succeeded says nothing of whether the program works.
         let only_built = |it: &Finding| {
             it.status == Status::Pass
@@ -73,6 +71,7 @@ impl TargetReport {
         self.nothing_verified = self.must_verify
             && self.status != Status::Fail
             && !self.has_verified_something()
+            && self.tools_exercised == 0
             && !self.is_all_excepted()
             && !met_outage;
     }
@@ -145,6 +144,7 @@ impl Report {
     pub fn new(targets: Vec<TargetReport>) -> Self {
         let with = |status| targets.iter().filter(|it| it.status == status).count();
         let verified = targets.iter().map(|target| target.tools_verified);
+        let exercised = targets.iter().map(|target| target.tools_exercised);
         Self {
             format: FORMAT,
             summary: Summary {
@@ -153,6 +153,7 @@ impl Report {
                 skip: with(Status::Skip),
                 fail: with(Status::Fail),
                 tools_verified: verified.fold(0, usize::saturating_add),
+                tools_exercised: exercised.fold(0, usize::saturating_add),
                 tools_listed: targets.iter().map(|target| target.tools.len()).sum(),
             },
             targets,
@@ -184,7 +185,7 @@ impl TargetReport {
         let was_called = |tool: &super::ToolReport| tool.state != ToolState::NotCalled;
         self.nothing_verified.then(|| match () {
             _ if has(wire::AUTH.id) => "give it credentials, in a header or by OAuth",
-            _ if has(upstream::UNDECLARED.id) => {
+            _ if has(upstream::UNDECLARED.id) || has(upstream::GUESSED.id) => {
                 "declare its API as an `upstream`, with fixtures or a description"
             }
             _ if !self.ignored.is_empty() => "mend what `ignore` hides",
@@ -263,7 +264,7 @@ mod tests {
     #[test]
     fn a_server_with_nothing_verified_exits_3_unless_something_excuses_it() {
         use crate::outcome::ToolReport;
-        use ToolState::{NotCalled, Unverified, Verified};
+        use ToolState::{Exercised, NotCalled, Unverified, Verified};
         let refused = || upstream::UNDECLARED.skip("").because(Cause::Refused);
         let down = refused().because(Cause::Outage);
         let read = || server::RESOURCE.pass("");
@@ -276,6 +277,8 @@ mod tests {
             (&[], 0, ID.pass(""), 3),
             (&[Unverified], 0, ID.fail(""), 1),
             (&[Unverified, Verified], 0, refused(), 0),
+            (&[Unverified, Exercised], 0, upstream::GUESSED.skip(""), 0),
+            (&[Unverified], 0, upstream::GUESSED.skip(""), 3),
             (&[Unverified], 0, down, 0),
             (&[], 0, upstream::OUTAGE.skip("").because(Cause::Outage), 0),
             (&[NotCalled], 1, ID.pass(""), 0),

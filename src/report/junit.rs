@@ -30,6 +30,10 @@ fn suite(overview: &Overview, target: &TargetReport) -> TestSuite {
         ("sdk", target.sdk.clone()),
         ("tools_verified", Some(target.tools_verified.to_string())),
         (
+            "tools_exercised",
+            (target.tools_exercised > 0).then(|| target.tools_exercised.to_string()),
+        ),
+        (
             "ignored",
             (!target.ignored.is_empty()).then(|| target.ignored.join(" ")),
         ),

@@ -62,7 +62,7 @@ pub(super) struct Column {
     pub cell: fn(&TargetReport) -> String,
 }
 
-const COLUMNS: [Column; 7] = {
+const COLUMNS: [Column; 8] = {
     const fn text(title: &'static str, cell: fn(&TargetReport) -> String) -> Column {
         Column {
             title,
@@ -85,6 +85,10 @@ const COLUMNS: [Column; 7] = {
             (_, n) if !it.tools.is_empty() => format!("{n}/{}", it.tools.len()),
             (Kind::Server, n) | (_, n @ 1..) => n.to_string(),
             _ => String::new(),
+        }),
+        number("exercised", |target| match target.tools_exercised {
+            0 => String::new(),
+            exercised => exercised.to_string(),
         }),
         text("sdk", |it| it.sdk.clone().unwrap_or_default()),
         text("build", |it| match it.build_cached {
@@ -243,12 +247,16 @@ impl Overview {
         } else {
             String::new()
         };
+        let exercised = match self.summary.tools_exercised {
+            0 => String::new(),
+            exercised => format!(" and {exercised} exercised"),
+        };
         let shard = self
             .shard
             .map(|shard| format!(" (shard {shard})"))
             .unwrap_or_default();
         format!(
-            "{}{tools} in {}{shard}",
+            "{}{tools}{exercised} in {}{shard}",
             Vec::from_iter(counts).join(", "),
             time(self.seconds())
         )
@@ -278,7 +286,11 @@ impl Overview {
             notes.push((Status::Skip, note.to_owned()));
         }
         let is_said = self.exit == Exit::NothingVerified || self.incomplete;
-        if self.has_servers() && self.summary.tools_verified == 0 && !is_said {
+        if self.summary.tools_exercised > 0 {
+            let note =
+                "An exercised tool ran to its end on guessed replies, which does not verify it.";
+            notes.push((Status::Skip, note.to_owned()));
+        } else if self.has_servers() && self.summary.tools_verified == 0 && !is_said {
             notes.push((
                 Status::Warn,
                 "No tool was verified: no call returned a result that could be validated."

@@ -58,6 +58,7 @@ impl Runner<'_> {
             other.checks.push(package::unpublished(why));
             (report.checks, report.tools) = (other.checks, other.tools);
             report.tools_verified = other.tools_verified;
+            report.tools_exercised = other.tools_exercised;
             return;
         }
         let findings = other.checks;

@@ -72,6 +72,8 @@ struct Tested {
     #[serde(skip_serializing_if = "Option::is_none")]
     protocol: Option<String>,
     tools_verified: usize,
+    /// Those that ran to their end on guessed replies.
+    tools_exercised: usize,
     tools_listed: usize,
     /// What to do, where nothing was verified and no outage explains that.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,6 +136,7 @@ impl From<TargetReport> for Tested {
             },
             protocol: target.protocol,
             tools_verified: target.tools_verified,
+            tools_exercised: target.tools_exercised,
             tools_listed: target.tools.len(),
             nothing_verified,
             milliseconds: (target.seconds * 1000.0) as u64,

@@ -1,4 +1,4 @@
-//! A certificate authority that signs one certificate and then forgets its key.
+//! Throwaway certificate authorities, whose keys never leave memory.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
@@ -21,6 +21,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
+/// For the declared hosts alone. It signs one certificate and then forgets its key.
 pub struct Authority {
     /// What the subject must trust.
     pub certificate_pem: String,
@@ -29,13 +30,39 @@ pub struct Authority {
 
 impl Authority {
     pub fn for_hosts(hosts: &[Host<&str>]) -> Result<Self, Error> {
+        let signer = Signer::new("mcp-smoke throwaway CA", Some(constraints(hosts)))?;
+        Ok(Self {
+            certificate_pem: signer.certificate_pem(),
+            acceptor: signer.config_for(hosts)?.into(),
+        })
+    }
+}
+
+pub struct Signer(CertifiedIssuer<'static, KeyPair>);
+
+impl Signer {
+    /// Only for a sandboxed subject, which can reach nobody but us.
+    pub fn for_any_host() -> Result<Self, Error> {
+        Self::new("mcp-smoke sandbox CA", None)
+    }
+
+    fn new(name: &str, constraints: Option<NameConstraints>) -> Result<Self, Error> {
         // Python 3.13 insists on the key usages and on the key identifier.
-        let mut authority = params("mcp-smoke throwaway CA")?;
+        let mut authority = params(name)?;
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        authority.name_constraints = Some(constraints(hosts));
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        authority.name_constraints = constraints;
+        Ok(Self(CertifiedIssuer::self_signed(
+            authority,
+            KeyPair::generate()?,
+        )?))
+    }
 
+    pub fn certificate_pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub fn config_for(&self, hosts: &[Host<&str>]) -> Result<Arc<rustls::ServerConfig>, Error> {
         let mut leaf = params("mcp-smoke stand-in")?;
         leaf.is_ca = IsCa::ExplicitNoCa;
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -49,7 +76,7 @@ impl Authority {
             });
         }
         let key = KeyPair::generate()?;
-        let chain = vec![leaf.signed_by(&key, &authority)?.der().clone()];
+        let chain = vec![leaf.signed_by(&key, &self.0)?.der().clone()];
 
         net::use_ring();
         let provider = CryptoProvider::get_default()
@@ -61,10 +88,7 @@ impl Authority {
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
         // In the order of our choice: HTTP/2 is for clients that speak nothing else.
         config.alpn_protocols = vec![b"http/1.1".to_vec(), HTTP_2.to_vec()];
-        Ok(Self {
-            certificate_pem: authority.pem(),
-            acceptor: Arc::new(config).into(),
-        })
+        Ok(Arc::new(config))
     }
 }
 

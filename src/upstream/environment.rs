@@ -10,7 +10,7 @@ use pem::Pem;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::authority::Authority;
+use super::authority::{Authority, Signer};
 use super::proxy::Proxy;
 use super::{Mode, Upstreams, locked};
 use crate::files::scratch_folder;
@@ -21,6 +21,14 @@ const PYTHON_PRELOAD: (&str, &str) = (
     "sitecustomize.py",
     include_str!("../../helpers/sitecustomize.py"),
 );
+/// The preloads above load these into a process that is watched.
+const WATCHERS: [(&str, &str); 2] = [
+    ("reads.cjs", include_str!("../../helpers/reads.cjs")),
+    (
+        "mcp_smoke_reads.py",
+        include_str!("../../helpers/mcp_smoke_reads.py"),
+    ),
+];
 /// Ours alone, under the name by which Python's preload finds it.
 const AUTHORITY_FILE: &str = "authority.pem";
 const JAVA_ROOTS_FILE: &str = "roots.jks";
@@ -60,6 +68,9 @@ impl Interception {
             .map(|it| (it.certificate_pem, it.acceptor))
             .unzip();
         let mut roots_pem = roots_pem.unwrap_or_default();
+        let signer = upstreams.guesser().map(|_| Signer::for_any_host());
+        let signer = signer.transpose().map_err(io::Error::other)?;
+        roots_pem.extend(signer.as_ref().map(Signer::certificate_pem));
         let folder = scratch_folder()?;
         let write = |name: &str, content: &[u8]| std::fs::write(folder.path().join(name), content);
         if !roots_pem.is_empty() {
@@ -75,7 +86,7 @@ impl Interception {
         }
         write(ROOTS_FILE, roots_pem.as_bytes())?;
         write(JAVA_ROOTS_FILE, &java_key_store(&roots_pem))?;
-        for (name, script) in [NODE_PRELOAD, PYTHON_PRELOAD] {
+        for (name, script) in [NODE_PRELOAD, PYTHON_PRELOAD].into_iter().chain(WATCHERS) {
             write(name, script.as_bytes())?;
         }
 
@@ -92,7 +103,7 @@ impl Interception {
                     .iter()
                     .any(|it| it.trim_end_matches(']').ends_with(entry))
         });
-        let proxy = Proxy::start(upstreams, acceptor, limit, sealed).await?;
+        let proxy = Proxy::start(upstreams, acceptor, signer, limit, sealed).await?;
         let mut ports = proxy.direct_ports.clone();
         let own = upstreams
             .listeners
@@ -104,6 +115,7 @@ impl Interception {
             "proxyPort": proxy.address.port(),
             "ports": ports,
             "refuseOthers": proxy.refuses_others,
+            "guessPort": proxy.guess_port,
         });
         Ok(Self {
             proxy,

@@ -11,7 +11,7 @@ use super::{Mode, locked};
 pub struct Exchange {
     pub upstream: String,
     pub mode: Mode,
-    /// Such as `GET /alerts?area=CA`, with credentials masked.
+    /// Such as `GET /alerts?area=CA`, with credentials masked. For an undeclared host, the whole URL.
     pub request: String,
     /// Of the request.
     pub body: Bytes,
@@ -25,6 +25,7 @@ pub struct Matching {
     /// As the description names it, such as `GET /repos/{owner}/{repo}`.
     pub operation: Option<String>,
     pub is_made_up: bool,
+    pub is_guessed: bool,
     pub objection: Option<Objection>,
     /// Where a description answered, the fixture that pins another body for this path.
     pub other_body: Option<Objection>,
@@ -81,6 +82,16 @@ impl Exchange {
         self.matching.is_made_up
     }
 
+    pub fn is_guessed(&self) -> bool {
+        self.matching.is_guessed
+    }
+
+    /// The scheme, host and port of an undeclared host whose reply was guessed.
+    pub fn guessed_origin(&self) -> Option<String> {
+        let (_, target) = self.request.split_once(' ').filter(|_| self.is_guessed())?;
+        Some(url::Url::parse(target).ok()?.origin().ascii_serialization())
+    }
+
     /// Its operation, or else its method and path. A request that reached no upstream has none.
     pub fn operation(&self) -> Option<&str> {
         let target = self
@@ -95,6 +106,7 @@ impl Exchange {
 impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let outcome = match &self.outcome {
+            _ if self.is_guessed() => "guessed",
             Outcome::Answered(status) => &format!("HTTP {status}"),
             Outcome::Unreachable(cause) => cause,
             Outcome::Pending => "timed out",

@@ -8,6 +8,7 @@ mod fault;
 mod fixture;
 mod folder;
 mod gate;
+pub mod guess;
 mod key;
 mod links;
 mod log;
@@ -32,6 +33,8 @@ pub use fault::Fault;
 pub use folder::response_bodies;
 use futures_util::future::join_all;
 pub use gate::CutOff;
+use guess::Guesser;
+pub use guess::Guesses;
 use links::Links;
 pub use log::{Exchange, Objection, Outcome};
 pub use openapi::{Description, SIZE_LIMIT as DESCRIPTION_LIMIT, files_of as description_files};
@@ -110,7 +113,7 @@ struct Listener {
 
 impl Upstreams {
     /// Without a `mode`, an upstream is stood in for if it has fixtures or a description, and is live otherwise.
-    /// When `sealed`, all traffic comes through the proxy, which refuses every other address.
+    /// When `sealed`, all traffic comes through the proxy, which guesses or refuses for every other address.
     pub async fn start(
         declared: &[Upstream],
         mode: Option<Mode>,
@@ -118,7 +121,9 @@ impl Upstreams {
         redactor: &Redactor,
         sealed: bool,
     ) -> Result<Self, UpstreamError> {
+        let guesser = (sealed && mode != Some(Mode::Down)).then(Guesser::new);
         let shared = Arc::new(Shared {
+            guesser: guesser.transpose().map_err(UpstreamError::Setup)?,
             redactor: redactor.for_fixtures(),
             ..Shared::default()
         });
@@ -183,6 +188,11 @@ impl Upstreams {
     /// Lets requests through again, unless a process that was cut off still holds its [`CutOff`].
     pub async fn reconnect(&self) {
         self.shared.gate.reopen().await;
+    }
+
+    /// There is one in the sandbox, unless the mode is `down`.
+    pub fn guesser(&self) -> Option<&Guesser> {
+        self.shared.guesser.as_ref()
     }
 
     /// It has learned the secrets of all traffic so far.

@@ -1,5 +1,7 @@
 //! The loopback proxy that reaches servers whose upstream URL is hard-coded.
 
+mod undeclared;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
@@ -17,12 +19,13 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tower_service::Service as _;
 use url::Url;
 
-use super::authority::HTTP_2;
-use super::log::Matching;
+use super::authority::{HTTP_2, Signer};
+use super::log::{Entry, Matching};
 use super::relay::{Events, Relay, Relayed};
 use super::reply::Reply;
 use super::service::{self, REFUSED, Service, Shared};
@@ -36,6 +39,8 @@ pub struct Proxy {
     /// A declared origin that is left alone has none.
     pub direct_ports: BTreeMap<String, Option<u16>>,
     pub refuses_others: bool,
+    /// Speaks as any undeclared host, where replies are guessed.
+    pub guess_port: Option<u16>,
     _server: net::Server,
     _stop: DropGuard,
 }
@@ -49,6 +54,9 @@ struct Router {
     sealed: bool,
     /// None where nothing is declared.
     acceptor: Option<TlsAcceptor>,
+    /// These two are there where replies are guessed.
+    signer: Option<Signer>,
+    guess_port: OnceLock<u16>,
     stopped: CancellationToken,
     direct_ports: OnceLock<BTreeMap<String, Option<u16>>>,
 }
@@ -63,6 +71,7 @@ impl Proxy {
     pub async fn start(
         upstreams: &Upstreams,
         acceptor: Option<TlsAcceptor>,
+        signer: Option<Signer>,
         limit: Duration,
         sealed: bool,
     ) -> io::Result<Self> {
@@ -75,6 +84,8 @@ impl Proxy {
             limit,
             sealed,
             acceptor,
+            signer,
+            guess_port: OnceLock::new(),
             stopped: CancellationToken::new(),
             direct_ports: OnceLock::new(),
         });
@@ -88,6 +99,7 @@ impl Proxy {
             direct_ports.insert(authority(url), port);
         }
         router.direct_ports.get_or_init(|| direct_ports.clone());
+        let guess_port = router.clone().listen_as_any_host().await?;
         let refuses_others = router.refuses_others();
         let handler = move |request| router.clone().answer(request);
         let server = net::Server::bind(net::ANY_LOOPBACK_PORT, handler).await?;
@@ -95,6 +107,7 @@ impl Proxy {
             address: server.address,
             direct_ports,
             refuses_others,
+            guess_port,
             _server: server,
             _stop: stop,
         })
@@ -106,6 +119,7 @@ impl Proxy {
             .flatten()
             .copied()
             .chain([self.address.port()])
+            .chain(self.guess_port)
     }
 }
 
@@ -165,6 +179,16 @@ impl Router {
             return Ok(Reply::error(StatusCode::BAD_REQUEST, message).into_response());
         };
         match self.route(&url) {
+            Route::Refuse if !is_tunnel && self.guesses_for(&url) => self.guess(request, url).await,
+            Route::Refuse if self.guesses_for(&url) => {
+                self.clone().spawn(async move {
+                    if let Ok(stream) = hyper::upgrade::on(request).await {
+                        self.speak_as_any_host(TokioIo::new(stream), Some(url))
+                            .await;
+                    }
+                });
+                Ok(net::Response::new(net::body("")))
+            }
             Route::Refuse => self.refuse(request.method(), &url),
             Route::Serve(service) if !is_tunnel => {
                 self.nearest(&service, url.path()).answer(request).await
@@ -201,20 +225,20 @@ impl Router {
             (Some(port), _) => (StatusCode::OK, port.to_string()),
             // On any other port it may as well be a database, which no upstream stands in for.
             (None, Ok(url)) if matches!(url.port(), None | Some(80)) && !net::is_loopback(&url) => {
-                let _ = self.refuse(&Method::CONNECT, &url);
-                (StatusCode::FORBIDDEN, String::new())
+                match self.guess_port.get().filter(|_| self.guesses_for(&url)) {
+                    Some(port) => (StatusCode::OK, port.to_string()),
+                    None => {
+                        let _ = self.refuse(&Method::CONNECT, &url);
+                        (StatusCode::FORBIDDEN, String::new())
+                    }
+                }
             }
             _ => (StatusCode::NOT_FOUND, String::new()),
         };
         net::response(status, http::HeaderMap::new(), net::body(body))
     }
 
-    fn refuse(&self, method: &Method, url: &Url) -> io::Result<net::Response> {
-        let host = match url.port() {
-            Some(80 | 443) | None => url.host_str().unwrap_or_default().to_owned(),
-            Some(_) => authority(url),
-        };
-        let message = format!("mcp-smoke refuses {host}, which is not a declared upstream");
+    fn log_refusal(&self, method: &Method, url: &Url) -> Entry {
         self.shared.log.add(Exchange {
             upstream: self
                 .owner()
@@ -223,9 +247,15 @@ impl Router {
             mode: self.owner().map_or(Mode::StandIn, |it| it.mode),
             request: format!("{method} {}", authority(url)),
             body: Bytes::new(),
-            outcome: Outcome::UndeclaredHost(host),
+            outcome: Outcome::UndeclaredHost(host_of(url)),
             matching: Matching::default(),
-        });
+        })
+    }
+
+    fn refuse(&self, method: &Method, url: &Url) -> io::Result<net::Response> {
+        let host = host_of(url);
+        let message = format!("mcp-smoke refuses {host}, which is not a declared upstream");
+        self.log_refusal(method, url);
         match self.sealed {
             // Node's undici dials again at once, and for ever, if a tunnel just closes.
             true if method == Method::CONNECT => {
@@ -292,15 +322,32 @@ impl Router {
             && let Ok(stream) = acceptor.accept(stream).await
         {
             service.shared.log.withdraw(entry);
-            if stream.get_ref().1.alpn_protocol() == Some(HTTP_2) {
-                let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
-                let _ = server
-                    .serve_connection(TokioIo::new(stream), service_fn(handler))
-                    .await;
-            } else {
-                net::serve_connection(stream, handler).await;
-            }
+            serve_tls(stream, handler).await;
         }
+    }
+}
+
+async fn serve_tls<F>(
+    stream: TlsStream<impl AsyncRead + AsyncWrite + Unpin + Send + 'static>,
+    handler: impl Fn(net::Request) -> F + Send + 'static,
+) where
+    F: Future<Output = io::Result<net::Response>> + Send + 'static,
+{
+    if stream.get_ref().1.alpn_protocol() == Some(HTTP_2) {
+        let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+        let _ = server
+            .serve_connection(TokioIo::new(stream), service_fn(handler))
+            .await;
+    } else {
+        net::serve_connection(stream, handler).await;
+    }
+}
+
+/// With its port, unless that is a usual one.
+fn host_of(url: &Url) -> String {
+    match url.port() {
+        Some(80 | 443) | None => url.host_str().unwrap_or_default().to_owned(),
+        Some(_) => authority(url),
     }
 }
 

@@ -13,6 +13,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use super::conditions::Content;
 use super::folder::Fixtures;
 use super::gate::Gate;
+use super::guess::Guesser;
 use super::key::Key;
 use super::links::Links;
 use super::log::{Entry, Log, Matching, Objection};
@@ -42,6 +43,7 @@ pub struct Shared {
     pub links: OnceLock<Links>,
     pub redactor: Redactor,
     pub gate: Gate,
+    pub guesser: Option<Guesser>,
     pub refuse: OnceLock<Refuse>,
 }
 
@@ -217,7 +219,15 @@ impl Service {
                 matching = found;
                 let nearest = locked(&self.fixtures).nearest(key, masked, &content);
                 matching.other_body = nearest.filter(Objection::is_other_body);
-                reply
+                let is_lacking = matches!(matching.objection, Some(Objection::NoOperation { .. }));
+                let host = url.host_str().unwrap_or_default();
+                match &self.shared.guesser {
+                    Some(guesser) if is_lacking && guesser.answers(host) => {
+                        matching.is_guessed = true;
+                        guesser.reply(&masked.to_string())
+                    }
+                    _ => reply,
+                }
             }
             (None, None) => {
                 matching.objection = locked(&self.fixtures).nearest(key, masked, &content);

@@ -17,7 +17,7 @@ use crate::checks::trace::{Answer, Attempt, Hindered, Request, Step, traffic};
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::process::sandbox::Denial;
 use crate::text::excerpt;
-use crate::upstream::Outcome;
+use crate::upstream::{Exchange, Outcome};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
 
@@ -91,6 +91,7 @@ pub async fn call(server: &mut Driver<'_>, tool: &Arc<Tool>, step: &Step) -> Opt
     let process = prepare(server, Some(tool), is_vouched).await?;
     let request = Request {
         is_vouched,
+        guesses: step.guesses.clone(),
         ..Request::call(tool, arguments_for(process, step))
     };
     upstreams.inject_fault(step.fault);
@@ -100,10 +101,16 @@ pub async fn call(server: &mut Driver<'_>, tool: &Arc<Tool>, step: &Step) -> Opt
 }
 
 pub async fn make(server: &mut Driver<'_>, request: Request) -> Option<Attempt> {
-    let run = server.run;
+    let (run, conditions) = (server.run, server.conditions);
     loop {
         let process = prepare(server, request.tool.as_deref(), request.is_vouched).await?;
         let marks = mark(run, process);
+        if let Some(guesser) = run.upstreams.guesser() {
+            let mut guesses = request.guesses.clone();
+            // The user has said how this call is to be answered, so any other request is a slip.
+            guesses.is_off |= request.is_vouched && run.upstreams.has_stand_in();
+            guesser.begin_call(guesses, conditions.is_watched);
+        }
         let (ticket, sent) = send(&mut process.session, &request);
         let reply = waiting::reply(server, ticket, marks, request.is_vouched).await?;
         let reply = finish(
@@ -113,6 +120,9 @@ pub async fn make(server: &mut Driver<'_>, request: Request) -> Option<Attempt> 
             reply,
         )
         .await;
+        if let Some(guesser) = run.upstreams.guesser() {
+            guesser.between_calls(conditions.refuses_at_start);
+        }
         let follows_a_lag = std::mem::take(&mut server.habits.stderr_may_lag);
         let attempt = observe(server, Attempt::new(request.clone(), reply), marks).await?;
         // Such a line may belong to the call before, and must not excuse this one.
@@ -134,6 +144,7 @@ pub fn mark(run: &ServerRun, process: &mut Process) -> Marks {
     let unread = run
         .upstreams
         .since(std::mem::replace(&mut past.traffic_read, traffic));
+    past.got_guess |= unread.iter().any(Exchange::is_guessed);
     let mut unread = unread
         .iter()
         .filter(|exchange| !traffic::is_update_check(exchange));
@@ -203,12 +214,12 @@ pub async fn observe(
             past.hindered = Hindered::InEarlierCall;
         }
     }
-    attempt.hindered = process.past.hindered;
+    (attempt.hindered, attempt.follows_guess) = (process.past.hindered, process.past.got_guess);
     attempt.tmp = process.tmp.path().to_owned();
     attempt.asked_of_us = process.session.asked_of_us.take();
     attempt.unused_answers = process.session.answers.len();
     server.habits.stderr_may_lag = is_explained;
-    attempt.anomalies = server.note_anomalies(&attempt.request.subject);
+    attempt.anomalies = server.note_anomalies_of(&attempt);
     let is_our_fault = attempt
         .exchanges
         .iter()

@@ -10,11 +10,12 @@ use super::run::ServerRun;
 use crate::checks::diagnose;
 use crate::checks::trace::probes::Probe;
 use crate::checks::trace::{
-    Conditions, Entry, FailedStart, Idle, Outcome, Trace, Unanswered, traffic,
+    Attempt, Conditions, Entry, FailedStart, Idle, Outcome, Trace, Unanswered, traffic,
 };
 use crate::mcp::client::{Anomaly, Failure, Log, Session, Wanted};
 use crate::mcp::{Era, Revision};
 use crate::schema;
+use crate::upstream::Exchange;
 
 /// For a request that a server makes by itself to fail, and to end it.
 const IDLE_WAIT: Duration = Duration::from_secs(2);
@@ -54,11 +55,20 @@ impl<'a> Driver<'a> {
         log: &'a Log,
         trace: &'a mut Trace,
         (wanted, is_promised): (Wanted, bool),
-        conditions: Conditions,
+        mut conditions: Conditions,
     ) -> Option<Self> {
         // This runs once the first message is written, while the server is still starting.
         tokio::spawn(schema::off_thread(schema::warm_up));
-        let started = launch::start(run, log, wanted, conditions).await;
+        let mut started = launch::start(run, log, wanted, conditions).await;
+        // A server that cannot read a guess may well start without any reply.
+        if started
+            .as_ref()
+            .is_err_and(|start| start.exchanges.iter().any(Exchange::is_guessed))
+        {
+            log.take_anomalies();
+            conditions.refuses_at_start = true;
+            started = launch::start(run, log, wanted, conditions).await;
+        }
         note_anomalies(log, trace, "");
         match started {
             Ok((process, trouble)) => {
@@ -120,6 +130,28 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// For further processes of the same server, the first of which starts when it is needed.
+    pub fn beside<'b>(
+        &self,
+        log: &'b Log,
+        trace: &'b mut Trace,
+        conditions: Conditions,
+    ) -> Driver<'b>
+    where
+        'a: 'b,
+    {
+        Driver {
+            run: self.run,
+            log,
+            trace,
+            revision: self.revision,
+            opening: self.opening.clone(),
+            process: None,
+            conditions,
+            habits: Habits::default(),
+        }
+    }
+
     pub fn is_modern(&self) -> bool {
         self.revision.era() == Era::Modern
     }
@@ -132,6 +164,7 @@ impl<'a> Driver<'a> {
     pub fn for_probes(&self) -> Conditions {
         Conditions {
             skips_sleeps: self.habits.retries_at_start,
+            refuses_at_start: self.conditions.refuses_at_start,
             ..Conditions::default()
         }
     }
@@ -161,6 +194,17 @@ impl<'a> Driver<'a> {
     /// Writes down and returns what was odd on the wire since the last time.
     pub fn note_anomalies(&mut self, subject: &str) -> Vec<Anomaly> {
         note_anomalies(self.log, self.trace, subject)
+    }
+
+    /// The same for a request. A guess that lacks a member can make an invalid result of a sound one.
+    pub(super) fn note_anomalies_of(&mut self, attempt: &Attempt) -> Vec<Anomaly> {
+        let anomalies = self.log.take_anomalies();
+        let mut held = anomalies.clone();
+        if attempt.rests_on_guess() {
+            held.retain(|anomaly| !matches!(anomaly, Anomaly::Invalid { .. }));
+        }
+        note_odd(self.trace, &attempt.request.subject, held);
+        anomalies
     }
 
     /// A further process in this revision.
@@ -297,11 +341,13 @@ impl<'a> Driver<'a> {
 
 fn note_anomalies(log: &Log, trace: &mut Trace, subject: &str) -> Vec<Anomaly> {
     let anomalies = log.take_anomalies();
-    if !anomalies.is_empty() {
-        trace.entries.push(Entry::Odd {
-            subject: subject.to_owned(),
-            anomalies: anomalies.clone(),
-        });
-    }
+    note_odd(trace, subject, anomalies.clone());
     anomalies
+}
+
+fn note_odd(trace: &mut Trace, subject: &str, anomalies: Vec<Anomaly>) {
+    if !anomalies.is_empty() {
+        let subject = subject.to_owned();
+        trace.entries.push(Entry::Odd { subject, anomalies });
+    }
 }

@@ -96,6 +96,12 @@ impl Launch {
             if conditions.with_bare_environment {
                 strip_environment(command);
             }
+            if let Some(guesser) = run.upstreams.guesser() {
+                guesser.between_calls(conditions.refuses_at_start);
+                if conditions.is_watched {
+                    guesser.watch(command);
+                }
+            }
             *command = run.upstreams.apply(tmp.command(command.clone()));
         }
         run.upstreams.reconnect().await;
@@ -168,7 +174,8 @@ pub struct Process {
 #[derive(Default)]
 pub struct Past {
     pub hindered: Hindered,
-    /// Up to where the upstreams' log has been read for that.
+    pub got_guess: bool,
+    /// Up to where the upstreams' log has been read for those two.
     pub traffic_read: usize,
     /// What it had printed when its first request came; `None` until then.
     pub start_stderr: Option<String>,

@@ -9,11 +9,14 @@ use super::driver::Driver;
 use crate::checks::diagnose;
 use crate::checks::trace::traffic;
 use crate::mcp::client::{Failure, Reply, Ticket};
+use crate::upstream::Exchange;
 
 const POLL: Duration = Duration::from_millis(50);
 /// After the first sign of an outage, and after each one once the server has used that up.
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
 const LATER_PATIENCE: Duration = Duration::from_millis(250);
+/// For a server that may be polling a guessed reply for a state that will never come.
+const PATIENCE_AFTER_GUESS: Duration = Duration::from_secs(5);
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 
 /// Where the evidence for a request begins.
@@ -40,7 +43,7 @@ pub async fn reply(
     } else {
         FIRST_PATIENCE
     };
-    let mut read = 0;
+    let (mut read, mut guessed_at) = (0, None);
     loop {
         if is_vouched
             || marks.time.elapsed() + POLL >= run.timeout
@@ -58,13 +61,12 @@ pub async fn reply(
         let is_news = std::mem::replace(&mut read, stderr.len()) != stderr.len();
         let is_told =
             is_news && run.server.upstreams.is_empty() && diagnose::outage(&stderr).is_some();
-        if is_told
-            || run
-                .upstreams
-                .since(marks.traffic)
-                .iter()
-                .any(traffic::was_refused)
-        {
+        let exchanges = run.upstreams.since(marks.traffic);
+        if exchanges.iter().any(Exchange::is_guessed) {
+            if guessed_at.get_or_insert_with(Instant::now).elapsed() > PATIENCE_AFTER_GUESS {
+                return Some(Err(session.give_up()));
+            }
+        } else if is_told || exchanges.iter().any(traffic::was_refused) {
             break;
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::call_error::Asked;
-use super::{output, remedy, wire};
+use super::{guessed, output, remedy, wire};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::Source;
 use crate::checks::trace::{Attempt, Call, Hindered, Setting};
@@ -36,7 +36,8 @@ pub fn judge(setting: &Setting, call: &Call) -> Judged {
     // A slip that a fresh process repeats was no effect of an earlier call.
     let afresh = call.fresh.as_deref().map(of);
     if let Some(afresh) = afresh.filter(|afresh| {
-        (afresh.verdict.status, afresh.verdict.cause) == (Status::Fail, Cause::Slip)
+        afresh.verdict.status == Status::Fail
+            && (afresh.verdict.cause == Cause::Slip || judged.verdict.cause == Cause::Guessed)
     }) {
         judged = afresh;
     }
@@ -87,7 +88,10 @@ pub(super) fn of_attempt(
             None => finding,
         },
     };
-    if let (Ok(result), true) = (&attempt.reply, attempt.is_unflagged) {
+    if let (Ok(result), true) = (
+        &attempt.reply,
+        attempt.is_unflagged && verdict.cause != Cause::Guessed,
+    ) {
         // Clients hold it to the schema, as they do any success.
         let as_success = output::judge(tool.output_schema(), result);
         if as_success.status == Status::Fail && verdict.status != Status::Fail {
@@ -98,14 +102,21 @@ pub(super) fn of_attempt(
     if verdict.status > Status::Pass {
         verdict = verdict.detail(format!("arguments: {}", brief(arguments)));
     }
-    let account = match verdict.status == Status::Pass && wire::break_protocol(&attempt.anomalies) {
-        true => ToolReport::new(
-            &tool.name,
-            ToolState::Failed,
-            "a message during the call broke the protocol",
-        ),
-        false => upstream::with_operations(ToolReport::called(&tool.name, &verdict), exchanges),
-    };
+    let mut account =
+        match verdict.status == Status::Pass && wire::break_protocol(&attempt.anomalies) {
+            true => ToolReport::new(
+                &tool.name,
+                ToolState::Failed,
+                "a message during the call broke the protocol",
+            ),
+            false => upstream::with_operations(ToolReport::called(&tool.name, &verdict), exchanges),
+        };
+    if verdict.cause == Cause::Guessed && guessed::is_exercised(attempt) {
+        (account.state, account.reason) = (
+            ToolState::Exercised,
+            "it ran to its end on guessed replies".into(),
+        );
+    }
     Judged {
         verdict,
         remarks,
@@ -120,11 +131,9 @@ fn may_refuse(tool: &Tool, source: Source, arguments: &Value) -> bool {
 }
 
 pub(super) fn unflagged_warning(asked: Asked) -> Option<Finding> {
-    let text = asked
-        .attempt
-        .error
-        .as_ref()
-        .filter(|_| asked.attempt.is_unflagged && !asked.met_live_outage())?;
+    let text = asked.attempt.error.as_ref().filter(|_| {
+        asked.attempt.is_unflagged && !asked.met_live_outage() && !asked.attempt.rests_on_guess()
+    })?;
     let message =
         "the result reports a failure, but isError is not set, so hosts take it for a success";
     Some(IS_ERROR.warn(message).detail(excerpt(text, 300)))
@@ -146,9 +155,16 @@ pub fn was_turned_down(setting: &Setting, call: &Call) -> bool {
         && Asked::new(setting, attempt, &CALL).known_cause().is_none()
 }
 
-/// Whether it met a programming error that only an earlier call's outage might excuse.
+/// Whether it met a programming error that only an earlier call's outage might excuse, or any
+/// trouble that only an earlier guess might.
 pub fn needs_fresh_process(setting: &Setting, attempt: &Attempt) -> bool {
     let asked = Asked::new(setting, attempt, &CALL);
+    if attempt.follows_guess && !attempt.rests_on_guess() && attempt.result().is_none() {
+        let refused = String::new;
+        return asked
+            .success(Some(&refused))
+            .is_err_and(|finding| finding.cause == Cause::Guessed);
+    }
     attempt.error.is_some()
         && attempt.hindered == Hindered::InEarlierCall
         && !asked.was_hindered()

@@ -3,11 +3,11 @@
 
 use serde_json::Value;
 
-use super::{excuse, failure, lifecycle};
+use super::{excuse, failure, guessed, lifecycle};
 use crate::checks::diagnose::{self, Kind, Sign, headline, printed, unflagged};
 use crate::checks::tool::output;
 use crate::checks::trace::traffic::{hinders, is_down, is_live, is_update_check};
-use crate::checks::trace::{Attempt, Hindered, Setting};
+use crate::checks::trace::{Answer, Attempt, Hindered, Setting};
 use crate::checks::upstream::{declaration, missed_request, unreached};
 use crate::mcp::client::Failure;
 use crate::mcp::code;
@@ -15,6 +15,7 @@ use crate::outcome::catalogue::{Check, tool, upstream};
 use crate::outcome::{Cause, Finding, Status};
 use crate::pattern::compiled;
 use crate::process::sandbox::Denial;
+use crate::text::excerpt;
 use crate::upstream::{Exchange, Outcome, Unseen};
 
 /// An attempt, as one check sees it.
@@ -41,6 +42,71 @@ impl<'a> Asked<'a> {
     /// The result of a success, or the verdict on anything else. Where a sound server may well
     /// refuse the request, `if_refused` gives the remedy that ends the skip.
     pub fn success(&self, if_refused: Option<&dyn Fn() -> String>) -> Result<&'a Value, Finding> {
+        let attempt = self.attempt;
+        match self.success_as_it_looks(if_refused) {
+            Ok(result) if attempt.rests_on_guess() || self.is_hollow_after_guess(result) => {
+                let shown = format!("result: {}", excerpt(&Answer::of(result).text, 300));
+                Err(self
+                    .with_evidence(guessed::skip(attempt, None))
+                    .detail(shown))
+            }
+            Err(finding) => Err(self.unless_guessed(finding)),
+            success => success,
+        }
+    }
+
+    /// Whether a server that kept a guess may have found nothing in it.
+    fn is_hollow_after_guess(&self, result: &Value) -> bool {
+        let Attempt {
+            follows_guess,
+            hindered,
+            exchanges,
+            request,
+            ..
+        } = self.attempt;
+        // After a guess in an earlier call, the suite has asked a process that got none.
+        *follows_guess
+            && *hindered == Hindered::AtStart
+            && exchanges.is_empty()
+            && request.tool.is_some()
+            && !request.is_vouched
+            && unflagged::is_empty_handed(result)
+    }
+
+    /// `finding`, or a skip if a guess may have caused it. No reply causes an undefined name.
+    pub fn unless_guessed(&self, finding: Finding) -> Finding {
+        let attempt = self.attempt;
+        let is_suspect = match finding.status {
+            Status::Pass => false,
+            // A look-up that a proxy made needless is denied without harm.
+            Status::Skip if finding.cause == Cause::Denied => {
+                attempt.rests_on_guess()
+                    && attempt
+                        .denials
+                        .iter()
+                        .all(|denial| matches!(denial, Denial::LookUp(_)))
+            }
+            Status::Skip => attempt.rests_on_guess() && finding.cause != Cause::Outage,
+            _ => {
+                attempt.rests_on_guess()
+                    || attempt.follows_guess
+                        && (!attempt.request.is_vouched || finding.cause == Cause::Slip)
+            }
+        };
+        if !is_suspect || finding.cause == Cause::Guessed || self.sign(Kind::Undefined).is_some() {
+            return finding;
+        }
+        let trouble = match attempt.error {
+            Some(_) => self.said(),
+            None => finding.problem().to_owned(),
+        };
+        self.with_error(guessed::skip(attempt, Some(&trouble)))
+    }
+
+    fn success_as_it_looks(
+        &self,
+        if_refused: Option<&dyn Fn() -> String>,
+    ) -> Result<&'a Value, Finding> {
         let Attempt {
             exchanges, denials, ..
         } = self.attempt;
@@ -149,7 +215,15 @@ impl<'a> Asked<'a> {
             .or_else(|| self.told_outage())
             .or_else(|| self.unparsed_reply())
             .or_else(|| self.unmet_need());
-        cause.map(|finding| self.with_error(finding))
+        let guessed = || {
+            self.attempt
+                .rests_on_guess()
+                .then(|| self.unexplained(None))
+        };
+        let cause = cause
+            .map(|finding| self.with_error(finding))
+            .or_else(guessed);
+        cause.map(|finding| self.unless_guessed(finding))
     }
 
     fn texts(&self) -> [&'a str; 2] {

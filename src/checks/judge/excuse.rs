@@ -160,6 +160,7 @@ pub fn for_breakdown(
     }
     let excuse = denied(denials, said)
         .or_else(|| declared_outage(exchanges, &[], |_| true))
+        .or_else(|| super::guessed::for_breakdown(exchanges))
         .or_else(|| refused_request(setting, exchanges))
         .or_else(|| {
             told_outage(

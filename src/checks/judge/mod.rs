@@ -7,6 +7,7 @@ mod content;
 mod definitions;
 mod excuse;
 mod failure;
+pub mod guessed;
 pub mod host_starts;
 mod hosts;
 pub mod lifecycle;

@@ -150,6 +150,7 @@ fn judge_sent(setting: &Setting, step: &Step, saved: &Saved, attempt: &Attempt) 
     if verdict.status > Status::Pass
         && attempt.result().is_some()
         && verdict.id != STEP.id
+        && verdict.cause != Cause::Guessed
         && setting.ignores(&verdict.id)
     {
         remarks.push(std::mem::replace(&mut verdict, STEP.pass("")));
@@ -170,6 +171,7 @@ fn judge_sent(setting: &Setting, step: &Step, saved: &Saved, attempt: &Attempt) 
     let was_answered = matches!(attempt.reply, Ok(_) | Err(Failure::Error(_)));
     Tried {
         may_go_better: was_answered
+            && !attempt.rests_on_guess()
             && outcome
                 .as_ref()
                 .is_err_and(|finding| !is_breakdown(finding)),
@@ -209,7 +211,7 @@ fn judge_expected_error(expected: &str, asked: Asked) -> Finding {
         || attempt.request.tool.is_some()
             && compiled!(r"(?i)unknown tool|method not found|\btool \S* ?not found").is_match(text);
     match asked.known_cause() {
-        Some(cause) if cause.status > Status::Skip => cause,
+        Some(cause) if cause.status > Status::Skip || cause.cause == Cause::Guessed => cause,
         Some(cause) if !is_staged && (expected.is_empty() || !is_as_expected) => cause,
         _ if is_unserved && expected.is_empty() => mismatch(
             "the server does not serve this request at all, which is not the error that a test expects",

@@ -42,6 +42,7 @@ fn erred(text: &str) -> Erred {
         links: Vec::new(),
         new_paths: Vec::new(),
         fault: None,
+        guesses: Default::default(),
     };
     Erred(
         Setting::default(),

@@ -67,7 +67,10 @@ impl Called {
     }
 
     pub fn request_for(&self, process: &Process) -> Request {
-        Request::call(&self.tool, attempt::arguments_for(process, &self.step))
+        Request {
+            guesses: self.step.guesses.clone(),
+            ..Request::call(&self.tool, attempt::arguments_for(process, &self.step))
+        }
     }
 
     /// Its arguments with `text` in one that takes free text, if it has such a one.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::called::{self, Called};
+use super::learning::Learner;
 use super::probes;
 use super::rerun::rerun;
 use crate::checks::arguments;
@@ -13,10 +14,13 @@ use crate::checks::drive::{Driver, Process, ServerRun, attempt, consent};
 use crate::checks::judge;
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
-use crate::checks::trace::{Answer, Call, Case, Entry, LeftOut, Link, Origin, Step};
+use crate::checks::trace::{
+    Answer, Call, Case, Conditions, Entry, LeftOut, Link, Origin, Step, Trace,
+};
 use crate::config::CallPolicy;
 use crate::json::{items, leaves};
-use crate::mcp::client::Failure;
+use crate::mcp::client::{Failure, Log};
+use crate::upstream::Guesses;
 
 /// After this many calls in a row have timed out, the rest most likely would too.
 const MOST_TIMEOUTS: usize = 3;
@@ -48,13 +52,30 @@ pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Cal
                 && !run.server.args.contains_key(&tool.name)
         });
     }
+    // What these two processes do is not judged.
+    let (log, [mut watched, mut witness]) = (
+        Log::default(),
+        [(); 2].map(|()| Trace::new(&server.trace.setting)),
+    );
+    let conditions = server.conditions;
+    let mut learner = Learner::new(
+        server.beside(
+            &log,
+            &mut watched,
+            Conditions {
+                is_watched: true,
+                ..conditions
+            },
+        ),
+        server.beside(&log, &mut witness, conditions),
+    );
     let mut called = Vec::new();
     for tool in &tools {
         let plans = given.remove(tool.name.as_str());
         for (source, arguments) in plans.unwrap_or_else(|| vec![(Source::Generated, None)]) {
             let made = match left_out(run, tool, source, &called).await {
                 Some(why) => Err(why),
-                None => call(server, tool, source, arguments, &called).await,
+                None => call(server, &mut learner, tool, source, arguments, &called).await,
             };
             match made {
                 Ok(call) => {
@@ -124,6 +145,7 @@ async fn unasked(tool: &Arc<Tool>, reason: String) -> LeftOut {
 
 async fn call(
     server: &mut Driver<'_>,
+    learner: &mut Learner<'_>,
     tool: &Arc<Tool>,
     source: Source,
     arguments: Option<&Value>,
@@ -141,6 +163,7 @@ async fn call(
         links: Vec::new(),
         new_paths: Vec::new(),
         fault: None,
+        guesses: Guesses::default(),
     };
     if arguments.is_none() {
         match process.arguments.build(tool).await {
@@ -165,10 +188,16 @@ async fn call(
     }
     let may_repeat =
         server.run.is_sandboxed && !call.step.is_vouched() || policy::is_harmless(&tool.definition);
+    if may_repeat || server.run.is_sandboxed && !server.run.upstreams.has_live() {
+        call = learner.improve(server, call).await;
+    }
     if may_repeat && judge::call::needs_fresh_process(&server.trace.setting, &call.attempt) {
         let case = Case {
             revision: server.revision,
-            conditions: server.conditions,
+            conditions: Conditions {
+                refuses_at_start: true,
+                ..server.conditions
+            },
             steps: vec![call.step.clone()],
         };
         call.fresh = rerun(server, &case).await.calls().next().cloned();

@@ -5,6 +5,7 @@ mod calling;
 mod content;
 mod exploring;
 mod hosts;
+mod learning;
 mod listing;
 mod passes;
 mod probes;

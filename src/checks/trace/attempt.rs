@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::checks::tool::definition::Tool;
 use crate::mcp::client::{Anomaly, Failure, OpenError, Reply, StartError};
 use crate::process::sandbox::Denial;
-use crate::upstream::{Exchange, Unseen};
+use crate::upstream::guess::value::shows_mark;
+use crate::upstream::{Exchange, Guesses, Unseen};
 
 /// For a tool, a resource or a prompt.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +22,7 @@ pub struct Request {
     pub is_vouched: bool,
     /// The contents for the forms that the server asks for, in order.
     pub answers: Vec<Value>,
+    pub guesses: Guesses,
 }
 
 impl Request {
@@ -86,6 +88,8 @@ pub struct Attempt {
     pub asked_of_us: Option<String>,
     pub unused_answers: usize,
     pub hindered: Hindered,
+    /// Whether its process had got a guessed reply before, which it may have kept.
+    pub follows_guess: bool,
     pub idle: Option<Idle>,
     pub anomalies: Vec<Anomaly>,
 }
@@ -107,6 +111,7 @@ impl Attempt {
             asked_of_us: None,
             unused_answers: 0,
             hindered: Hindered::Never,
+            follows_guess: false,
             idle: None,
             anomalies: Vec::new(),
         }
@@ -115,6 +120,26 @@ impl Attempt {
     /// The result, unless it is an error of any form.
     pub fn result(&self) -> Option<&Value> {
         self.reply.as_ref().ok().filter(|_| self.error.is_none())
+    }
+
+    pub fn got_guess(&self) -> bool {
+        self.exchanges.iter().any(Exchange::is_guessed)
+    }
+
+    /// Whether its result or its error holds a value of a guessed reply.
+    pub fn shows_guess(&self) -> bool {
+        (self.got_guess() || self.follows_guess)
+            && match &self.reply {
+                Ok(result) => {
+                    shows_mark(&super::Answer::of(result).text)
+                        || shows_mark(&result["structuredContent"].to_string())
+                }
+                Err(_) => self.error.as_deref().is_some_and(shows_mark),
+            }
+    }
+
+    pub fn rests_on_guess(&self) -> bool {
+        self.got_guess() || self.shows_guess()
     }
 
     /// Its evidence around `failure`, for a check that asks only whether the server answered.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::link::Link;
 use crate::checks::tool::policy::Source;
 use crate::mcp::Revision;
-use crate::upstream::Fault;
+use crate::upstream::{Fault, Guesses};
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -31,6 +31,8 @@ pub struct Step {
     pub new_paths: Vec<PathBuf>,
     /// What the stand-ins answer during this call, in place of their usual replies.
     pub fault: Option<Fault>,
+    /// The replies to those of its requests that no fixture or description answers.
+    pub guesses: Guesses,
 }
 
 impl Step {
@@ -70,4 +72,8 @@ pub struct Conditions {
     pub with_bare_environment: bool,
     /// Whether the client declares that it fills forms.
     pub elicits: bool,
+    /// Whether requests outside calls, as at the start, are refused rather than guessed.
+    pub refuses_at_start: bool,
+    /// Whether it notes what it reads from guessed replies. No verdict rests on such a process.
+    pub is_watched: bool,
 }

@@ -1,7 +1,6 @@
 //! What a request to an upstream met.
 
-use crate::pattern::compiled;
-use crate::upstream::{Exchange, Mode, Outcome};
+use crate::upstream::{Exchange, Mode, Outcome, guess};
 
 pub fn is_live(mode: Mode) -> bool {
     matches!(mode, Mode::Live | Mode::Record)
@@ -17,7 +16,7 @@ pub fn was_refused(exchange: &Exchange) -> bool {
 
 /// Whether the server met something that its users seldom do.
 pub fn hinders(exchange: &Exchange) -> bool {
-    is_down(exchange) || exchange.is_made_up()
+    is_down(exchange) || exchange.is_made_up() || exchange.is_guessed()
 }
 
 /// Whether it met an outage or got an error status.
@@ -33,11 +32,9 @@ pub fn is_down(exchange: &Exchange) -> bool {
     )
 }
 
-/// Between calls, a request to a package registry only looks for a newer release, as FastMCP does
-/// at every start. Its refusal explains no later error.
+/// The refusal of a search for a newer release explains no later error.
 pub fn is_update_check(exchange: &Exchange) -> bool {
-    let registry = compiled!(r"^(?:pypi|registry\.npmjs)\.org(?::443)?$");
-    matches!(&exchange.outcome, Outcome::UndeclaredHost(host) if registry.is_match(host))
+    matches!(&exchange.outcome, Outcome::UndeclaredHost(host) if guess::is_registry(host))
 }
 
 #[cfg(test)]

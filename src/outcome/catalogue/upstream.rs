@@ -9,6 +9,11 @@ checks! {
         basis: "From the text alone, an outage cannot be told from a wrong address.",
         fix: "Declare the API in an `[upstream.NAME]` table and list it in the server's `upstream`.",
     }
+    GUESSED = "upstream.guessed" {
+        meaning: "In the sandbox, a request that no fixture or description answers got a guessed success. A tool that then shows data of the reply, or acknowledges a write, is exercised. Either way it is a skip.",
+        basis: "A guess lets the code after a request run, but proves nothing about the real API. An error that it may have caused is not held against the server.",
+        fix: "Declare the API in an `[upstream.NAME]` table with fixtures or a description, and list it in the server's `upstream`.",
+    }
     FIXTURE = "upstream.fixture" {
         meaning: "The fixtures can be read and written, and one matches each request that a call depends on. A request that matches none warns. It fails a vouched call that ends in an error, or whose fixture asks for another body.",
         basis: "A stand-in answers only what it has been given.",
