@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod client;
+pub mod compare;
 pub mod diagnose;
 mod drive;
 mod hosts;

@@ -9,13 +9,14 @@ use super::watch::{Standing, watch};
 use super::{CommandResult, help, invocation, say};
 use crate::config::{Config, Role, Target};
 use crate::outcome::{Event, Report, Shard, ShardPlan};
-use crate::runner::{self, Job, Options, Runner, Settings};
+use crate::runner::{self, Against, Job, Options, Runner, Settings};
 use crate::toolchain::Deps;
 use crate::upstream::Mode;
 
 const EXAMPLES: &str = "\
 Examples:
   mcp-smoke smoke                        everything in smoke.toml
+  mcp-smoke smoke --base main            what answers differently than on main
   mcp-smoke smoke weather-go -v          one target, with its transcript
   mcp-smoke smoke --lang py,ts --watch   again after each edit
   mcp-smoke smoke --test 'round trip'    one test, and no other call
@@ -30,6 +31,12 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     depth: Depth,
+    /// Compare each server's answers with those of the commit where HEAD left this ref
+    #[arg(long, value_name = "REF", conflicts_with = "build_only", help_heading = help::CHECKS)]
+    base: Option<String>,
+    /// Accept what has changed in this tool or target since the base. Repeatable
+    #[arg(long, value_name = "NAME", requires = "base", help_heading = help::CHECKS)]
+    accept: Vec<String>,
     /// Run only this test of smoke.toml, and make no other call. Repeatable
     #[arg(long = "test", value_name = "NAME", conflicts_with_all = ["update_snapshots", "build_only"], help_heading = help::CALLS)]
     tests: Vec<String>,
@@ -88,7 +95,7 @@ pub async fn run(args: Args) -> CommandResult {
 }
 
 impl Args {
-    fn settings(&self, keep_transcripts: bool) -> Settings {
+    fn settings(&self, keep_transcripts: bool, against: Option<Against>) -> Settings {
         let is_latest = self.deps == DepsChoice::Latest;
         let is_ci = crate::process::user::is_ci();
         Settings {
@@ -117,8 +124,15 @@ impl Args {
                 flag("--upstream", self.upstream),
                 flag("--deps", is_latest.then_some(self.deps)),
                 Vec::from_iter(self.packaged.then(|| "--packaged".into())),
+                Vec::from_iter(
+                    self.base
+                        .iter()
+                        .flat_map(|base| ["--base".into(), base.clone()]),
+                ),
+                Vec::from_iter(self.accept.iter().map(|name| format!("--accept={name}"))),
             ]
             .concat(),
+            against,
         }
     }
 
@@ -135,7 +149,14 @@ impl Args {
                 "note: --update-snapshots writes nothing, since no chosen server has a `snapshot` folder",
             );
         }
-        let settings = self.settings(output.wants_transcripts());
+        if self.base.is_some() && self.upstream == Some(Mode::Record) {
+            return Err(
+                "--base cannot be used with `--upstream record`; record first, and then compare"
+                    .into(),
+            );
+        }
+        let against = Against::find(self.base.as_deref(), &self.accept, &config.root).await?;
+        let settings = self.settings(output.wants_transcripts(), against);
         let targets = crate::config::with_tests(targets, &self.tests)?;
         let planned = runner::plan(&targets, self.depth.deep && self.tests.is_empty());
         let names = planned.iter().map(Job::name).collect();

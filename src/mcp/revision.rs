@@ -6,7 +6,20 @@ use serde_json::Value;
 use strum::{Display, IntoStaticStr};
 
 /// Ordered from oldest to newest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Display,
+    IntoStaticStr,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum Revision {
     #[strum(to_string = "2024-11-05")]
     V2024_11_05,

@@ -36,12 +36,27 @@ fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     }
 }
 
+impl Finding {
+    /// Whether a short report has it. A comparison with the base is shown even where it passes,
+    /// since it lists what was added and accepted.
+    pub(super) fn is_news(&self) -> bool {
+        self.status != Status::Pass || self.is_of_base()
+    }
+
+    pub(super) fn is_of_base(&self) -> bool {
+        self.id.starts_with("base.")
+    }
+}
+
 impl TargetReport {
-    /// The findings that did not pass, worst first, and how many more like them were left out.
+    pub(super) fn has_news(&self) -> bool {
+        self.status != Status::Pass || self.checks.iter().any(Finding::is_news)
+    }
+
+    /// The findings that are news, worst first, and how many more like them were left out.
     /// One stands for all that differ only in their subject.
     pub(super) fn problems(&self) -> (Vec<Finding>, usize) {
-        let mut problems =
-            Vec::from_iter(self.checks.iter().filter(|it| it.status != Status::Pass));
+        let mut problems = Vec::from_iter(self.checks.iter().filter(|it| it.is_news()));
         problems.sort_by_key(|finding| Reverse(finding.status));
         let (mut shown, mut left_out, mut counts) = (Vec::new(), 0, HashMap::new());
         let key = |it: &&Finding| {
@@ -64,8 +79,8 @@ impl TargetReport {
             } else {
                 SHOWN_OF_A_KIND
             };
-            // The user wrote each test, and must see what became of it.
-            if *so_far > most && first.test.is_empty() {
+            // The user wrote each test, and must accept each change.
+            if *so_far > most && first.test.is_empty() && (is_skip || !first.is_of_base()) {
                 left_out += group.len();
                 continue;
             }

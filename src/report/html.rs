@@ -86,18 +86,22 @@ impl Page<'_> {
         time(*seconds)
     }
 
-    /// A target's findings that passed, or else those that did not, worst first.
-    fn findings<'t>(&self, target: &'t TargetReport, passed: bool) -> Vec<&'t Finding> {
-        let mut findings: Vec<_> = target
+    /// A target's findings that are no news, or else those that are, worst first. Tools that share
+    /// a change from the base share a finding.
+    fn findings(&self, target: &TargetReport, passed: bool) -> Vec<Finding> {
+        let others = target
             .checks
             .iter()
-            .filter(|it| (it.status == Status::Pass) == passed)
-            .collect();
+            .filter(|it| it.is_news() != passed && !it.is_of_base());
+        let (grouped, _) = target.problems();
+        let changes = grouped.into_iter().filter(|it| it.is_of_base() && !passed);
+        let mut findings = Vec::from_iter(changes.chain(others.cloned()));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
         findings
     }
 
     fn fix(&self, finding: &Finding) -> Option<&'static str> {
-        catalogue::find(&finding.id).map(|check| check.fix)
+        let check = catalogue::find(&finding.id).filter(|_| finding.status != Status::Pass);
+        check.map(|check| check.fix)
     }
 }

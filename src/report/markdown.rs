@@ -18,7 +18,7 @@ pub fn step_summary(overview: &Overview) -> String {
         .map(|note| format!("> {}\n\n", escape(&note)));
     let targets = overview.worst_first().into_iter().map(|(_, target)| target);
     let problems = targets
-        .filter(|target| target.status != Status::Pass)
+        .filter(|target| target.has_news())
         .flat_map(problems);
     let mut left_out = false;
     for part in notes
@@ -53,7 +53,7 @@ fn problems(target: &TargetReport) -> Vec<String> {
             escape(&finding.headline())
         );
         if !finding.detail.is_empty() {
-            let open = if finding.status == Status::Fail {
+            let open = if finding.status == Status::Fail || finding.is_of_base() {
                 " open"
             } else {
                 ""
@@ -71,7 +71,7 @@ fn problems(target: &TargetReport) -> Vec<String> {
             count(left_out, "more finding")
         ));
     }
-    if !target.rerun.is_empty() {
+    if target.status != Status::Pass && !target.rerun.is_empty() {
         parts.push(format!("Rerun:\n\n{}", fenced(&target.rerun)));
     }
     parts

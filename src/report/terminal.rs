@@ -33,7 +33,7 @@ impl Terminal {
                 // The table says that much.
                 let is_just_built = it.label() == "built" && problems.count() == 1;
                 self.verbose
-                    || it.status != Status::Pass && !is_just_built
+                    || it.has_news() && !is_just_built
                     || it.tools_verified < it.tools.len()
                     || it.tools.iter().any(|tool| tool.made_up)
             })
@@ -183,7 +183,11 @@ impl Terminal {
             .worst_first()
             .first()
             .map(|(_, target)| target.problems().0);
-        if let Some(finding) = worst.iter().flatten().next() {
+        if let Some(finding) = worst
+            .iter()
+            .flatten()
+            .find(|finding| finding.status != Status::Pass)
+        {
             lines.push(self.dim(&format!(
                 "For what a check means and how to fix it: mcp-smoke explain {}",
                 finding.id

@@ -1,5 +1,6 @@
 //! Schedules targets, and tells what happens to them.
 
+mod base;
 mod build;
 mod groups;
 mod leftovers;
@@ -15,6 +16,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+pub use base::Against;
 use futures_util::{StreamExt, stream};
 pub use options::Options;
 pub use plan::{Job, kind_of, plan};
@@ -42,6 +44,7 @@ pub struct Settings {
     /// The words that run `smoke` on this config, and the flags that bear on verdicts.
     pub smoke_command: Vec<String>,
     pub rerun_flags: Vec<String>,
+    pub against: Option<Against>,
 }
 
 impl Settings {
@@ -55,6 +58,7 @@ impl Settings {
             requires_toolchains: false,
             smoke_command,
             rerun_flags: Vec::new(),
+            against: None,
         }
     }
 }
@@ -72,6 +76,8 @@ pub struct Runner<'a> {
     redactor: Redactor,
     /// The targets of this run.
     tested: RefCell<Vec<&'a Target>>,
+    /// Copies of the user's settings in a checkout of the base, which go with the run.
+    lent: RefCell<Vec<tempfile::TempPath>>,
     started: Instant,
 }
 
@@ -92,6 +98,7 @@ impl<'a> Runner<'a> {
                 .collect(),
             redactor,
             tested: RefCell::default(),
+            lent: RefCell::default(),
             started: Instant::now(),
         }
     }

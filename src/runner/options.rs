@@ -140,6 +140,7 @@ impl Options {
             also: None,
             captured: Vec::new(),
             observe: false,
+            comparing: None,
             smoke_command: None,
             on_interrupt: None,
         }

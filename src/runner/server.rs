@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use super::Runner;
+use super::base::Tested;
 use crate::checks::snapshot::Pinned;
 use crate::checks::suite::{self, Explored, ServerResult, ServerRun};
 use crate::checks::{package, upstream};
@@ -136,7 +137,15 @@ impl Runner<'_> {
         run.ignore = &target.ignore;
         let (update, started) = (options.update_snapshots && is_main, SystemTime::now());
         let is_free = built.command.is_some() && !run.is_sandboxed;
-        let result = test_with_snapshot(run, update, &target.ignore, &self.redactor).await;
+        let against = self.settings.against.as_ref().filter(|_| is_main);
+        if against.is_some() {
+            run.comparing = self.comparing(server);
+            upstreams.remember_live_replies(false);
+        }
+        let pinned = open_snapshot(&mut run, update);
+        let (result, traces) = suite::test_traced(&run).await;
+        let trace = traces.into_iter().next().filter(|_| against.is_some());
+        let result = with_snapshot(result, pinned, &target.ignore, &self.redactor);
         if let Some(Shipping::Installed(shipped)) = built.shipping.as_deref() {
             report.checks.extend(package::versions(
                 shipped,
@@ -149,6 +158,17 @@ impl Runner<'_> {
             report
                 .checks
                 .extend(self.leftovers(target, server, started).await);
+        }
+        if let Some(against) = against {
+            let tested = Tested {
+                target,
+                built,
+                upstreams: &upstreams,
+                started,
+                tools: &report.tools,
+            };
+            let findings = self.hold_against_base(against, &tested, trace).await;
+            report.checks.extend(findings);
         }
         let has_failed = report
             .checks

@@ -32,6 +32,11 @@ pub fn secrets_in(env: impl IntoIterator<Item = (String, String)>) -> Vec<String
 
 /// The same for `.env` and its like in a folder, which many servers load by themselves.
 pub fn secrets_of_dotenv(folder: &Path) -> Vec<String> {
+    let contents = dotenv_files(folder).into_iter().flat_map(std::fs::read);
+    secrets_in(contents.flat_map(|bytes| assignments(&String::from_utf8_lossy(&bytes))))
+}
+
+pub fn dotenv_files(folder: &Path) -> Vec<std::path::PathBuf> {
     let is_dotenv =
         compiled!(r"(?i)^\.(env|dev\.vars|secrets)(\.|$)|\.env$|^\.(envrc|flaskenv|npmrc)");
     let is_sample = compiled!(r"(?i)\.(example|sample|template|dist)\b");
@@ -42,8 +47,7 @@ pub fn secrets_of_dotenv(folder: &Path) -> Vec<String> {
         // Some password managers put a pipe there, which would never end.
         is_dotenv.is_match(&name) && !is_sample.is_match(&name) && entry.path().is_file()
     });
-    let contents = files.flat_map(|entry| std::fs::read(entry.path()));
-    secrets_in(contents.flat_map(|bytes| assignments(&String::from_utf8_lossy(&bytes))))
+    files.map(|entry| entry.path()).collect()
 }
 
 /// Loaders differ on quotes, so a value is taken both to its line's end and to its closing quote.

@@ -74,6 +74,12 @@ impl Redactor {
         self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn knows_any_in(&self, text: &str) -> bool {
+        self.known()
+            .iter()
+            .any(|secret| occurrences(text, secret).into_iter().next().is_some())
+    }
+
     pub fn text(&self, text: &str) -> String {
         let mut found = secret_parameters(text);
         found.extend(

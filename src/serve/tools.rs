@@ -16,7 +16,7 @@ use crate::config::{self, Lang, Role};
 use crate::mcp::RpcError;
 use crate::outcome::catalogue;
 use crate::outcome::{Event, Phase, Report};
-use crate::runner::{self, Job, Options, Pool, Runner, Settings};
+use crate::runner::{self, Against, Job, Options, Pool, Runner, Settings};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -39,6 +39,10 @@ struct RunArguments {
     cold: bool,
     /// Add both eras, probes, scenarios, pairs and parity. Slow, and always cold.
     deep: bool,
+    /// Compare each server's answers with those of the commit where HEAD left this ref. Always cold.
+    base: Option<String>,
+    /// The tools and targets whose changes since the base are meant.
+    accept: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -184,10 +188,14 @@ impl Tools {
             } => progress(format!("testing {name}")),
             Event::Finished(report) => progress(format!("finished {}", report.name)),
         };
-        let settings = self.settings(&asked);
+        let against = Against::find(asked.base.as_deref(), &asked.accept, &config.root).await?;
+        let settings = Settings {
+            against,
+            ..self.settings(&asked)
+        };
         let mut runner = Runner::new(&config, &settings, &on_event);
         let mut jobs = runner::plan(&targets, asked.deep && asked.tests.is_empty());
-        if asked.cold || asked.deep {
+        if asked.cold || asked.deep || asked.base.is_some() {
             targets.iter().for_each(|target| pool.end(&target.name));
         } else {
             runner.pool = Some(&pool);

@@ -32,7 +32,7 @@ pub struct Built {
     /// Present if its package was asked for.
     pub shipping: Option<Arc<super::Shipping>>,
     pub(super) _scratch: Option<Arc<tempfile::TempDir>>,
-    pub(super) _install: Option<Arc<super::installs::Install>>,
+    pub(super) _install: Option<Arc<super::kept::Kept>>,
 }
 
 /// Serves one run: what it has looked up or built, it does not look at again.

@@ -1,10 +1,11 @@
 //! What builds have in common in every language: the cache, turns, scratch copies and the watcher.
 
+mod baseline;
 mod build;
 mod builder;
 mod checkup;
 mod inputs;
-mod installs;
+mod kept;
 mod launch;
 mod mentions;
 mod packaged;
@@ -14,6 +15,7 @@ mod scratch;
 mod turns;
 mod watch;
 
+pub use baseline::{Baseline, Checkout, versions_of};
 pub use builder::{Builder, Built};
 pub use checkup::{Checkup, check_languages, check_targets};
 pub use inputs::digest_of;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use super::builder::{Builder, Built};
-use super::installs::{self, Install};
+use super::kept::{INSTALLS, Kept};
 use super::scratch::{Scratch, link, repository};
 use crate::config::{Role, Target};
 use crate::files::{self, scratch_folder};
@@ -88,7 +88,8 @@ impl Builder {
         else {
             return Ok(Err("it is not built from a manifest".into()));
         };
-        let install = Arc::new(Install::of(&build.recipe).await?);
+        let name = build.recipe.folder(Path::new(""));
+        let install = Arc::new(Kept::open(&INSTALLS, file_name(&name), &build.recipe.dir).await?);
         let (record, is_new) = self
             .record(&build, &install.home, lang, target, deps)
             .await?;
@@ -171,7 +172,7 @@ impl Builder {
         let _ = std::fs::remove_file(&file);
         let emptied = folder.clone();
         blocking(move || {
-            installs::prune();
+            INSTALLS.prune();
             let _ = std::fs::remove_dir_all(&emptied);
             std::fs::create_dir_all(&emptied).map_err(BuildError::io(&emptied))
         })

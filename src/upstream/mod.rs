@@ -12,6 +12,7 @@ pub mod guess;
 mod key;
 mod links;
 mod log;
+mod memory;
 mod openapi;
 mod proxy;
 mod recording;
@@ -217,9 +218,20 @@ impl Upstreams {
 
     /// Starts the response sequences again, for a fresh process.
     pub fn rewind(&self) {
+        locked(&self.shared.memory)
+            .iter_mut()
+            .for_each(memory::Memory::rewind);
         for service in &self.services {
             service.rewind();
         }
+    }
+
+    /// From now on the replies of live services are kept. While `is_serving`, a service is asked
+    /// only for what no kept reply answers.
+    pub fn remember_live_replies(&self, is_serving: bool) {
+        locked(&self.shared.memory)
+            .get_or_insert_default()
+            .is_serving = is_serving;
     }
 
     pub fn has_live(&self) -> bool {

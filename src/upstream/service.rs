@@ -17,6 +17,7 @@ use super::guess::Guesser;
 use super::key::Key;
 use super::links::Links;
 use super::log::{Entry, Log, Matching, Objection};
+use super::memory::{Asked, Memory};
 use super::openapi::Description;
 use super::recording::Recording;
 use super::relay::{Events, Outgoing, Relay, Relayed};
@@ -44,6 +45,7 @@ pub struct Shared {
     pub redactor: Redactor,
     pub gate: Gate,
     pub guesser: Option<Guesser>,
+    pub memory: Mutex<Option<Memory>>,
     pub refuse: OnceLock<Refuse>,
 }
 
@@ -260,7 +262,7 @@ impl Service {
             locked(&self.recording).finish(slot, &relayed);
             relayed
         } else {
-            self.relay.send(request, Events::PassOn).await?
+            self.ask_once(request, key).await?
         };
         Ok(match relayed {
             Relayed::Whole(reply) => {
@@ -283,6 +285,27 @@ impl Service {
                 net::response(status, headers, body.boxed_unsync())
             }
         })
+    }
+
+    async fn ask_once(&self, request: Outgoing, key: Key) -> Result<Relayed, String> {
+        let asked = Asked {
+            upstream: self.upstream.name.clone(),
+            key,
+            body: request.body.clone(),
+        };
+        if let Some(known) = locked(&self.shared.memory)
+            .as_mut()
+            .and_then(|memory| memory.recall(&asked))
+        {
+            return known.map(Relayed::Whole);
+        }
+        let relayed = self.relay.send(request, Events::PassOn).await;
+        match (&mut *locked(&self.shared.memory), &relayed) {
+            (Some(memory), Ok(Relayed::Whole(reply))) => memory.keep(asked, Ok(reply.clone())),
+            (Some(memory), Err(why)) => memory.keep(asked, Err(why.clone())),
+            _ => {}
+        }
+        relayed
     }
 
     fn respond(&self, reply: Reply) -> net::Response {

@@ -3,6 +3,7 @@
 mod action;
 mod answers;
 mod arguments;
+mod base;
 mod builds;
 mod calls;
 mod chat;

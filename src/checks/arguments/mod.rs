@@ -1,5 +1,6 @@
 //! The arguments that nobody gave, and the order in which tools get them.
 
+mod distinct;
 mod files;
 mod memory;
 mod options;
@@ -12,6 +13,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use distinct::distinct;
 use files::Files;
 pub use files::REPOSITORY;
 use memory::Memory;

@@ -12,6 +12,9 @@ pub fn bars_step(run: &ServerRun, test: &Test, name: &str, tool: Option<&Value>)
     if let Some(reason) = run.server.except.get(name) {
         return Some(format!("{name} is in `except` ({reason})"));
     }
+    if tool.is_some_and(|tool| bars_witness(run, tool, true)) {
+        return Some(format!("{name} may change something real"));
+    }
     tool.filter(|tool| !policy::is_harmless(tool))?;
     let is_promised = run.is_sandboxed || run.lapse.is_some();
     let gaps = [
@@ -43,14 +46,32 @@ pub fn bars_args(run: &ServerRun, tool: &Value) -> bool {
     run.lapse == Some(Lapse::Impossible) && !policy::is_harmless(tool)
 }
 
-/// Whether a call to `tool` that nobody vouched for must be kept from live upstreams.
-pub fn must_be_cut_off(run: &ServerRun, tool: &Value) -> bool {
-    // Outside the sandbox, what the default policy calls is taken to read.
-    let may_write = match run.is_sandboxed {
+/// Outside the sandbox, what the default policy calls is taken to read.
+fn may_write(run: &ServerRun, tool: &Value) -> bool {
+    match run.is_sandboxed {
         true => !policy::is_harmless(tool),
         false => policy::refusal(CallPolicy::Safe, tool, Source::Captured).is_some(),
-    };
-    may_write && run.upstreams.has_live()
+    }
+}
+
+/// Whether a call to `tool` that nobody vouched for must be kept from live upstreams.
+pub fn must_be_cut_off(run: &ServerRun, tool: &Value) -> bool {
+    may_write(run, tool) && run.upstreams.has_live()
+}
+
+/// Whether a call that only a comparison needs could change something real. The user vouched for
+/// one call to today's code, not for several, and not for any to the base's.
+pub fn bars_further_call(run: &ServerRun, tool: &Value, is_vouched: bool) -> bool {
+    let is_contained = run
+        .comparing
+        .is_some_and(|comparing| comparing.is_contained);
+    may_write(run, tool) && (!is_contained || is_vouched && run.upstreams.has_live())
+}
+
+/// The same for any call of a run that is made for a comparison alone.
+pub fn bars_witness(run: &ServerRun, tool: &Value, is_vouched: bool) -> bool {
+    run.comparing.is_some_and(|comparing| comparing.is_witness)
+        && bars_further_call(run, tool, is_vouched)
 }
 
 /// Whether a probe may call `tool` with arguments of its own.

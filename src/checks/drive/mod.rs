@@ -12,4 +12,4 @@ mod waiting;
 
 pub use driver::Driver;
 pub use launch::{Launch, Process, start};
-pub use run::{Lapse, ServerRun};
+pub use run::{Comparing, Lapse, ServerRun};

@@ -20,6 +20,16 @@ pub enum Lapse {
     Impossible,
 }
 
+/// The part that a run has in a comparison with the base.
+#[derive(Clone, Copy)]
+pub struct Comparing {
+    /// Whether all that the server writes is thrown away.
+    pub is_contained: bool,
+    pub is_deep: bool,
+    /// Whether it is made for the comparison alone, and so was not asked for call by call.
+    pub is_witness: bool,
+}
+
 pub struct ServerRun<'a> {
     pub endpoint: Endpoint,
     pub server: &'a config::Server,
@@ -50,6 +60,7 @@ pub struct ServerRun<'a> {
     pub observe: bool,
     /// The command that runs this target from `smoke.toml`, if that is where it comes from.
     pub smoke_command: Option<&'a str>,
+    pub comparing: Option<Comparing>,
     /// Gets the findings so far, if the test is dropped before its end.
     pub on_interrupt: Option<&'a dyn Fn(Vec<Finding>)>,
 }

@@ -146,6 +146,11 @@ pub fn has_worked(setting: &Setting, attempt: &Attempt) -> bool {
         && Asked::new(setting, attempt, &CALL).success(None).is_ok()
 }
 
+/// Why it gave no real success, if it did not. Its schema is not consulted.
+pub fn trouble(setting: &Setting, attempt: &Attempt) -> Option<Finding> {
+    Asked::new(setting, attempt, &CALL).success(None).err()
+}
+
 /// Whether only our generated arguments explain its error, which may say what to send instead.
 pub fn was_turned_down(setting: &Setting, call: &Call) -> bool {
     let attempt = &call.attempt;

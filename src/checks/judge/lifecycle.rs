@@ -56,7 +56,7 @@ pub fn failed_setup(error: &SetupError) -> Finding {
         .output("stderr", &error.stderr)
 }
 
-pub(super) fn failed_start(setting: &Setting, start: &FailedStart) -> Finding {
+pub fn failed_start(setting: &Setting, start: &FailedStart) -> Finding {
     match &start.failure {
         StartFailure::Setup(error) => failed_setup(error),
         StartFailure::Open(error) => excuse::for_opening(setting, start)

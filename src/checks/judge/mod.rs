@@ -11,7 +11,7 @@ pub mod guessed;
 pub mod host_starts;
 mod hosts;
 pub mod lifecycle;
-mod lists;
+pub mod lists;
 mod output;
 pub mod probes;
 mod remedy;

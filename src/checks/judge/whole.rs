@@ -138,6 +138,7 @@ fn judge_one(trace: &Trace, result: &mut ServerResult) -> Vec<Finding> {
                 findings.extend(host_starts::judge(trace, starts, &mut result.hosts))
             }
             Entry::Tested(test) => findings.extend(steps::judge(setting, test, &mut by_tests)),
+            Entry::Further(_) => {}
             Entry::Notified(notifications) => seen.notifications.extend_from_slice(notifications),
             Entry::Ended {
                 shutdown,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::called::{self, Called};
 use super::learning::Learner;
 use super::probes;
-use super::rerun::rerun;
+use super::rerun::{MOST_TIMEOUTS, rerun};
 use crate::checks::arguments;
 use crate::checks::drive::{Driver, Process, ServerRun, attempt, consent};
 use crate::checks::judge;
@@ -21,9 +21,6 @@ use crate::config::CallPolicy;
 use crate::json::{items, leaves};
 use crate::mcp::client::{Failure, Log};
 use crate::upstream::Guesses;
-
-/// After this many calls in a row have timed out, the rest most likely would too.
-const MOST_TIMEOUTS: usize = 3;
 
 pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Called> {
     let run = server.run;
@@ -107,6 +104,9 @@ async fn left_out(
     };
     if let Some(reason) = run.server.except.get(&tool.name) {
         return quietly(&format!("excepted: {reason}"));
+    }
+    if consent::bars_witness(run, &tool.definition, source == Source::Configured) {
+        return quietly("it may change something real");
     }
     if run.only_tests {
         return quietly("only tests were chosen");

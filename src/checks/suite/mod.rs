@@ -4,6 +4,7 @@ mod called;
 mod calling;
 mod content;
 mod exploring;
+mod further;
 mod hosts;
 mod learning;
 mod listing;
@@ -11,9 +12,12 @@ mod passes;
 mod probes;
 mod rerun;
 mod steps;
+mod witness;
 
 pub use exploring::{Explored, Success, explore};
-pub use passes::{launch, test, test_warm};
+pub use passes::{launch, test, test_traced, test_warm};
+pub use witness::witness;
 
-pub use super::drive::{Lapse, Process, ServerRun};
+pub use super::drive::{Comparing, Lapse, Process, ServerRun};
 pub use super::judge::ServerResult;
+pub use super::trace::{Case, Trace};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::called::Called;
-use super::{calling, content, hosts, listing, probes, steps};
+use super::{calling, content, further, hosts, listing, probes, steps};
 use crate::checks::drive::{Driver, Launch, Process, ServerRun};
 use crate::checks::judge::{self, ServerResult};
 use crate::checks::trace::{Conditions, Setting, Trace};
@@ -41,7 +41,7 @@ impl<'a> Passes<'a> {
         self.open((wanted, true), running).await
     }
 
-    async fn open(
+    pub async fn open(
         &mut self,
         wanted: (Wanted, bool),
         running: Option<Process>,
@@ -143,11 +143,18 @@ async fn whole_pass(server: Option<Driver<'_>>, is_first: bool) {
         probes::calls::upstream_faults(&mut server, &called).await;
         probes::host_starts::run(&mut server, &called).await;
     }
+    if is_first && run.comparing.is_some() && !run.deep {
+        further::calls(&mut server, &called).await;
+    }
     steps::run(&mut server, run.only_tests).await;
     server.close().await;
 }
 
 pub async fn test(run: &ServerRun<'_>) -> ServerResult {
+    test_traced(run).await.0
+}
+
+pub async fn test_traced(run: &ServerRun<'_>) -> (ServerResult, Vec<Trace>) {
     let mut passes = Passes::new(run, Log::default());
     whole_pass(passes.open_first(None).await, true).await;
     for (revision, is_promised) in passes
@@ -165,7 +172,7 @@ pub async fn test(run: &ServerRun<'_>) -> ServerResult {
             .await;
         }
     }
-    passes.judged().await.0
+    passes.judged().await
 }
 
 /// Lists and calls on a running server, or on a new one. Gives it back unless something about it

@@ -1,13 +1,18 @@
 //! Runs a case against a further process.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::called::{self, Called};
 use super::listing;
-use crate::checks::drive::{Driver, Process, attempt};
-use crate::checks::tool::policy::Source;
-use crate::checks::trace::{Case, Step, Trace};
+use crate::checks::drive::{Driver, Process, attempt, consent};
+use crate::checks::tool::definition::Tool;
+use crate::checks::tool::policy::{self, Source};
+use crate::checks::trace::{Case, Entry, LeftOut, Step, Trace};
 use crate::mcp::client::Wanted;
+
+/// After this many calls have timed out, the rest most likely would too.
+pub const MOST_TIMEOUTS: usize = 3;
 
 /// Starts the server of `beside` once more, lists its tools and makes the calls.
 pub async fn rerun(beside: &Driver<'_>, case: &Case) -> Trace {
@@ -25,20 +30,43 @@ pub async fn rerun(beside: &Driver<'_>, case: &Case) -> Trace {
     .await
     {
         let tools = listing::tools(&mut server).await.unwrap_or_default();
-        let tools: HashMap<_, _> = tools.iter().map(|tool| (&tool.name, tool)).collect();
-        for step in &case.steps {
-            if let Some(tool) = tools.get(&step.tool)
-                && let Some(process) =
-                    attempt::prepare(&mut server, Some(tool), step.is_vouched()).await
-            {
-                lay_out_files(process, step);
-                if let Some(call) = called::make(&mut server, tool, step.clone()).await {
-                    Called::note(&mut server, call);
-                }
-            }
-        }
+        make_steps(&mut server, &tools, &case.steps).await;
     }
     trace
+}
+
+/// Leaves out a step whose tool is gone, or may not be called as this server defines it.
+pub async fn make_steps(server: &mut Driver<'_>, tools: &[Arc<Tool>], steps: &[Step]) {
+    let (run, mut timeouts) = (server.run, 0);
+    let tools: HashMap<_, _> = tools.iter().map(|tool| (&tool.name, tool)).collect();
+    for step in steps {
+        let is_allowed = |tool: &&&Arc<Tool>| {
+            let refusal = run
+                .call
+                .and_then(|policy| policy::refusal(policy, &tool.definition, step.source));
+            refusal.is_none() && !consent::bars_witness(run, &tool.definition, step.is_vouched())
+        };
+        let Some(&tool) = tools.get(&step.tool).filter(is_allowed) else {
+            continue;
+        };
+        if timeouts == MOST_TIMEOUTS {
+            return server.note(Entry::LeftOut {
+                tool: tool.clone(),
+                why: LeftOut::AfterTimeouts,
+            });
+        }
+        let made = make_step(server, tool, step.clone()).await;
+        timeouts += usize::from(made.is_some_and(|call| call.attempt.took >= run.timeout));
+    }
+}
+
+pub async fn make_step(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Called> {
+    lay_out_files(
+        attempt::prepare(server, Some(tool), step.is_vouched()).await?,
+        &step,
+    );
+    let call = called::make(server, tool, step).await?;
+    Some(Called::note(server, call))
 }
 
 /// The sample files that generated arguments name are the first process's own.

@@ -12,7 +12,7 @@ use super::setting::Setting;
 use crate::checks::tool::definition::Tool;
 use crate::config;
 use crate::mcp::Revision;
-use crate::mcp::client::{Anomaly, ProbeTrouble, Shutdown};
+use crate::mcp::client::{Anomaly, Failure, ProbeTrouble, Shutdown};
 use crate::mcp::lists::List;
 use crate::schema::Violation;
 use crate::upstream::Exchange;
@@ -38,6 +38,11 @@ impl Trace {
             } => Some((*revision, opening)),
             _ => None,
         })
+    }
+
+    /// Whether the server answered the opening with an error.
+    pub fn was_turned_down(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Unopened { start, .. } if matches!(start.opening(), Some((_, Failure::Error(_) | Failure::Http(_))))))
     }
 
     /// The items of a list other than that of tools, if it could be read whole.
@@ -96,6 +101,8 @@ pub enum Entry {
         why: Unlisted,
     },
     Called(Arc<Call>),
+    /// Made only to be compared with the base.
+    Further(Vec<Arc<Call>>),
     LeftOut {
         tool: Arc<Tool>,
         why: LeftOut,

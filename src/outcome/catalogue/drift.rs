@@ -1,4 +1,14 @@
 checks! {
+    BROKE = "base.broke" {
+        meaning: "Under `--base`, what worked at the base commit still does: the server starts, each tool and prompt is there and keeps its contract, each call that worked still does, and no result has lost a member, changed a type or become an empty list.",
+        basis: "The commit before a change knows the right answers, and clients were written against them.",
+        fix: "Restore the old behaviour. If the change is meant, commit with the trailer `Smoke-Accept: NAME`, or pass `--accept NAME`, for the tool or the target.",
+    }
+    CHANGED = "base.changed" {
+        meaning: "Under `--base`, the same calls give the same values, errors and upstream requests as at the base commit, and descriptions and schemas are the same. Any other answer is a warning. When it passes, it says what was compared and lists the additions. It is a skip in an outage, and where the base cannot be built or started.",
+        basis: "An answer can be well formed and still be wrong. Only a person can tell whether a new value is meant.",
+        fix: "Read before beside after. If the change is meant, commit with the trailer `Smoke-Accept: NAME`, or pass `--accept NAME`, for the tool or the target.",
+    }
     FILES = "snapshot.files" {
         meaning: "The snapshot exists and can be read, or under `--update-snapshots` written. When it passes, it says what was compared and lists the additions.",
         basis: "A comparison with nothing proves nothing. A corrupt snapshot, or one of a newer format, is never overwritten.",

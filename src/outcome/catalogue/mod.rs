@@ -73,7 +73,7 @@ pub const SECTIONS: &[(&str, &[Check])] = &[
     ("Tools", tool::ALL),
     ("Upstream APIs", upstream::ALL),
     ("Clients, pairs and chats", client::ALL),
-    ("Snapshots and parity", drift::ALL),
+    ("Bases, snapshots and parity", drift::ALL),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {

@@ -1,33 +1,52 @@
-//! The user's cache of installed packages, which keeps only those that were used last.
+//! Folders in the user's cache, of which only those that were used last are kept.
 
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::plan::Recipe;
-use crate::lang::kit::{BuildError, children, file_name, manifest, state, word};
+use crate::lang::kit::{BuildError, children, manifest, state, word};
 
-const MOST_INSTALLS: usize = 24;
 /// Holds the project's folder. It is written at each use, and locked while that lasts.
 const ORIGIN: &str = "origin";
 
-/// A recipe's folder in the cache, which no run removes while this is held.
+/// Not below the project, where Node.js would find the development dependencies.
+pub struct Shelf {
+    name: &'static str,
+    limit: usize,
+}
+
+pub const INSTALLS: Shelf = Shelf {
+    name: "packaged",
+    limit: 24,
+};
+pub const BASES: Shelf = Shelf {
+    name: "bases",
+    limit: 4,
+};
+
+impl Shelf {
+    fn folder(&self) -> PathBuf {
+        state::cache_folder().join(self.name)
+    }
+
+    /// Removes the folders of deleted projects, and all but those that were used last.
+    pub fn prune(&self) {
+        prune_to(self.limit, &self.folder());
+    }
+}
+
+/// A folder in the cache, which no run removes while this is held.
 #[derive(Debug)]
-pub struct Install {
+pub struct Kept {
     pub home: PathBuf,
     _use: File,
 }
 
-/// Not below the project, where Node.js would find the development dependencies.
-fn folder() -> PathBuf {
-    state::cache_folder().join("packaged")
-}
-
-impl Install {
-    pub async fn of(recipe: &Recipe) -> Result<Self, BuildError> {
-        let home = folder().join(file_name(&recipe.folder(Path::new(""))));
+impl Kept {
+    pub async fn open(shelf: &Shelf, name: &str, project: &Path) -> Result<Self, BuildError> {
+        let home = shelf.folder().join(name);
         // The cache may be inside the repository.
-        state::create(&folder())?;
+        state::create(&shelf.folder())?;
         let origin = home.join(ORIGIN);
         let _use = loop {
             let file = state::lock_file(&origin)?;
@@ -37,16 +56,11 @@ impl Install {
             }
             tokio::time::sleep(state::LOCK_POLL).await;
         };
-        // A package may hold the project's secrets, and the project may be private.
+        // It may hold the project's secrets, and the project may be private.
         let _ = std::fs::set_permissions(&home, PermissionsExt::from_mode(0o700));
-        state::write(&origin, word(&recipe.dir))?;
+        state::write(&origin, word(project))?;
         Ok(Self { home, _use })
     }
-}
-
-/// Removes the installs of deleted projects, and all but those that were used last.
-pub fn prune() {
-    prune_to(MOST_INSTALLS, &folder());
 }
 
 fn prune_to(limit: usize, folder: &Path) {
@@ -68,6 +82,7 @@ fn prune_to(limit: usize, folder: &Path) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::lang::kit::file_name;
 
     #[test]
     fn an_install_stays_if_it_is_recent_and_its_project_exists_or_if_it_is_in_use() {
