@@ -23,6 +23,12 @@ pub enum Kind {
     Credentials,
     /// The client lacks a capability.
     Capability,
+    /// A database lacks a module or an extension.
+    NoExtension,
+    /// A database lacks a table.
+    NoTable,
+    /// A store already holds something of another type under that name.
+    Clash,
     /// An SDK's validation refused the tool's own result.
     InvalidOutput,
     /// A reply could not be parsed.

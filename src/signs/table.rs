@@ -204,6 +204,20 @@ pub const ROWS: &[Row] = &[
         r"(?:does not|doesn't) support[ \w-]{0,20}(?:sampling|elicitation|roots)|(?:sampling|elicitation|roots) (?:is )?not supported",
         "Client does not support form elicitation"),
 
+    // What a database lacks, or holds. The commands of Redis modules have a dot.
+    row("redis_module", NoExtension, Any, Clear,
+        r"unknown command ['`]\w+\.\w+",
+        "ERR unknown command 'FT._LIST', with args beginning with:"),
+    row("sql_extension", NoExtension, Any, Clear,
+        r#"\bextension (?:"[\w-]+" )?is not (?:available|installed)|could not open extension control file"#,
+        r#"extension "vector" is not available"#),
+    row("sql_table", NoTable, Any, Clear,
+        r#"\b(?:relation|schema|database) "[^"]+" does not exist|Table '[^']+' doesn't exist"#,
+        r#"relation "orders" does not exist"#),
+    row("redis_type", Clash, Any, Clear,
+        r"\bWRONGTYPE\b|the wrong kind of value",
+        "WRONGTYPE Operation against a key holding the wrong kind of value"),
+
     // A result that the server's own SDK refused.
     row("sdk_output", InvalidOutput, Any, Clear,
         concat!("output validation (?:error|fail)|validating tool output|invalid structured ?content|no structured ?(?:content|output)|",

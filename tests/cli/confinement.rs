@@ -1,6 +1,8 @@
 //! Where the sandbox applies. What it confines is tested beside its code.
 
-use crate::bent::check_command;
+use serde_json::json;
+
+use crate::bent::{PYTHON, check_command, source};
 use crate::support::{Project, has_sandbox, run};
 
 #[test]
@@ -34,4 +36,30 @@ fn a_server_that_we_start_and_reach_over_http_is_confined() {
         .assert_only(&["skip run.sandbox wipe_project: .*a write to .*wiped"])
         .assert_verified(1);
     assert!(!project.path("wiped").exists());
+}
+
+#[test]
+fn a_success_that_hides_a_refused_certificate_is_not_verified() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = "
+    def tools(self): return [tool('get_tide', obj())]
+    def call(self, name, a):
+        import http.client, ssl
+        # It trusts no authority at all, as one that pins its own does not trust ours.
+        link = http.client.HTTPSConnection('tides.test', context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        try: link.request('GET', '/tide')
+        except OSError: pass
+        return structured({'tide': 'unknown'})";
+    let command = json!([&*PYTHON, "-Bc", source("Server", body)]);
+    let config = format!(
+        "[upstream.api]\nurl = 'https://tides.test'\nfixtures = 'fixtures'
+        [[server]]\nname = 's'\nsandbox = true\nupstream = 'api'\nrun = {command}"
+    );
+    let fixture = r#"{"request": {"method": "GET", "path": "/tide"}, "responses": [{"json": {}}]}"#;
+    Project::with(&[("smoke.toml", &config), ("fixtures/tide.json", fixture)])
+        .smoke(&["--upstream=stand-in"])
+        .assert_finds("^skip upstream.intercept get_tide: .*`api`.*tides.test")
+        .assert_verified(0);
 }

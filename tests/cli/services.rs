@@ -175,3 +175,48 @@ fn an_allowed_port_that_is_closed_is_no_failure() {
     ));
     assert_eq!(closed.code, 3);
 }
+
+#[test]
+fn tools_for_different_types_of_thing_get_different_keys() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = "
+    held = {}
+    def tools(self):
+        names = [f'{verb}_{kind}' for verb in ('add', 'get') for kind in ('hash', 'queue', 'stream')]
+        return [tool(name, obj(key={'type': 'string'})) for name in names]
+    def call(self, name, a):
+        verb, kind = name.split('_')
+        held = self.held.setdefault(a['key'], kind) if verb == 'add' else self.held.get(a['key'])
+        if held == kind: return structured({})
+        return refusal('WRONGTYPE Operation against a key' if held else 'no such key')";
+    let confined = run(&mut check_command("Server", &["--sandbox"], body));
+    confined.assert_clean().assert_verified(6);
+}
+
+#[test]
+fn what_the_database_lacks_is_a_skip_unless_the_user_counted_on_it() {
+    let (module, table) = (
+        "unknown command `FT._LIST`",
+        r#"relation "rows" does not exist"#,
+    );
+    for (error, keys, verdict) in [
+        (module, "ports = [1]", "skip tool.call .*needs an extension"),
+        (
+            table,
+            "ports = [1]",
+            "skip tool.call .*create them in `setup`",
+        ),
+        (table, "ports = [1]\nsetup = 'true'", "fail tool.call"),
+        (module, "ports = [1]\nargs.list_rows = {}", "fail tool.call"),
+        ("unknown command `HGETT`", "ports = [1]", "fail tool.call"),
+        (table, "", "fail tool.call"),
+    ] {
+        let body = format!(
+            "def tools(self): return [tool('list_rows', obj(), obj())]\ndef call(self, name, a): return refusal('{error}')"
+        );
+        let run = project(&counter(), &body, keys).smoke(&[]);
+        run.assert_finds(&format!("^{verdict}"));
+    }
+}

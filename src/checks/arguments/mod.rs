@@ -38,6 +38,13 @@ pub async fn suggest(tool: &Arc<Tool>) -> Result<Value, String> {
     Ok(schema::off_thread(choose).await?.0)
 }
 
+/// The first of these arguments that is a name, a key or the like.
+pub fn first_identifier(arguments: &Value) -> Option<String> {
+    let mut texts = entries(arguments).filter(|(_, value)| value.is_string());
+    let (name, _) = texts.find(|(name, _)| mentions(&words(name), memory::IDENTIFIERS))?;
+    Some(name.clone())
+}
+
 /// Builds the arguments for the calls to one server process.
 #[derive(Default)]
 pub struct Builder {

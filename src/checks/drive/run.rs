@@ -82,6 +82,8 @@ impl ServerRun<'_> {
                 && !self.is_sandboxed
                 && self.lapse.is_none()
                 && sandbox::availability().is_ok(),
+            has_database: !server.services.is_empty() || !server.ports.is_empty(),
+            has_setup: !server.setup.is_empty(),
             upstreams: server
                 .upstreams
                 .iter()

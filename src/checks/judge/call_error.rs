@@ -121,6 +121,10 @@ impl<'a> Asked<'a> {
                 .because(Cause::Needs)),
             Ok(result) => {
                 // A server that swallows an outage has shown nothing of its work.
+                let is_unread = |exchange: &Exchange| exchange.outcome == Outcome::CertificateRefused;
+                if let Some(skip) = self.not_intercepted().filter(|_| exchanges.iter().all(is_unread)) {
+                    return Err(self.with_evidence(skip.detail(output::text(result))));
+                }
                 let blocked = Vec::from_iter(denials.iter().filter(|denial| denial.is_traffic()).cloned());
                 let refused = excuse::refused_request(self.setting, exchanges).or_else(|| excuse::denied(&blocked, ""));
                 match refused.filter(|_| exchanges.iter().all(is_down) && unflagged::is_empty_handed(result)) {
@@ -378,6 +382,8 @@ impl<'a> Asked<'a> {
             "input from a user"
         } else if code == Some(code::MISSING_CAPABILITY) || self.sign(Kind::Capability).is_some() {
             "a capability that a test client lacks"
+        } else if let Some(lack) = self.lack_of_the_database() {
+            lack
         } else if self.setting.has_stand_in && !self.setting.has_live && attempt.request.is_vouched
         {
             // A stand-in asks for no credential that the config could not give.
@@ -395,6 +401,19 @@ impl<'a> Asked<'a> {
                 ))
                 .because(Cause::Needs),
         )
+    }
+
+    /// Where the user has vouched for the call or made the tables, a wrong name is the server's.
+    fn lack_of_the_database(&self) -> Option<&'static str> {
+        if !self.setting.has_database || self.attempt.request.is_vouched {
+            None
+        } else if self.sign(Kind::NoExtension).is_some() {
+            Some("an extension that its database lacks")
+        } else if !self.setting.has_setup && self.sign(Kind::NoTable).is_some() {
+            Some("tables that its database lacks; create them in `setup`")
+        } else {
+            None
+        }
     }
 
     /// Whether it met the outage of a real service, rather than one of our making.

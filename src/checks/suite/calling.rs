@@ -186,6 +186,7 @@ async fn call(
             ..second
         };
     }
+    call = super::clashes::avoid(server, call).await;
     let may_repeat =
         server.run.is_sandboxed && !call.step.is_vouched() || policy::is_harmless(&tool.definition);
     if may_repeat || server.run.is_sandboxed && !server.run.upstreams.has_live() {

@@ -2,6 +2,7 @@
 
 mod called;
 mod calling;
+mod clashes;
 mod content;
 mod exploring;
 mod further;

@@ -18,6 +18,9 @@ pub struct Setting {
     /// Then all of its traffic is seen.
     pub is_sandboxed: bool,
     pub could_be_sandboxed: bool,
+    /// Whether it has `services` or `ports`.
+    pub has_database: bool,
+    pub has_setup: bool,
     /// The declared ones.
     pub upstreams: Vec<Url>,
     pub has_live: bool,
