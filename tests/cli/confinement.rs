@@ -63,3 +63,12 @@ fn a_success_that_hides_a_refused_certificate_is_not_verified() {
         .assert_finds("^skip upstream.intercept get_tide: .*`api`.*tides.test")
         .assert_verified(0);
 }
+
+#[test]
+fn a_confined_server_reaches_the_issuer_of_its_tokens() {
+    if has_sandbox() {
+        let flags = ["--sandbox", "--env=ISSUER={issuer}"];
+        let confined = run(&mut check_command("Trusting", &flags, "pass"));
+        confined.assert_clean().assert_verified(2);
+    }
+}

@@ -220,3 +220,23 @@ fn what_the_database_lacks_is_a_skip_unless_the_user_counted_on_it() {
         run.assert_finds(&format!("^{verdict}"));
     }
 }
+
+#[test]
+fn a_store_is_filled_and_read_before_a_tool_that_is_said_to_delete() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = "
+    held = {}
+    def tools(self):
+        said = {'hdel': 'Removes the fields.', 'hset': 'Sets the fields.', 'hgetall': 'Gets the fields.'}
+        takes = {'hset': obj(fields={'type': 'object'})}
+        return [{**tool(name, takes.get(name, obj())), 'description': said[name]} for name in said]
+    def call(self, name, a):
+        self.held.update(a.get('fields', {}))
+        if not self.held: return refusal('the fields are empty')
+        if name == 'hdel': self.held.clear()
+        return structured({})";
+    let confined = run(&mut check_command("Server", &["--sandbox"], body));
+    confined.assert_clean().assert_verified(3);
+}

@@ -85,6 +85,11 @@ impl Builder {
 
     /// Other arguments, if `error` says what was wrong with those `sent` and a second call is safe.
     pub async fn amend(&mut self, tool: &Arc<Tool>, sent: &Value, error: &str) -> Option<Value> {
+        if let Some(filled) = options::with_a_member(sent, error).filter(|_| self.sandboxed)
+            && tool.refuses(&filled).await.is_none()
+        {
+            return Some(filled);
+        }
         let plain = Options::described(&tool.definition);
         let mut options = plain.clone();
         options.heed(&tool.definition["inputSchema"], sent, error);

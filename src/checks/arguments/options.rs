@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::{entries, items};
 use crate::schema::names::{mentions, words};
@@ -32,6 +32,18 @@ fn optional(input: &Value) -> impl Iterator<Item = (&String, &Value)> {
     entries(&input["properties"]).filter(|(name, schema)| {
         schema["default"].is_null() && !items(&input["required"]).any(|it| it == name.as_str())
     })
+}
+
+/// The arguments with a member in their empty object, where `error` names it and calls it empty.
+pub fn with_a_member(sent: &Value, error: &str) -> Option<Value> {
+    let said = words(error);
+    let is_blamed = |(name, value): &(&String, &Value)| {
+        **value == json!({}) && mentions(&said, "empty") && position(&said, name).is_some()
+    };
+    let (name, _) = entries(sent).find(is_blamed)?;
+    let mut filled = sent.clone();
+    filled[name] = json!({"test": "test"});
+    Some(filled)
 }
 
 impl Options {

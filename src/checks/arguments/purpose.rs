@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::tool::definition::{Tool, name_of};
 use crate::checks::tool::policy::seems_to_read;
 pub use crate::checks::tool::verbs::Role;
-use crate::checks::tool::verbs::verb;
+use crate::checks::tool::verbs::{verb, without_ending};
 use crate::json::{entries, items};
 use crate::schema::names::{among, mentions, words};
 
@@ -68,6 +68,15 @@ impl Purpose {
     }
 }
 
+/// Whether only its description says that the tool deletes, as for `hdel` or `lpop`.
+fn is_said_to_delete(tool: &Value) -> bool {
+    let said = words(tool["description"].as_str().unwrap_or_default());
+    let deletes = |word: &String| verb(word).is_some_and(|verb| verb.role == Role::Deletes);
+    let opening = said.into_iter().next().unwrap_or_default();
+    words(name_of(tool)).iter().all(|word| verb(word).is_none())
+        && (deletes(&opening) || without_ending(&opening).as_ref().is_some_and(deletes))
+}
+
 /// The words of the required properties, at any depth.
 fn needs(schema: &Value) -> Vec<String> {
     let own = items(&schema["required"])
@@ -82,10 +91,11 @@ fn needs(schema: &Value) -> Vec<String> {
 /// the user's own calls may depend on that order.
 pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
     let describe = |it: &Arc<Tool>| {
-        (
-            Purpose::of(&it.definition),
-            needs(&it.definition["inputSchema"]),
-        )
+        let mut purpose = Purpose::of(&it.definition);
+        if is_said_to_delete(&it.definition) {
+            purpose.role = Role::Deletes;
+        }
+        (purpose, needs(&it.definition["inputSchema"]))
     };
     let tools: Vec<_> = listed.iter().map(describe).collect();
     let mut generations: HashMap<&str, usize> = HashMap::new();

@@ -25,6 +25,8 @@ pub struct Names {
     given: usize,
     /// Each with a dot in front. A resolver may try a name with these appended first.
     search_domains: Vec<String>,
+    /// Many runtimes look it up as they start, and `/etc/hosts` may lack it.
+    machine: String,
     denials: Denials,
 }
 
@@ -33,8 +35,10 @@ impl Names {
         let socket = UdpSocket::bind(ANY_LOOPBACK_PORT)?;
         socket.set_nonblocking(true)?;
         let settings = fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+        let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Ok(Self {
             socket,
+            machine: machine.trim().to_lowercase(),
             known: vec![String::new(); ADDRESSES],
             given: 0,
             search_domains: search_domains(&settings),
@@ -67,9 +71,10 @@ impl Names {
         let (asked, kind, end) = question(query)?;
         let mut domains = self.search_domains.iter();
         let bare = domains.find_map(|domain| asked.strip_suffix(domain));
-        let name = bare.filter(|bare| bare.contains('.')).unwrap_or(&asked);
+        let is_whole = |bare: &&str| bare.contains('.') || self.is_local(bare);
+        let name = bare.filter(is_whole).unwrap_or(&asked);
         // These come beside the question for an address, or only adorn a log.
-        if ![AAAA, HTTPS, PTR].contains(&kind) && !is_local(name) {
+        if ![AAAA, HTTPS, PTR].contains(&kind) && !self.is_local(name) {
             self.denials.add(Denial::LookUp(name.into()));
         }
         // A success with recursion, one question, and an answer only for an address.
@@ -84,7 +89,7 @@ impl Names {
     }
 
     fn address_of(&mut self, name: &str) -> Ipv4Addr {
-        if is_local(name) {
+        if self.is_local(name) {
             return Ipv4Addr::LOCALHOST;
         }
         let index = self.known.iter().position(|known| known == name);
@@ -96,10 +101,10 @@ impl Names {
         let [a, b, c] = NETWORK;
         Ipv4Addr::new(a, b, c, index as u8 + 1)
     }
-}
 
-fn is_local(name: &str) -> bool {
-    name.rsplit('.').next() == Some("localhost")
+    fn is_local(&self, name: &str) -> bool {
+        name == self.machine || name.rsplit('.').next() == Some("localhost")
+    }
 }
 
 fn search_domains(settings: &str) -> Vec<String> {
@@ -154,7 +159,10 @@ mod tests {
         assert_eq!(denials.since(0), []);
         assert_eq!(names.connected([127, 0, 0, 1].into()), None);
 
-        assert!(address(&mut names, "app.localhost").is_loopback());
+        names.machine = "desk".into();
+        for local in ["app.localhost", "Desk", "desk.corp.test"] {
+            assert!(address(&mut names, local).is_loopback());
+        }
         address(&mut names, "wiki.corp.test");
         names.reply(&query("six.test", AAAA)).unwrap();
         names.reply(&query("mail.test", 15)).unwrap();
