@@ -10,7 +10,8 @@ const SERVER: &str = r#"set -e
 psql -q "$DATABASE_URL" -c 'insert into orders values (1)' >&2
 test "$(redis-cli -u "$REDIS_URL" incr starts)" = 1
 exec ./mcp-smoke mock"#;
-const TEST: &str = "[[server.test]]\nname = 'again'\nsteps = [{ call = 'list_tags' }]";
+const TEST: &str =
+    "[[server.test]]\nname = 'again'\nsteps = [{ call = 'list_tags', args = { prefix = 'c' } }]";
 
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]
