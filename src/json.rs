@@ -8,8 +8,7 @@ use crate::text::excerpt;
 pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
     fn gather<'a>(pointer: String, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
         for (key, member) in entries(value) {
-            let key = key.replace('~', "~0").replace('/', "~1");
-            gather(format!("{pointer}/{key}"), member, found);
+            gather(pointer_to(&pointer, key), member, found);
         }
         for (index, item) in items(value).enumerate() {
             gather(format!("{pointer}/{index}"), item, found);
@@ -21,6 +20,28 @@ pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
     let mut found = Vec::new();
     gather(String::new(), value, &mut found);
     found
+}
+
+/// The JSON pointer to the member `key` of what `holder` points to.
+pub fn pointer_to(holder: &str, key: &str) -> String {
+    format!("{holder}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Puts `value` at `pointer`, or with `None` removes the member there. Its holder must exist.
+pub fn set_at(root: &mut Value, pointer: &str, value: Option<Value>) {
+    let (holder, key) = pointer.rsplit_once('/').unwrap_or_default();
+    let key = key.replace("~1", "/").replace("~0", "~");
+    match (root.pointer_mut(pointer), value) {
+        (Some(place), Some(value)) => *place = value,
+        (_, value) => {
+            if let Some(Value::Object(members)) = root.pointer_mut(holder) {
+                match value {
+                    Some(value) => members.insert(key, value),
+                    None => members.shift_remove(&key),
+                };
+            }
+        }
+    }
 }
 
 /// The items of an array, and none for anything else.

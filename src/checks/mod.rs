@@ -15,3 +15,4 @@ pub mod suite;
 pub mod tool;
 mod trace;
 pub mod upstream;
+mod vary;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Status};
+use crate::text::count;
 
 /// Ordered so that, of two accounts of one tool, the greater stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,6 +54,43 @@ pub struct ToolReport {
     /// Whether any of their replies was built from a description.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub made_up: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub varied: Option<Varied>,
+}
+
+/// How far the variations of a tool went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Varied {
+    pub arguments: usize,
+    pub arguments_tried: usize,
+    pub enum_values: usize,
+    pub enum_values_tried: usize,
+    pub variations_tried: usize,
+    /// What was left out, and why.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub untried: String,
+}
+
+impl Varied {
+    /// As in `3 of 4 arguments and 2 of 2 enum values`, over all of `tools`. Empty for no arguments.
+    pub fn total<'a>(tools: impl Iterator<Item = &'a Self> + Clone) -> String {
+        let sum = |part: fn(&Self) -> usize| tools.clone().map(part).sum::<usize>();
+        let shares = [
+            (
+                sum(|tool| tool.arguments_tried),
+                sum(|tool| tool.arguments),
+                "argument",
+            ),
+            (
+                sum(|tool| tool.enum_values_tried),
+                sum(|tool| tool.enum_values),
+                "enum value",
+            ),
+        ];
+        let shares = shares.into_iter().filter(|(_, all, _)| *all > 0);
+        Vec::from_iter(shares.map(|(tried, all, noun)| format!("{tried} of {}", count(all, noun))))
+            .join(" and ")
+    }
 }
 
 impl ToolReport {
@@ -81,6 +119,14 @@ impl ToolReport {
         }
         if is_detailed && !self.operations.is_empty() {
             account += &format!("; called {}", self.operations.join(", "));
+        }
+        if let Some(varied) = &self.varied {
+            if is_detailed && varied.arguments > 0 {
+                account += &format!("; tried {}", Varied::total([varied].into_iter()));
+            }
+            if !varied.untried.is_empty() {
+                account += &format!("; {}", varied.untried);
+            }
         }
         account
     }
@@ -117,6 +163,7 @@ impl Coverage {
             Some(known) => {
                 known.add_operations(tool.operations);
                 known.made_up |= tool.made_up;
+                known.varied = known.varied.take().or(tool.varied);
                 if known.state < tool.state || known.reason.is_empty() {
                     (known.state, known.reason) = (tool.state, tool.reason);
                 }

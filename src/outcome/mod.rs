@@ -8,7 +8,7 @@ pub mod sample;
 mod shard;
 mod verdict;
 
-pub use coverage::{Coverage, ToolReport, ToolState};
+pub use coverage::{Coverage, ToolReport, ToolState, Varied};
 pub use model::*;
 pub use shard::{InvalidShard, Shard, ShardPlan};
 pub use verdict::{Exit, has_failure};

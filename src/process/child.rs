@@ -61,7 +61,7 @@ pub struct Child {
     process: tokio::process::Child,
     stderr: Capture,
     // Last, so that it goes when nothing can write to it any more.
-    _scratch: Option<Scratch>,
+    scratch: Option<Scratch>,
 }
 
 type Spawned = Result<(Child, ChildStdin, ChildStdout), SpawnError>;
@@ -93,7 +93,7 @@ impl Child {
                 Stderr::Capture => Stdio::piped(),
                 Stderr::Inherit => Stdio::inherit(),
             });
-        let (_scratch, supervisor) =
+        let (scratch, supervisor) =
             confine(&mut command, spec, &dir).map_err(SpawnError::Sandbox)?;
         // The supervisor knows a child's descendants by the mark that ends them with it.
         let helpers = supervisor
@@ -123,7 +123,7 @@ impl Child {
             family,
             process,
             stderr,
-            _scratch,
+            scratch,
         };
         if let Some(supervisor) = supervisor {
             supervisor
@@ -141,6 +141,11 @@ impl Child {
 
     pub(super) fn terminate(&self) {
         self.family.terminate();
+    }
+
+    /// The folder that holds its `HOME` and `TMPDIR`, if it is confined.
+    pub fn scratch(&self) -> Option<&Path> {
+        self.scratch.as_ref().map(Scratch::path)
     }
 
     pub fn stderr(&self) -> &Capture {

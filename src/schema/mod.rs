@@ -20,7 +20,10 @@ mod worker;
 use std::sync::Once;
 
 use evaluator::{Evaluator, Extent, Question};
-pub use generate::{Hints, Knowledge, arguments, arguments_with, invalid_arguments, names, prose};
+pub use generate::{
+    Hints, Knowledge, Parameter, arguments, arguments_with, invalid_arguments, names, parameters,
+    prose,
+};
 pub use inspect::{header_problems, root_types, subschemas};
 pub use json::{json_type, path_of};
 use serde::{Deserialize, Serialize};

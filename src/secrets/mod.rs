@@ -1,9 +1,11 @@
 //! What is secret, and how it is masked.
 
+mod credentials;
 mod find;
 mod names;
 mod redact;
 
+pub use credentials::credentials_in;
 pub use find::{
     dotenv_files, holds_secret, secrets_in, secrets_of_arguments, secrets_of_command,
     secrets_of_dotenv, secrets_of_header, secrets_of_request, secrets_of_response,

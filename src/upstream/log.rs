@@ -29,6 +29,8 @@ pub struct Matching {
     pub objection: Option<Objection>,
     /// Where a description answered, the fixture that pins another body for this path.
     pub other_body: Option<Objection>,
+    /// What was taken out of the reply on request, as in `$.title is null`.
+    pub edits: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use environment::Interception;
 pub use environment::keep_loopback_direct;
-pub use fault::Fault;
+pub use fault::{Fault, Lean};
 pub use folder::response_bodies;
 use futures_util::future::join_all;
 pub use gate::CutOff;

@@ -206,12 +206,13 @@ impl Service {
         request: &Outgoing,
     ) -> (Outcome, Option<Reply>, Matching) {
         let mut matching = Matching::default();
-        if let Some(fault) = *locked(&self.shared.fault) {
+        let fault = *locked(&self.shared.fault);
+        if let Some(fault) = fault.filter(|fault| !matches!(fault, Fault::Lean(_))) {
             return (Outcome::InjectedFault, fault.reply(), matching);
         }
         let (url, content) = (&self.upstream.url, Content::of(request));
         let pinned = locked(&self.fixtures).answer(key, masked, &content);
-        let reply = match (pinned, &self.description) {
+        let mut reply = match (pinned, &self.description) {
             (Some(reply), description) => {
                 matching.operation = description.as_ref().and_then(|it| it.operation(url, key));
                 reply
@@ -240,6 +241,12 @@ impl Service {
                 return (Outcome::NoFixture, Some(reply), matching);
             }
         };
+        if let (Some(Fault::Lean(lean)), Some(description)) = (fault, &self.description)
+            && let Some(leaner) = description.leaner(url, key, &reply, lean)
+        {
+            (reply, matching.edits) = leaner;
+            matching.is_made_up = true;
+        }
         let outcome = match matching.objection {
             Some(Objection::Unusable(_)) => Outcome::NoFixture,
             _ => Outcome::Answered(reply.status.as_u16()),

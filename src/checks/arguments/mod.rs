@@ -20,7 +20,7 @@ use memory::Memory;
 use options::Options;
 use ownership::{Folders, Owner};
 pub use purpose::call_order;
-use purpose::{Purpose, Role};
+pub use purpose::{Purpose, Role};
 use serde_json::Value;
 
 use crate::checks::tool::definition::Tool;
@@ -43,6 +43,16 @@ pub fn first_identifier(arguments: &Value) -> Option<String> {
     let mut texts = entries(arguments).filter(|(_, value)| value.is_string());
     let (name, _) = texts.find(|(name, _)| mentions(&words(name), memory::IDENTIFIERS))?;
     Some(name.clone())
+}
+
+/// The parameters of a call in the sandbox, and those of their paths that are for the tool to make.
+pub fn parameters(tool: &Tool, arguments: &Value) -> (Vec<schema::Parameter>, Vec<PathBuf>) {
+    let builder = Builder::new(TMP.as_ref(), true);
+    let (found, offers) = builder.knowing(tool, &Options::default(), |call| {
+        schema::parameters(tool.input_schema(), arguments, call.hints, call)
+    });
+    let new = offers.new.iter().flat_map(|path| path.strip_prefix(TMP));
+    (found, new.map(Path::to_owned).collect())
 }
 
 /// Builds the arguments for the calls to one server process.
@@ -169,6 +179,22 @@ impl Builder {
     }
 
     fn choose(&self, tool: &Tool, options: &Options) -> Result<(Value, Offers), String> {
+        let input = tool.input_schema();
+        let compiled = schema::Schema::compile(input).map_err(|error| error.to_string())?;
+        let (built, offers) = self.knowing(tool, options, |call| {
+            schema::arguments_with(input, &compiled, call.hints, call)
+        });
+        let built = built.map_err(|reason| format!("no arguments could be built ({reason})"))?;
+        Ok((built, offers))
+    }
+
+    /// Runs `search` with what is known for a call to `tool`.
+    fn knowing<T>(
+        &self,
+        tool: &Tool,
+        options: &Options,
+        search: impl FnOnce(&Call) -> T,
+    ) -> (T, Offers) {
         let hints = Hints {
             tool_name: &tool.name,
             description: tool.definition["description"].as_str().unwrap_or_default(),
@@ -185,10 +211,7 @@ impl Builder {
             has_grid: entries(&input["properties"]).any(|(_, it)| it["items"]["type"] == "array"),
             offers: Mutex::default(),
         };
-        let compiled = schema::Schema::compile(input).map_err(|error| error.to_string())?;
-        let built = schema::arguments_with(input, &compiled, &hints, &call)
-            .map_err(|reason| format!("no arguments could be built ({reason})"))?;
-        Ok((built, call.offers.into_inner().unwrap_or_default()))
+        (search(&call), call.offers.into_inner().unwrap_or_default())
     }
 }
 

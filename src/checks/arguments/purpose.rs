@@ -26,6 +26,7 @@ const TELLING_ROLES: [Role; 6] = [
     Role::Restores,
 ];
 
+#[derive(Clone)]
 pub struct Purpose {
     pub role: Role,
     /// The words of the name that are no verbs.

@@ -166,6 +166,8 @@ impl Reader<'_> {
                 }
             }
             Entry::Lost(_)
+            | Entry::Varied(_)
+            | Entry::Tallied(_)
             | Entry::LeftOut {
                 why: LeftOut::AfterTimeouts,
                 ..

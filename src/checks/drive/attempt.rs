@@ -190,7 +190,7 @@ pub async fn observe(
         .is_some();
     // An error that names an outage itself need not wait for more.
     let is_explained = names_outage && run.server.upstreams.is_empty();
-    if is_explained {
+    if is_explained || server.is_hasty && attempt.error.is_some() {
         attempt.stderr = process.session.stderr_so_far(marks.stderr).await;
     } else if attempt.result().is_none() {
         attempt.stderr = process.session.stderr_since(marks.stderr).await;

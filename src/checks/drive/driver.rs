@@ -31,6 +31,8 @@ pub struct Driver<'a> {
     pub process: Option<Process>,
     /// Of the next start.
     pub conditions: Conditions,
+    /// Whether to go on after an error without waiting for the rest of its stderr.
+    pub is_hasty: bool,
     pub(super) habits: Habits,
 }
 
@@ -127,6 +129,7 @@ impl<'a> Driver<'a> {
             },
             process: Some(process),
             conditions,
+            is_hasty: false,
         }
     }
 

@@ -10,6 +10,7 @@ use crate::mcp::{EraChoice, Revision};
 use crate::outcome::Finding;
 use crate::outcome::catalogue::host::Host;
 use crate::process::sandbox;
+use crate::secrets::credentials_in;
 use crate::upstream::Upstreams;
 
 /// Why a server runs unconfined although the sandbox applies to it.
@@ -72,7 +73,11 @@ impl ServerRun<'_> {
             Endpoint::Http(http) => (http.command.clone(), http.has_credentials()),
         };
         let (server, is_on_stdio) = (self.server, matches!(self.endpoint, Endpoint::Stdio(_)));
+        let variables = command.iter().flat_map(|command| &command.env);
+        let variables = variables.filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
+        let credentials = credentials_in(&Vec::from_iter(variables.chain(server.headers.clone())));
         Setting {
+            credentials,
             timeout: self.timeout,
             command,
             is_on_stdio,

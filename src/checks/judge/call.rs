@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::call_error::Asked;
-use super::{guessed, output, remedy, wire};
+use super::{garbled, guessed, output, remedy, wire};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::Source;
 use crate::checks::trace::{Attempt, Call, Hindered, Setting};
@@ -65,6 +65,7 @@ pub(super) fn of_attempt(
     let mut verdict = match asked.success(if_refused) {
         Ok(result) => {
             remarks.extend(output::judge_text(result));
+            remarks.extend(garbled::judge(attempt));
             match upstream::despite_a_miss(
                 exchanges,
                 source == Source::Configured,

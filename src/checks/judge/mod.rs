@@ -7,9 +7,11 @@ mod content;
 mod definitions;
 mod excuse;
 mod failure;
+mod garbled;
 pub mod guessed;
 pub mod host_starts;
 mod hosts;
+mod leak;
 pub mod lifecycle;
 pub mod lists;
 mod output;
@@ -19,6 +21,7 @@ pub mod steps;
 mod subset;
 #[cfg(test)]
 mod tests;
+pub mod variations;
 mod whole;
 mod wire;
 

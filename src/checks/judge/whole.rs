@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    call, content, definitions, host_starts, hosts, lifecycle, lists, probes, remedy, steps, wire,
+    call, content, definitions, host_starts, hosts, leak, lifecycle, lists, probes, remedy, steps,
+    variations, wire,
 };
 use crate::checks::trace::probes::Probe;
 use crate::checks::trace::{Entry, Trace};
@@ -133,6 +134,8 @@ fn judge_one(trace: &Trace, result: &mut ServerResult) -> Vec<Finding> {
             Entry::Probed(probe)
                 if matches!(**probe, Probe::Last { .. }) && has_failure(&findings) => {}
             Entry::Probed(probe) => findings.extend(probes::judge(setting, revision, probe)),
+            Entry::Varied(trial) => findings.extend(variations::judge(setting, trial)),
+            Entry::Tallied(tallies) => findings.extend(variations::tallied(tallies, coverage)),
             Entry::Hosts(trial) => findings.extend(hosts::judge(trace, trial, &mut result.hosts)),
             Entry::HostStarts(starts) => {
                 findings.extend(host_starts::judge(trace, starts, &mut result.hosts))
@@ -149,6 +152,8 @@ fn judge_one(trace: &Trace, result: &mut ServerResult) -> Vec<Finding> {
             }
         }
     }
+    let attempts = trace.entries.iter().flat_map(Entry::attempts);
+    findings.extend(attempts.filter_map(|attempt| leak::judge(setting, attempt)));
     // A tool that a test has verified needs no advice on how to verify it.
     findings.retain(|finding| {
         let is_settled = finding.status == Status::Skip

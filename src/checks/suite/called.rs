@@ -14,7 +14,7 @@ use crate::json::entries;
 use crate::pattern::compiled;
 
 pub struct Called {
-    call: Arc<Call>,
+    pub call: Arc<Call>,
     pub has_worked: bool,
 }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::called::{self, Called};
 use super::learning::Learner;
-use super::probes;
 use super::rerun::{MOST_TIMEOUTS, rerun};
+use super::variations::again;
 use crate::checks::arguments;
 use crate::checks::drive::{Driver, Process, ServerRun, attempt, consent};
 use crate::checks::judge;
@@ -77,7 +77,7 @@ pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Cal
             match made {
                 Ok(call) => {
                     let call = Called::note(server, call);
-                    probes::calls::repeat(server, &call).await;
+                    again::repeat(server, &call).await;
                     called.push(call);
                 }
                 Err(why) => server.note(Entry::LeftOut {

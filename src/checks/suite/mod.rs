@@ -13,6 +13,7 @@ mod passes;
 mod probes;
 mod rerun;
 mod steps;
+mod variations;
 mod witness;
 
 pub use exploring::{Explored, Success, explore};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::called::Called;
-use super::{calling, content, further, hosts, listing, probes, steps};
+use super::{calling, content, further, hosts, listing, probes, steps, variations};
 use crate::checks::drive::{Driver, Launch, Process, ServerRun};
 use crate::checks::judge::{self, ServerResult};
 use crate::checks::trace::{Conditions, Setting, Trace};
@@ -140,7 +140,7 @@ async fn whole_pass(server: Option<Driver<'_>>, is_first: bool) {
     let Some(mut server) = server else { return };
     let (called, run) = (examine(&mut server).await, server.run);
     if is_first && run.deep && !run.only_tests {
-        probes::calls::upstream_faults(&mut server, &called).await;
+        variations::again::upstream_faults(&mut server, &called).await;
         probes::host_starts::run(&mut server, &called).await;
     }
     if is_first && run.comparing.is_some() && !run.deep {
@@ -148,6 +148,10 @@ async fn whole_pass(server: Option<Driver<'_>>, is_first: bool) {
     }
     steps::run(&mut server, run.only_tests).await;
     server.close().await;
+    // Last, since what they leave in a `writable` folder or a database must not upset a test.
+    if is_first && run.deep && run.is_sandboxed && !run.only_tests {
+        variations::run(&mut server, &called).await;
+    }
 }
 
 pub async fn test(run: &ServerRun<'_>) -> ServerResult {

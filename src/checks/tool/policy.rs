@@ -26,6 +26,25 @@ pub fn is_read_only(tool: &Value) -> bool {
     tool["annotations"]["readOnlyHint"] == true
 }
 
+/// What says that a call changes nothing: `readOnlyHint`, or the name of a dry-run argument that is set.
+pub fn promise_to_change_nothing(tool: &Value, arguments: &Value) -> Option<String> {
+    let is_dry_run = |name: &&str| {
+        let known =
+            "dry dryrun isdryrun whatif noop simulate preview previewonly checkonly validateonly";
+        among(known, &words(name).concat())
+    };
+    let set = crate::json::leaves(arguments).into_iter();
+    let mut set = set.filter(|(_, value)| **value == true);
+    let dry_run = set.find_map(|(pointer, _)| {
+        pointer
+            .rsplit('/')
+            .next()
+            .filter(is_dry_run)
+            .map(str::to_owned)
+    });
+    dry_run.or_else(|| is_read_only(tool).then(|| "readOnlyHint".into()))
+}
+
 fn has_hint_against(tool: &Value) -> bool {
     let hints = &tool["annotations"];
     hints["readOnlyHint"] == false || hints["destructiveHint"] == true

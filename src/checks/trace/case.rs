@@ -40,6 +40,11 @@ impl Step {
         self.source == Source::Configured
     }
 
+    /// The ids of the steps whose results it takes values from.
+    pub fn origins(&self) -> impl Iterator<Item = usize> {
+        (self.links.iter()).filter_map(|link| Some(link.origin.as_ref()?.step))
+    }
+
     /// The same call with other arguments, for which nobody has vouched.
     pub fn with(&self, arguments: Value) -> Self {
         Self {

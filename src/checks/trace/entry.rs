@@ -9,11 +9,13 @@ use super::attempt::{Attempt, FailedStart, Unanswered};
 use super::case::Step;
 use super::probes::Probe;
 use super::setting::Setting;
+use super::variation::Trial;
 use crate::checks::tool::definition::Tool;
 use crate::config;
 use crate::mcp::Revision;
 use crate::mcp::client::{Anomaly, Failure, ProbeTrouble, Shutdown};
 use crate::mcp::lists::List;
+use crate::outcome::Varied;
 use crate::schema::Violation;
 use crate::upstream::Exchange;
 
@@ -114,6 +116,9 @@ pub enum Entry {
         attempt: Box<Attempt>,
     },
     Probed(Box<Probe>),
+    Varied(Box<Trial>),
+    /// How far the variations of each tool went.
+    Tallied(Vec<(String, Varied)>),
     Hosts(HostTrial),
     HostStarts(Box<HostStarts>),
     Tested(TestRun),
@@ -125,6 +130,29 @@ pub enum Entry {
         stderr: String,
         is_first_process: bool,
     },
+}
+
+impl Entry {
+    /// Its requests whose replies a host would pass on to a model.
+    pub fn attempts(&self) -> Vec<&Attempt> {
+        match self {
+            Self::Called(call) => {
+                let calls = call.amended.as_deref().into_iter().chain([&**call]);
+                calls.map(|call| &call.attempt).collect()
+            }
+            Self::Read { attempt, .. } => vec![attempt],
+            Self::Varied(trial) => trial.calls.iter().map(|made| &made.attempt).collect(),
+            Self::Tested(test) => {
+                let tries = test.steps.iter().flat_map(|(.., tries)| tries);
+                let sent = tries.filter_map(|tried| match tried {
+                    Try::Sent(attempt) => Some(&**attempt),
+                    _ => None,
+                });
+                sent.collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug)]

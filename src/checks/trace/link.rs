@@ -19,7 +19,7 @@ pub struct Link {
 pub struct Origin {
     pub step: usize,
     /// A JSON pointer into the result, where it is a value of its own there.
-    pointer: Option<String>,
+    pub pointer: Option<String>,
     /// Its position among the words of the result's text that look like it.
     rank: Option<usize>,
 }

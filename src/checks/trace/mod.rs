@@ -8,6 +8,7 @@ mod link;
 pub mod probes;
 mod setting;
 pub mod traffic;
+pub mod variation;
 
 pub use answer::Answer;
 pub use attempt::*;

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::attempt::{Attempt, FailedStart, Outcome, Unanswered};
 use crate::mcp::Revision;
 use crate::mcp::client::{Failure, HttpFailure, OpenError};
-use crate::upstream::Fault;
 
 pub const FUTURE_REVISION: &str = "2099-01-01";
 pub const OLDEST_REVISION: Revision = Revision::ALL[0];
@@ -46,23 +45,11 @@ pub enum Probe {
         method: &'static str,
         death: Box<Unanswered>,
     },
-    Repeated(Attempt),
-    Unicode(Attempt),
-    /// Each call with the text of its answer when it was alone.
-    Overlapped {
-        at_once: usize,
-        calls: Vec<(String, Attempt)>,
-    },
     Cancelled {
         tool: String,
         next: Outcome<()>,
     },
     Logs(Attempt),
-    UpstreamFault {
-        fault: Fault,
-        usual: Value,
-        attempt: Attempt,
-    },
     Origin(Outcome<ForeignOrigin>),
     /// The status and the media type of the answer to GET.
     Get(u16, String),

@@ -15,6 +15,8 @@ pub struct Setting {
     pub command: Option<CommandSpec>,
     pub is_on_stdio: bool,
     pub sends_credentials: bool,
+    /// The name and the value of each one in the target's own `env` and `headers`.
+    pub credentials: Vec<(String, String)>,
     /// Then all of its traffic is seen.
     pub is_sandboxed: bool,
     pub could_be_sandboxed: bool,

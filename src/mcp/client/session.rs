@@ -137,6 +137,10 @@ impl Session {
         self.child().map(|child| child.stderr().clone())
     }
 
+    pub fn scratch(&mut self) -> Option<std::path::PathBuf> {
+        Some(self.child()?.scratch()?.to_owned())
+    }
+
     pub fn stderr_mark(&mut self) -> usize {
         self.child().map_or(0, |child| child.stderr().mark())
     }

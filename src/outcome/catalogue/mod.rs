@@ -62,6 +62,7 @@ pub mod package;
 pub mod server;
 pub mod tool;
 pub mod upstream;
+pub mod vary;
 pub mod wire;
 
 pub const SECTIONS: &[(&str, &[Check])] = &[
@@ -71,6 +72,7 @@ pub const SECTIONS: &[(&str, &[Check])] = &[
     ("Authorization", auth::ALL),
     ("Servers", server::ALL),
     ("Tools", tool::ALL),
+    ("Variations", vary::ALL),
     ("Upstream APIs", upstream::ALL),
     ("Clients, pairs and chats", client::ALL),
     ("Bases, snapshots and parity", drift::ALL),

@@ -49,6 +49,16 @@ checks! {
         basis: "Tools, Error Handling: a tool reports its failures with `isError`, by which hosts and models tell them from data.",
         fix: "Raise or throw, or set `isError: true`, rather than returning the error as text.",
     }
+    GARBLED = "tool.garbled" {
+        meaning: "A result is not made of `[object Object]` or its like. A sentence with `undefined` in place of a value that was sent is a warning.",
+        basis: "The model gets no data, although the call reports success.",
+        fix: "Serialize the value as JSON, await it, or read the argument by the name that the schema gives it.",
+    }
+    SECRET = "tool.secret" {
+        meaning: "No result or error holds the whole of a secret from the target's own `env` or `headers`, unless that is a plain word.",
+        basis: "Results go to the model, and from there into logs and transcripts.",
+        fix: "Mask the secret, also in the URLs and headers that errors quote.",
+    }
     UI = "tool.ui" {
         meaning: "The resource that a tool names in `_meta.ui.resourceUri` can be read.",
         basis: "MCP Apps extension: the resource MUST exist on the server, although it need not be listed.",

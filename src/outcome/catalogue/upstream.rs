@@ -40,7 +40,7 @@ checks! {
         fix: "Read the base URL from a variable and name it in the upstream's `env`, or make the HTTP client honour `HTTPS_PROXY` and `SSL_CERT_FILE`.",
     }
     UPSTREAM_FAULTS = "upstream.weather" {
-        meaning: "With `--deep`, the server survives a 503, a 429, a dropped connection and a body that is not JSON. A crash or a hang fails; reporting success is a warning.",
+        meaning: "With `--deep`, the server survives a 503, a 429, a dropped connection and a body that is not JSON, and in the sandbox a 500, a 404 and a 401. A crash or a hang fails; reporting success is a warning, but after a 404.",
         basis: "Tools, Error Handling: API failures are reported in a result with `isError: true`.",
         fix: "Check the status and the parse of each response, and turn a failure into an error result that names it.",
     }

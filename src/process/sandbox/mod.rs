@@ -94,6 +94,12 @@ impl Sandbox {
 /// A child's `HOME` and `TMPDIR`, removed on drop.
 pub(super) struct Scratch(TempDir);
 
+impl Scratch {
+    pub(super) fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
 impl Drop for Scratch {
     fn drop(&mut self) {
         if fs::remove_dir_all(self.0.path()).is_err() {

@@ -124,7 +124,11 @@ impl Search<'_> {
         Ok(names)
     }
 
-    fn property_schemas(&mut self, shape: &Shape, name: &str) -> Result<Vec<Id>, String> {
+    pub(super) fn property_schemas(
+        &mut self,
+        shape: &Shape,
+        name: &str,
+    ) -> Result<Vec<Id>, String> {
         let mut all = Vec::new();
         for schema in shape.schemas() {
             let mut own: Vec<_> = schema["properties"].get(name).into_iter().collect();

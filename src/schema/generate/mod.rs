@@ -4,6 +4,7 @@ mod containers;
 mod invalid;
 pub mod names;
 mod numbers;
+mod parameters;
 pub mod prose;
 mod safety;
 mod shape;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use invalid::invalid_arguments;
 use names::{PathKind, Slot};
+pub use parameters::{Parameter, parameters};
 use serde_json::{Value, json};
 use shape::Shape;
 

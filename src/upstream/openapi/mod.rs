@@ -7,6 +7,7 @@ mod decode;
 mod document;
 mod jobs;
 mod lazy;
+mod lean;
 mod paging;
 mod request;
 mod response;
@@ -28,6 +29,7 @@ use request::Check;
 use route::{Route, Router, fills};
 use url::Url;
 
+use super::fault::Lean;
 use super::key::Key;
 use super::locked;
 use super::log::{Matching, Objection};
@@ -102,6 +104,21 @@ impl Description {
 
     pub(super) fn operation(&self, base: &Url, key: &Key) -> Option<String> {
         Some(self.route(base, key).ok()?.operation.name())
+    }
+
+    pub(super) fn leaner(
+        &self,
+        base: &Url,
+        key: &Key,
+        reply: &Reply,
+        lean: Lean,
+    ) -> Option<(Reply, Vec<String>)> {
+        lean::reply(
+            &self.document,
+            &self.route(base, key).ok()?.operation,
+            reply,
+            lean,
+        )
     }
 
     pub(super) fn answer(&self, base: &Url, key: &Key, request: &Outgoing) -> (Reply, Matching) {

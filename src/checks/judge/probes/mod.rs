@@ -56,9 +56,6 @@ pub(super) fn judge(setting: &Setting, revision: Revision, probe: &Probe) -> Vec
             let request = format!("a last {method}, although nothing asked it to stop");
             Some(unanswered(setting, &SHUTDOWN, &request, death))
         }
-        Probe::Repeated(attempt) => Some(calls::repeated(setting, attempt)),
-        Probe::Unicode(attempt) => calls::unicode(setting, attempt),
-        Probe::Overlapped { at_once, calls } => calls::overlapped(setting, *at_once, calls),
         Probe::Cancelled { tool, next } => Some(
             match next {
                 Ok(()) => CANCEL.pass("goes on after a call is cancelled"),
@@ -72,11 +69,6 @@ pub(super) fn judge(setting: &Setting, revision: Revision, probe: &Probe) -> Vec
             .about(tool),
         ),
         Probe::Logs(attempt) => calls::logs(setting, attempt),
-        Probe::UpstreamFault {
-            fault,
-            usual,
-            attempt,
-        } => calls::upstream_fault(setting, *fault, usual, attempt),
         Probe::Origin(outcome) => Some(http::origin(setting, outcome)),
         Probe::Get(status, media_type) => http::get(*status, media_type),
         Probe::Headers(requests) => Some(http::mismatches(setting, requests)),

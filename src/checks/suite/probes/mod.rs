@@ -1,6 +1,6 @@
 //! The `--deep` probes: requests that a sound server refuses, ignores or copes with.
 
-pub mod calls;
+mod calls;
 pub mod host_starts;
 mod http;
 mod origin;
@@ -11,6 +11,7 @@ mod sessions;
 pub mod tokens;
 
 use super::called::Called;
+use super::variations::again;
 use crate::checks::drive::Driver;
 
 pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
@@ -24,10 +25,10 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
         requests::ping(server).await;
     }
     let survives_notifications = requests::notification(server).await == Some(true);
-    calls::unicode(server, called).await;
+    again::unicode(server, called).await;
     // A server that fails the plain forms of these would only show the same fault again.
     if answers_all {
-        calls::overlap(server, called).await;
+        again::overlap(server, called).await;
     }
     if survives_notifications {
         calls::cancel(server, called).await;

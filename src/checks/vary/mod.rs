@@ -1,0 +1,43 @@
+//! One call that worked into its variations, and a failing variation into smaller ones.
+//! Nothing here is random, so each run tries the same calls in the same order.
+
+mod arguments;
+mod outline;
+mod records;
+mod smaller;
+#[cfg(test)]
+mod tests;
+
+pub use arguments::{MOST_OF_A_TOOL, of_arguments};
+pub use outline::Outline;
+pub use records::{makers, of_records};
+pub use smaller::smaller;
+
+use crate::checks::tool::definition::Tool;
+use crate::checks::trace::Step;
+use crate::checks::trace::variation::{Edit, Variation};
+use crate::upstream::{Fault, Lean};
+
+/// The calls that differ from `plain` in one argument. They may write, whatever the tool is named.
+/// This evaluates schemas, so call it off the runtime's thread.
+pub fn steps(tool: &Tool, plain: &Step) -> Vec<Step> {
+    let variations = of_arguments(tool, &Outline::of(tool, plain));
+    let within_budget = variations.into_iter().take(MOST_OF_A_TOOL);
+    within_budget
+        .flat_map(|variation| variation.rounds.into_iter().flatten())
+        .collect()
+}
+
+/// `plain`, with each kind of reply that has less in it than the usual one.
+pub fn of_replies(plain: &Step) -> impl Iterator<Item = Variation> {
+    Lean::all().map(|lean| with_reply(plain, lean))
+}
+
+fn with_reply(step: &Step, lean: Lean) -> Variation {
+    let fault = Fault::Lean(lean);
+    let step = Step {
+        fault: Some(fault),
+        ..step.clone()
+    };
+    Variation::of(Edit::Reply(fault), step)
+}
