@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::plain;
 use crate::outcome::catalogue::build::{MISSING, VERIFIED};
-use crate::outcome::{Exit, Finding, Kind, Only, Report, Shard, Status, Summary, TargetReport};
+use crate::outcome::{
+    Exit, Finding, Kind, Only, Report, Shard, Status, Summary, TargetReport, Varied,
+};
 use crate::text::count;
 
 const NAMED_IN_A_NOTE: usize = 5;
@@ -251,12 +253,17 @@ impl Overview {
             0 => String::new(),
             exercised => format!(" and {exercised} exercised"),
         };
+        let all = self.targets.iter().flat_map(|target| &target.tools);
+        let varied = match Varied::total(all.filter_map(|tool| tool.varied.as_ref())) {
+            total if total.is_empty() => total,
+            total => format!(", {total} tried"),
+        };
         let shard = self
             .shard
             .map(|shard| format!(" (shard {shard})"))
             .unwrap_or_default();
         format!(
-            "{}{tools}{exercised} in {}{shard}",
+            "{}{tools}{exercised}{varied} in {}{shard}",
             Vec::from_iter(counts).join(", "),
             time(self.seconds())
         )

@@ -14,6 +14,7 @@ import openapi
 import own_examples
 import rivals
 import steps
+import variations
 from measure import Bench, Figure
 
 SECTIONS = {
@@ -26,6 +27,7 @@ SECTIONS = {
     "tools": load.many_tools,
     "targets": load.many_targets,
     "steps": steps.many_steps,
+    "variations": variations.many_arguments,
     "steady": load.steady,
     "openapi": openapi.large_description,
 }

@@ -59,6 +59,7 @@ mod tools;
 mod trace;
 mod unverified;
 mod upstreams;
+mod variations;
 mod watch;
 mod wire;
 

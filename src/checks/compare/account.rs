@@ -166,8 +166,6 @@ impl Reader<'_> {
                 }
             }
             Entry::Lost(_)
-            | Entry::Varied(_)
-            | Entry::Tallied(_)
             | Entry::LeftOut {
                 why: LeftOut::AfterTimeouts,
                 ..

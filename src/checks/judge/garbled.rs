@@ -20,12 +20,8 @@ pub fn judge(attempt: &Attempt) -> Option<Finding> {
 
 /// The texts of a success, unless the call asked for code to be run, or for such a text.
 fn texts(attempt: &Attempt, sign: fn(&str) -> bool) -> Option<Vec<String>> {
-    let answer = Answer::of(
-        attempt
-            .result()
-            .filter(|_| attempt.request.tool.is_some())?,
-    );
-    sign(&answer.text).then_some(())?;
+    let answer = Answer::of(attempt.result()?);
+    (sign(&answer.text) && !attempt.rests_on_guess() && !attempt.follows_guess).then_some(())?;
     let arguments = attempt.request.arguments();
     let runs_code = |(name, _): (&String, _)| {
         mentions(

@@ -88,7 +88,8 @@ fn footing(attempt: &Attempt) -> Option<Status> {
     let exchanges = &attempt.exchanges;
     let is_answered =
         |exchange| !traffic::is_down(exchange) && matches!(exchange.outcome, Outcome::Answered(_));
-    (attempt.denials.is_empty() && !attempt.rests_on_guess() && exchanges.iter().all(is_answered)).then_some(())?;
+    (attempt.denials.is_empty() && !attempt.rests_on_guess() && exchanges.iter().all(is_answered))
+        .then_some(())?;
     let is_made_up = exchanges
         .iter()
         .any(|it| it.is_made_up() || it.matching.objection.is_some());

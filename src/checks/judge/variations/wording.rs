@@ -143,7 +143,14 @@ pub fn calls_unknown(error: &str, name: &str, value: &str, options: &[String]) -
         || compiled!(r"\bnot (?:an? )?(?:valid|known|supported|recogni[sz]ed)|no such \w+")
             .is_match(&claim)
             && !claim.contains("no such file");
-    let is_about_it = has(&claim, &value) || said.iter().any(|word| own.contains(word));
+    // "Invalid PDF file" is about a file, so a value counts only where it is quoted or set apart.
+    let is_quoted = ["'", "\"", "`", ": ", "="]
+        .iter()
+        .any(|mark| claim.contains(&format!("{mark}{value}")));
+    let ends_with_it = said.len() > 1 && claim.trim_end_matches(['.', ' ']).ends_with(&value);
+    let is_about_it = is_quoted
+        || ends_with_it
+        || further.is_empty() && said.iter().any(|word| own.contains(word));
     let lists_the_others = others.iter().any(|other| has(listed, other))
         && !has(listed, &value)
         && !is_narrowed.is_match(listed);

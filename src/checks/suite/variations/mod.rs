@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use super::called::Called;
 use crate::checks::arguments::Role;
 use crate::checks::drive::Driver;
-use crate::checks::tool::policy;
+use crate::checks::tool::policy::{self, Source};
 use crate::checks::trace::probes::RAW_UTF8;
 use crate::checks::trace::variation::{Edit, Kind, Variation};
 use crate::checks::trace::{Entry, Step, traffic};
@@ -25,6 +25,7 @@ use crate::checks::vary::{self, MOST_OF_A_TOOL, Outline};
 use crate::mcp::client::Failure;
 use crate::schema;
 use crate::text::count;
+use crate::upstream::Exchange;
 
 const TIME_OF_A_TOOL: Duration = Duration::from_secs(15);
 const TIME_OF_A_SERVER: Duration = Duration::from_secs(120);
@@ -35,8 +36,12 @@ const MOST_NAMES: usize = 3;
 pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     let cut_off = server.run.upstreams.cut_off();
     // What a tool sends is evidence, even where the reply to it is guessed.
-    let is_guessed = |call: &Called| call.attempt.rests_on_guess() && call.attempt.reply != Err(Failure::TimedOut);
-    let plain = called.iter().filter(|call| call.has_worked || is_guessed(call));
+    let is_guessed = |call: &Called| {
+        call.attempt.rests_on_guess() && call.attempt.reply != Err(Failure::TimedOut)
+    };
+    let plain = called
+        .iter()
+        .filter(|call| call.has_worked || is_guessed(call));
     let plain = Vec::from_iter(plain.map(|call| call.call.clone()));
     let outlines = schema::off_thread(move || {
         Vec::from_iter(plain.iter().map(|call| Outline::of(&call.tool, &call.step)))
@@ -100,14 +105,29 @@ impl<'s> Search<'s, '_> {
         &self.stage.called[outline.step.id]
     }
 
-    fn is_live(&self, outline: &Outline) -> bool {
-        let mut exchanges = self.plain(outline).attempt.exchanges.iter();
-        exchanges.any(|exchange| traffic::is_live(exchange.mode) && !traffic::was_refused(exchange) && !exchange.is_guessed())
+    /// Why a call that worked may not be varied, if it may not.
+    fn obstacle(&self, outline: &Outline) -> Option<&'static str> {
+        let (call, policy) = (self.plain(outline), self.stage.server.run.call);
+        let is_live = |exchange: &Exchange| {
+            traffic::is_live(exchange.mode)
+                && !traffic::was_refused(exchange)
+                && !exchange.is_guessed()
+        };
+        let refusal = |policy| policy::refusal(policy, &call.tool.definition, Source::Generated);
+        match policy.and_then(refusal) {
+            Some(_) => Some("the policy allows only the arguments that you gave"),
+            None => call
+                .attempt
+                .exchanges
+                .iter()
+                .any(is_live)
+                .then_some("its upstream is live"),
+        }
     }
 
     fn prepares_others(&self, outline: &Outline) -> bool {
         self.plain(outline).has_worked
-            && !self.is_live(outline)
+            && self.obstacle(outline).is_none()
             && (!outline.is_harmless || self.origins.contains(&outline.step.id))
     }
 
@@ -141,8 +161,8 @@ impl<'s> Search<'s, '_> {
     /// Returns the variations that were tried, and what was left out.
     async fn vary_call(&mut self, outline: &'s Outline) -> (Vec<Variation>, String) {
         let not_varied = |why| (Vec::new(), format!("not varied: {why}"));
-        if self.is_live(outline) {
-            return not_varied("its upstream is live");
+        if let Some(why) = self.obstacle(outline) {
+            return not_varied(why);
         }
         if Instant::now() > self.deadline {
             return not_varied("the server's time for variations was spent");
@@ -284,7 +304,9 @@ impl<'s> Search<'s, '_> {
                 }
             }
         }
-        Renewal::Makers(vary::makers(outline, self.all))
+        let mut makers = vary::makers(outline, self.all);
+        makers.retain(|maker| self.stage.setup.contains(maker));
+        Renewal::Makers(makers)
     }
 
     async fn works(&mut self, step: &Step) -> bool {
@@ -297,7 +319,7 @@ impl<'s> Search<'s, '_> {
     async fn vary_records(&mut self) -> Vec<usize> {
         let is_local = |outline: &&Outline| {
             let call = self.plain(outline);
-            call.has_worked && call.attempt.exchanges.is_empty()
+            call.has_worked && call.attempt.exchanges.is_empty() && self.obstacle(outline).is_none()
         };
         let local = Vec::from_iter(self.all.iter().filter(is_local));
         let setup = self
