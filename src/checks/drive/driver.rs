@@ -151,6 +151,7 @@ impl<'a> Driver<'a> {
             opening: self.opening.clone(),
             process: None,
             conditions,
+            is_hasty: false,
             habits: Habits::default(),
         }
     }
