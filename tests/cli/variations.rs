@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::bent::PYTHON;
-use crate::support::kernel::has_sandbox;
+use crate::coverage::has_sandbox;
 use crate::support::{Project, Run, repo};
 
 const DEEP: [&str; 3] = ["--deep", "--era", "legacy"];
