@@ -84,14 +84,17 @@ fn undefined(attempt: &Attempt) -> Option<Finding> {
         .all(|exchange| !exchange.is_made_up())
         .then_some(())?;
     let texts = texts(attempt, |text| text.contains("undefined"))?;
-    let (arguments, whole) = (attempt.request.arguments(), attempt.result()?.to_string());
+    let (arguments, whole) = (
+        attempt.request.arguments(),
+        Answer::of(attempt.result()?).text,
+    );
     let is_unshown = |(_, value): &(String, &Value)| {
         (value.is_string() || value.is_number()) && !whole.contains(&as_text(value))
     };
     let unshown = Vec::from_iter(leaves(arguments).into_iter().filter(is_unshown));
     let (pointer, _) = unshown.first()?;
     let place = compiled!(
-        r#"(\w+)(,?|:) +["'`#]?undefined["'`]?(?:[.,:!?)]|$| (?:to|in|at|for|from|with|and|on|by|was|has|created|added|saved|updated|deleted|successfully)\b)"#
+        r#"(\w+)(,?|:) +["'`#]?undefined["'`]?(?:[.,:!?)]|$| (?:to|in|at|for|from|with|and|on|by|is|was|has|created|added|saved|updated|deleted|successfully)\b)"#
     );
     let stands_for_a_value = |found: regex::Captures| {
         let before = found[1].to_lowercase();

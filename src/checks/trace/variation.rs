@@ -76,7 +76,7 @@ pub enum Kind {
     Optional,
     /// One of these values of an `enum`.
     Listed(Vec<Value>),
-    /// Zero or `false`, for a given argument that is no id. The control leaves it out.
+    /// Zero or `false`, for an argument that is no id. The control leaves it out.
     Falsy,
     Edge,
     /// For these three, the control has a word that is not awkward.

@@ -96,24 +96,29 @@ fn listed(outline: &Outline, parameter: &Parameter) -> Vec<Variation> {
 fn edges(outline: &Outline, parameter: &Parameter) -> Vec<Variation> {
     let counts_from_one =
         compiled!(r"(?i)\b(?:1|one)-(?:based|indexed)|\b(?:from|at) 1\b|positive");
-    let with = |edge: &Value| {
-        let step = outline.with(parameter, Some(edge.clone()));
+    let is_spare =
+        |other: &&Parameter| other.is_given && !other.is_required && !outline.is_id(other);
+    let spare = Vec::from_iter(outline.parameters.iter().filter(is_spare));
+    let mut variations = Vec::new();
+    for edge in &parameter.edges {
+        let mut step = outline.with(parameter, Some(edge.clone()));
         let is_meaningful = (*edge == 0 || *edge == false)
-            && parameter.is_given
             && !parameter.slot.path.ends_with(']')
             && !outline.is_id(parameter)
             && !counts_from_one.is_match(&parameter.slot.description);
-        match is_meaningful {
-            true => variation(
-                parameter,
-                Kind::Falsy,
-                step,
-                vec![outline.with(parameter, None)],
-            ),
-            false => variation(parameter, Kind::Edge, step, Vec::new()),
+        if !is_meaningful || !parameter.is_given {
+            variations.push(variation(parameter, Kind::Edge, step.clone(), Vec::new()));
         }
-    };
-    parameter.edges.iter().map(with).collect()
+        // A tool that needs one of its optional arguments must take this one alone.
+        if is_meaningful && (parameter.is_given || !spare.is_empty()) {
+            for other in spare.iter().filter(|_| !parameter.is_given) {
+                step = edited(&step, &other.pointer, None);
+            }
+            let control = edited(&step, &parameter.pointer, None);
+            variations.push(variation(parameter, Kind::Falsy, step, vec![control]));
+        }
+    }
+    variations
 }
 
 fn awkward(

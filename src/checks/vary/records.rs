@@ -169,11 +169,13 @@ fn updates(writer: &Outline, all: &[&Outline], reads: &[Step]) -> Vec<Variation>
             let (mut fill, mut others) = (filler.step.clone(), Vec::new());
             for (at, field) in fields(filler).enumerate() {
                 let text = marker(writer, turn, &format!("by{}of{at}old", filler.step.id));
+                let is_sent = sent.iter().any(|sent| sent.slot.name == field.slot.name);
+                // A new record may need a new name, while an old one may be known by its name.
                 if let Some(value) = holding(filler, field, &text)
-                    && sent.iter().all(|sent| sent.slot.name != field.slot.name)
+                    && (!is_sent || filler.step.id != writer.step.id)
                 {
                     fill = edited(&fill, &field.pointer, Some(value));
-                    others.push((field.slot.name.clone(), text));
+                    others.extend((!is_sent).then(|| (field.slot.name.clone(), text)));
                 }
             }
             let is_renamed = |sent: &&&Parameter| {

@@ -80,9 +80,9 @@ fn find(
     if !has_leeway || lean.is_innermost {
         let required = Vec::from_iter(parts.iter().flat_map(|part| items(&part["required"])));
         for (name, member) in entries(value) {
-            // A schema that requires nothing has most likely not been told what is always there.
-            let is_optional =
-                !required.is_empty() && required.iter().all(|it| *it != name.as_str());
+            // A schema with no `required` at all has most likely not been told what is always there.
+            let is_optional = parts.iter().any(|part| part.get("required").is_some())
+                && required.iter().all(|it| *it != name.as_str());
             let place = (member, &*pointer_to(pointer, name));
             find(
                 root,

@@ -162,6 +162,19 @@ fn unknown_option(
 fn taken_as_absent(setting: &Setting, trial: &Trial, change: &Change) -> Option<Finding> {
     let error = own_error(setting, trial.calls.first()?)
         .filter(|error| wording::says_a_value_is_missing(error))?;
+    // Where other arguments were left out too, the error may be about those.
+    let (said, name) = (words(&error), words(change.name.rsplit('.').next()?));
+    let is_given = trial
+        .plain
+        .step
+        .arguments
+        .pointer(&change.pointer)
+        .is_some();
+    let wants_any = error.contains("to update") || error.contains("least one field");
+    (is_given
+        || wants_any && change.value.is_number()
+        || name.iter().all(|word| said.contains(word)))
+    .then_some(())?;
     let is_the_same = |control| own_error(setting, control).as_ref() == Some(&error);
     let message = format!(
         "the server answers as if the argument were left out: {}",
