@@ -12,7 +12,7 @@ use crate::outcome::catalogue::drift::CHANGED;
 use crate::outcome::{Finding, ToolReport};
 use crate::process::blocking;
 use crate::schema::off_thread;
-use crate::toolchain::{Baseline, BuildError, Builder, Built, Checkout, versions_of};
+use crate::toolchain::{Baseline, BuildError, Builder, Built, Checkout, version_of};
 use crate::upstream::Upstreams;
 
 /// What `--base` and `--accept` ask for.
@@ -148,7 +148,7 @@ impl Runner<'_> {
                 .chain(tops)
                 .map(|top| top.display().to_string())
                 .collect(),
-            versions: versions_of(target),
+            version: version_of(target),
             period: started..=SystemTime::now(),
             redactor: self.redactor.clone(),
         };
@@ -174,6 +174,7 @@ impl Runner<'_> {
             target: &tested.target.name,
             base: &against.baseline.name(),
             accepted: &accepted,
+            is_same_code: against.baseline.is_working_tree().await,
             tools: tested.tools,
         };
         review.findings(&comparison)
@@ -191,8 +192,7 @@ impl Runner<'_> {
                 "the server is not started from this repository",
             ));
         }
-        let checkout = baseline
-            .open()
+        let checkout = Checkout::open(baseline)
             .await
             .map_err(|error| unbuilt("has no folder", error))?;
         // The probes of a deep run come between its calls, and may change their results.
@@ -229,7 +229,7 @@ impl Runner<'_> {
         let root = checkout
             .place(&self.config.root)
             .filter(|root| root.is_dir());
-        let builder = Builder::new(root.as_ref().unwrap_or(&checkout.top), settings.use_cache);
+        let builder = Builder::for_base(root.as_ref().unwrap_or(&checkout.top), settings.use_cache);
         if self.builds_in_place(&base) {
             builder.reserve(&[&base], || {}).await;
         }
@@ -237,7 +237,12 @@ impl Runner<'_> {
             true => builder.packaged(&base, &settings.deps).await,
             false => builder.build(&base, &settings.deps).await,
         };
-        let built = built.map_err(|error| unbuilt("does not build", error))?;
+        let mut built = built.map_err(|error| unbuilt("does not build", error))?;
+        built
+            .command
+            .iter_mut()
+            .try_for_each(|command| checkout.detach(command))
+            .map_err(not_compared)?;
         tested.upstreams.remember_live_replies(true);
         let sides = BothSides {
             runner: self,

@@ -1,31 +1,22 @@
-//! The commit that a change is compared with, and its checkout. The user's repository is only read.
+//! The commit that a change is compared with. The user's repository is only read.
 
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
-
-use super::kept::{BASES, Kept};
 use super::scratch::repository;
-use crate::config::{Role, Target};
-use crate::lang::kit::{
-    BuildError, Scan, Source, command, compile, digest, file_name, folder, manifest, normalized,
-    state, word,
-};
+use crate::lang::kit::{BuildError, command, compile};
 use crate::pattern::compiled;
-use crate::process::blocking;
-use crate::secrets::dotenv_files;
-use crate::text::shell_line;
+use crate::text::{did_you_mean, shell_line};
 
 #[derive(Clone, Debug)]
 pub struct Baseline {
     /// As the user named it.
     reference: String,
-    commit: String,
+    pub(super) commit: String,
     /// The top folder of the working tree.
     pub top: PathBuf,
 }
 
-async fn git(dir: &Path, words: &[&str]) -> Result<String, BuildError> {
+pub(super) async fn git(dir: &Path, words: &[&str]) -> Result<String, BuildError> {
     // A hook that runs on checkout is meant for the user's own folder.
     compile(command(
         [&["git", "-c", "core.hooksPath=/dev/null"], words].concat(),
@@ -81,16 +72,23 @@ impl Baseline {
         names.filter(|name| !name.is_empty()).collect()
     }
 
-    /// Its folder in the user's cache, which need not hold a checkout yet.
-    pub async fn open(&self) -> Result<Checkout, BuildError> {
-        let name = format!("{}-{}", &self.commit[..12], &digest(word(&self.top))[..8]);
-        let kept = Kept::open(&BASES, &name, &self.top).await?;
-        let home = dunce::canonicalize(&kept.home).map_err(BuildError::io(&kept.home))?;
-        Ok(Checkout {
-            baseline: self.clone(),
-            // A server may show the name of its folder.
-            top: home.join("tree").join(file_name(&self.top)),
-            kept,
+    /// Whether the working tree is this very commit, but for files that Git does not track.
+    pub async fn is_working_tree(&self) -> bool {
+        // Without that option, Git would refresh the user's index.
+        let status = git(
+            &self.top,
+            &[
+                "--no-optional-locks",
+                "status",
+                "--porcelain=v2",
+                "--branch",
+                "--no-ahead-behind",
+                "-uno",
+            ],
+        )
+        .await;
+        status.is_ok_and(|status| {
+            status.contains(&self.commit) && status.lines().all(|line| line.starts_with('#'))
         })
     }
 }
@@ -129,6 +127,14 @@ async fn why_unknown(reference: &str, top: &Path, error: BuildError) -> String {
             "there is no branch `{reference}` here; use `--base {}`",
             shell_line(&[remote])
         )
+    } else if git(top, &["remote", "get-url", "origin"]).await.is_err() {
+        let branches = git(top, &["branch", "--format=%(refname:short)"])
+            .await
+            .unwrap_or_default();
+        let hint = did_you_mean(reference, branches.lines());
+        format!(
+            "`{reference}` is no branch, tag or commit of this repository{hint}\nFor its branches, run:\n  git branch --all"
+        )
     } else {
         let source = format!("+refs/heads/{branch}:refs/remotes/{remote}");
         let words = ["git", "fetch"]
@@ -141,179 +147,4 @@ async fn why_unknown(reference: &str, top: &Path, error: BuildError) -> String {
             shell_line(&[remote])
         )
     }
-}
-
-pub struct Checkout {
-    baseline: Baseline,
-    pub top: PathBuf,
-    kept: Kept,
-}
-
-impl Checkout {
-    /// The file for the runs of `target`. It changes with all that they rest on but the commit.
-    pub async fn file_for(&self, target: &Target, flags: String) -> PathBuf {
-        let mut read = Vec::new();
-        if let Role::Server(server) = &target.role {
-            let served = server
-                .upstreams
-                .iter()
-                .flat_map(|upstream| upstream.fixtures.iter().chain(&upstream.openapi));
-            read.extend(
-                served
-                    .chain(&server.seed)
-                    .cloned()
-                    .chain(dotenv_files(&target.dir))
-                    .map(Source::Listed),
-            );
-        }
-        let files = blocking(move || Scan::of(&read).digest()).await;
-        let program = crate::lang::kit::tools::identity(std::env::current_exe().ok());
-        let key = digest(format!("{target:?} {flags} {files} {program:?}"));
-        self.kept
-            .home
-            .join("runs")
-            .join(&digest(&target.name)[..12])
-            .join(&key[..24])
-    }
-
-    /// Checks the commit out, unless an earlier run has.
-    pub async fn fill(&self) -> Result<(), BuildError> {
-        let (_turn, done) = (
-            state::lock(&self.kept.home.join("lock")).await?,
-            self.kept.home.join("whole"),
-        );
-        if done.exists() {
-            return Ok(());
-        }
-        let tree = self.kept.home.join("tree");
-        blocking(move || {
-            BASES.prune();
-            let _ = std::fs::remove_dir_all(tree);
-        })
-        .await;
-        clone(&self.baseline.top, &self.baseline.commit, &self.top).await?;
-        state::write(&done, "")
-    }
-
-    /// Where a path of the working tree lies in this checkout.
-    pub fn place(&self, path: &Path) -> Option<PathBuf> {
-        let path = dunce::canonicalize(path).unwrap_or_else(|_| normalized(path));
-        Some(normalized(
-            &self.top.join(path.strip_prefix(&self.baseline.top).ok()?),
-        ))
-    }
-
-    /// `target` as it is to be built and started here, if the base has its folder.
-    pub fn relocated(&self, target: &Target) -> Option<Target> {
-        let moved = |path: &PathBuf| self.place(path).unwrap_or_else(|| path.clone());
-        let mut copy = target.clone();
-        copy.dir = self.place(&target.dir).filter(|dir| dir.is_dir())?;
-        copy.inputs = target.inputs.iter().map(moved).collect();
-        if let Role::Server(server) = &mut copy.role {
-            server.writable = server.writable.iter().map(moved).collect();
-        }
-        // An absolute path would start the working tree's code as the base. An environment that only
-        // the working tree has stays where it is.
-        let (theirs, ours) = (word(&self.baseline.top), word(&self.top));
-        let inside = regex::Regex::new(&format!(
-            r"{}((?:/[^\s:'\x22]*)?)($|[\s:'\x22])",
-            regex::escape(&theirs)
-        ))
-        .ok()?;
-        let words = copy
-            .run
-            .iter_mut()
-            .chain(copy.build.iter_mut().flatten())
-            .flatten();
-        for text in words.chain(copy.env.values_mut().flatten()) {
-            let replaced = inside.replace_all(text, |found: &regex::Captures| {
-                let is_environment = compiled!(r"/\.?(?:venv|env|tox)/").is_match(&found[1]);
-                format!(
-                    "{}{}{}",
-                    if is_environment { &theirs } else { &ours },
-                    &found[1],
-                    &found[2]
-                )
-            });
-            *text = replaced.into_owned();
-        }
-        Some(copy)
-    }
-
-    /// Lends the base the `.env` files that Git does not track, since they are part of the config.
-    pub async fn lend_settings(&self, dirs: &[&Path]) -> Vec<TempPath> {
-        let mut lent = Vec::new();
-        for file in dirs.iter().flat_map(|dir| dotenv_files(dir)) {
-            if let Some(copy) = self
-                .place(folder(&file))
-                .map(|dir| dir.join(file_name(&file)))
-                && git(
-                    &self.top,
-                    &["ls-files", "--error-unmatch", "--", &word(&copy)],
-                )
-                .await
-                .is_err()
-                && std::fs::copy(&file, &copy).is_ok()
-            {
-                lent.extend(TempPath::try_from_path(copy));
-            }
-        }
-        lent
-    }
-}
-
-/// Clones `source` at `commit`, with the submodules that the working tree has.
-async fn clone(source: &Path, commit: &str, top: &Path) -> Result<(), BuildError> {
-    // A build script must not push to the user's repository.
-    let no_push = "--config=remote.origin.pushurl=/dev/null";
-    git(
-        source,
-        &[
-            "clone",
-            "--quiet",
-            "--shared",
-            "--no-checkout",
-            "--origin=origin",
-            no_push,
-            ".",
-            &word(top),
-        ],
-    )
-    .await?;
-    git(
-        top,
-        &[
-            "checkout",
-            "--quiet",
-            "--force",
-            "--no-recurse-submodules",
-            "--detach",
-            commit,
-        ],
-    )
-    .await?;
-    if !top.join(".gitmodules").exists() {
-        return Ok(());
-    }
-    for entry in git(top, &["ls-tree", "-rdz", commit]).await?.split('\0') {
-        let link = entry
-            .strip_prefix("160000 commit ")
-            .and_then(|rest| rest.split_once('\t'));
-        if let Some((commit, path)) =
-            link.filter(|(_, path)| source.join(path).join(".git").exists())
-        {
-            Box::pin(clone(&source.join(path), commit, &top.join(path))).await?;
-        }
-    }
-    Ok(())
-}
-
-/// What the manifests in the folder of `target` give as its version.
-pub fn versions_of(target: &Target) -> Vec<String> {
-    let manifests = target.lang.iter().flat_map(|lang| lang.facts().manifests);
-    let texts = manifests.map(|name| manifest::text(&target.dir.join(name)));
-    let version = compiled!(r#"(?m)^\s*"?version"?\s*[:=]\s*["']([^"']+)"#);
-    texts
-        .filter_map(|text| Some(version.captures(&text)?[1].to_owned()))
-        .collect()
 }

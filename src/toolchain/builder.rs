@@ -53,10 +53,19 @@ struct Crowd {
 
 impl Builder {
     pub fn new(root: &Path, use_cache: bool) -> Self {
+        Self::of(root, use_cache, false)
+    }
+
+    pub fn for_base(root: &Path, use_cache: bool) -> Self {
+        Self::of(root, use_cache, true)
+    }
+
+    fn of(root: &Path, use_cache: bool, is_of_base: bool) -> Self {
         let shared = Shared {
             root: root.to_owned(),
             state: state::project_folder(root),
             use_cache,
+            is_of_base,
             ..Shared::default()
         };
         Self {

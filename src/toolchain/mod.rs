@@ -3,6 +3,7 @@
 mod baseline;
 mod build;
 mod builder;
+mod checkout;
 mod checkup;
 mod inputs;
 mod kept;
@@ -15,8 +16,9 @@ mod scratch;
 mod turns;
 mod watch;
 
-pub use baseline::{Baseline, Checkout, versions_of};
+pub use baseline::Baseline;
 pub use builder::{Builder, Built};
+pub use checkout::{Checkout, version_of};
 pub use checkup::{Checkup, check_languages, check_targets};
 pub use inputs::digest_of;
 pub use packaged::Shipping;

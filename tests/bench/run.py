@@ -8,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+import base
 import install
 import load
 import openapi
@@ -20,6 +21,7 @@ from measure import Bench, Figure
 SECTIONS = {
     "time": rivals.time_server,
     "sandbox": rivals.sandbox,
+    "base": base.base,
     "healthy": rivals.healthy,
     "go": own_examples.go_server,
     "smoke": own_examples.unchanged_smoke,

@@ -321,6 +321,97 @@ fn a_command_with_an_absolute_path_starts_the_code_of_the_base() {
 }
 
 #[test]
+fn an_editable_install_or_a_search_path_does_not_lead_the_base_to_the_working_tree() {
+    let files = [
+        ("src/notes.py", &*source("Server", NOTES)),
+        (".gitignore", ".venv\n"),
+    ];
+    let repository = Repository::of(Project::with(&files));
+    let project = &repository.project;
+    run(outside_ci(&*PYTHON)
+        .args(["-m", "venv", "--without-pip"])
+        .arg(project.path(".venv")))
+    .assert_succeeded();
+    project.write(
+        "smoke.toml",
+        format!("[[server]]\nname = 's'\nrun = '.venv/bin/python -B -m notes'\n{CALLED}"),
+    );
+    repository.edit("src/notes.py", "'total': 3", "'total': 4");
+    let sources = dunce::canonicalize(project.path("src")).unwrap();
+    let mut command = project.command(&["smoke", "--json=-", "--base=main"]);
+    run(command
+        .env("MCP_SMOKE_CACHE_DIR", repository.cache.path(""))
+        .env("PYTHONPATH", &sources))
+    .assert_only(&[TOTAL]);
+    let version = std::fs::read_dir(project.path(".venv/lib"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
+    std::fs::write(
+        version.path().join("site-packages/notes.pth"),
+        sources.to_str().unwrap(),
+    )
+    .unwrap();
+    repository.compare(&["--no-cache"]).assert_only(&[TOTAL]);
+}
+
+#[test]
+fn the_time_of_a_file_is_no_change_and_a_comparison_with_itself_says_so() {
+    let repository = Repository::new(
+        &NOTES.replace("'total': 3", "'total': os.stat('smoke.toml').st_mtime"),
+        CALLED,
+    );
+    let config = std::fs::File::open(repository.project.path("smoke.toml")).unwrap();
+    config.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let is_said = |run: Run| run.assert_clean().stdout.contains("that very commit");
+    assert!(is_said(repository.compare(&[])));
+    assert!(!is_said(
+        repository
+            .edit("s.py", "notes = {}", "notes = dict()")
+            .compare(&[])
+    ));
+}
+
+#[test]
+fn the_base_is_not_built_in_a_target_folder_that_the_working_tree_uses() {
+    let manifest = "[package]\nname = 'launcher'\nversion = '0.1.0'\nedition = '2021'";
+    let main = format!(
+        "fn main() {{ std::process::Command::new({:?}).args([\"-BS\", \"s.py\"]).env(\"TOTAL\", \"3\").status().unwrap(); }}",
+        *PYTHON
+    );
+    let server = source(
+        "Server",
+        &NOTES.replace("'total': 3", "'total': int(os.environ['TOTAL'])"),
+    );
+    let config = format!("[[server]]\nname = 's'\n{CALLED}");
+    let files = [
+        ("Cargo.toml", manifest),
+        ("src/main.rs", &main),
+        ("s.py", &server),
+        ("smoke.toml", &config),
+    ];
+    let (repository, shared) = (Repository::of(Project::with(&files)), Project::new());
+    let mut command = repository
+        .edit("src/main.rs", "\"3\"", "\"4\"")
+        .project
+        .command(&["smoke", "--json=-", "--base=main"]);
+    command.env("MCP_SMOKE_CACHE_DIR", repository.cache.path(""));
+    run(command.env("CARGO_TARGET_DIR", shared.path(""))).assert_only(&[TOTAL]);
+    let depends_on_base = |entry: ignore::DirEntry| {
+        std::fs::read_to_string(entry.path()).is_ok_and(|text| text.contains("/bases/"))
+    };
+    assert!(shared.path("debug/launcher").exists());
+    assert!(
+        !ignore::WalkBuilder::new(shared.path(""))
+            .standard_filters(false)
+            .build()
+            .flatten()
+            .any(depends_on_base)
+    );
+}
+
+#[test]
 fn a_live_upstream_is_asked_once_and_its_reply_serves_both_sides() {
     let (listener, asked) = (
         TcpListener::bind("127.0.0.1:0").unwrap(),

@@ -1,11 +1,12 @@
 //! What one run showed, in a form that another run can be held against and that can be stored.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::steady::{Circumstances, Steady, digest};
+use super::steady::{Circumstances, Steady, digest, with_version};
 use super::values::json_in;
 use crate::checks::diagnose::headline;
 use crate::checks::judge;
@@ -25,6 +26,8 @@ pub struct Account {
     pub revision: Option<Revision>,
     /// By method, or under [`START`], what did not succeed.
     pub(super) troubles: BTreeMap<String, Trouble>,
+    /// As the manifest gives it, and as the server does.
+    pub(super) versions: [Option<String>; 2],
     pub(super) instructions: String,
     /// By method, an object of the items by their names.
     pub(super) lists: BTreeMap<String, Value>,
@@ -71,18 +74,15 @@ pub(super) struct Answered {
 }
 
 impl Account {
-    pub fn of(trace: &Trace, mut run: Circumstances) -> Self {
+    pub fn of(trace: &Trace, run: Circumstances) -> Self {
         let (revision, opening) = trace.opening().unzip();
         let opening = opening.unwrap_or(&Value::Null);
         let servers = [
             &opening["serverInfo"],
             &opening["_meta"]["io.modelcontextprotocol/serverInfo"],
         ];
-        run.versions.extend(
-            servers
-                .iter()
-                .filter_map(|server| Some(server["version"].as_str()?.to_owned())),
-        );
+        let announced = servers.iter().find_map(|server| server["version"].as_str());
+        let versions = [run.version.clone(), announced.map(str::to_owned)];
         let mut reader = Reader {
             setting: &trace.setting,
             steady: Steady {
@@ -92,6 +92,7 @@ impl Account {
             },
             account: Self {
                 revision,
+                versions,
                 ..Self::default()
             },
             counts: HashMap::new(),
@@ -102,6 +103,22 @@ impl Account {
         LISTS.iter().for_each(|list| reader.list(*list, []));
         trace.entries.iter().for_each(|entry| reader.entry(entry));
         reader.account
+    }
+
+    /// This run as it would have gone with the version number of `base`.
+    pub(super) fn at_version_of(&self, base: &Self) -> Cow<'_, Self> {
+        let pairs = base.versions.iter().zip(&self.versions);
+        let bumps = pairs
+            .filter_map(|(old, new)| old.as_ref().zip(new.as_ref()))
+            .filter(|(old, new)| old != new);
+        bumps.fold(Cow::Borrowed(self), |account, (old, new)| {
+            let text = with_version(
+                &serde_json::to_string(&account).unwrap_or_default(),
+                old,
+                new,
+            );
+            serde_json::from_str(&text).map_or(account, Cow::Owned)
+        })
     }
 
     /// Whether a later run may be held against it in place of a fresh one.

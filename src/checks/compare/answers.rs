@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::account::{Account, Answered, Outage, START, Trouble};
 use super::lists;
-use super::values::{self, Difference, Weight};
+use super::values::{self, Difference, Doubt, Weight};
 use crate::mcp::lists::{LISTS, TOOLS};
 
 #[derive(Clone)]
@@ -44,6 +44,7 @@ impl Comparison {
     /// The server started in each of `runs`, of which there is at least one.
     pub(super) fn of(runs: &[Account], now: &Account) -> Self {
         let (runs, mut comparison) = (Vec::from_iter(runs), Self::default());
+        let now = &*now.at_version_of(runs[0]);
         if let Some(trouble) = now.troubles.get(START) {
             comparison.lost(START, "", "", "the server started on the base", trouble);
             return comparison;
@@ -269,7 +270,7 @@ impl Comparison {
         let requests = requests
             .found
             .into_iter()
-            .filter(|difference| !difference.is_of_order || difference.path != "requests");
+            .filter(|difference| difference.doubt != Doubt::Order || difference.path != "requests");
         let requests = requests.map(|difference| Difference {
             weight: Weight::Changed,
             path: format!("upstream {}", difference.path),

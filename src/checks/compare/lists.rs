@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::account::Account;
-use super::values::{self, Difference, Weight};
+use super::values::{self, Difference, Doubt, Weight};
 use crate::json::{entries, items};
 use crate::mcp::Revision;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TOOLS};
@@ -89,7 +89,9 @@ fn edits(runs: &[&Value], now: &Value) -> Vec<Difference> {
     );
     forget_new_requirements(runs[0], &mut now);
     let mut found = values::compare("", runs, &now).found;
-    found.retain(|difference| !(difference.is_of_order && difference.path.ends_with(".required")));
+    found.retain(|difference| {
+        !(difference.doubt == Doubt::Order && difference.path.ends_with(".required"))
+    });
     for difference in &mut found {
         let has_grown = difference.weight == Weight::Added
             || difference.path == "arguments"

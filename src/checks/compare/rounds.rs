@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::account::{Account, START};
 use super::answers::{Comparison, Found};
-use super::values::Weight;
+use super::values::{Doubt, Weight};
 use crate::checks::trace::{Case, Conditions};
 use crate::schema::off_thread;
 
 /// With so many runs, a tossed coin passes for a change once in a thousand times.
 const MOST_ROUNDS: usize = 5;
-/// After this long two rounds suffice, except for a change of order, which chance often explains.
+/// After this long two rounds suffice, except for a difference that chance often explains.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub trait Sides {
@@ -100,7 +100,10 @@ async fn confirm(sides: &impl Sides, case: &Case) -> Result<Comparison, (String,
                 .map(|found| &found.difference)
                 .filter(|difference| difference.weight != Weight::Added),
         );
-        let patience = if open.iter().any(|difference| difference.is_of_order) {
+        let patience = if open
+            .iter()
+            .any(|difference| difference.doubt != Doubt::None)
+        {
             PATIENCE * 10
         } else {
             PATIENCE
@@ -121,6 +124,8 @@ pub(super) fn in_every_run(before: &[Account], after: &[Account]) -> Comparison 
             found.key.clone(),
             found.subject.clone(),
             found.difference.path.clone(),
+            // A measurement that the working tree's own runs disagree on is no change.
+            (found.difference.doubt == Doubt::Measured).then(|| found.difference.what.clone()),
         )
     };
     let comparisons = after.iter().map(|now| Comparison::of(before, now));

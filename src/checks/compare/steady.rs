@@ -1,6 +1,7 @@
 //! Takes out of a run's texts what only its place and time put there.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -14,6 +15,7 @@ use crate::secrets::Redactor;
 const LONGEST_TEXT: usize = 200_000;
 /// Every time zone is a whole number of quarter hours from UTC.
 const QUARTER_HOUR: u64 = 900;
+const LONGEST_LOOK_BACK: u64 = 32 * 24 * 3600;
 const DURATION_NAME: &str = r"(?i:elapsed|duration|took|latency|uptime|time_?taken|(?:execution|response|query|processing|search)[_ ]?time)\w*|\w+(?:_ms|Ms)";
 
 /// Matches what stands for a value that is not compared, such as `⟨time⟩`.
@@ -21,20 +23,16 @@ pub fn hole() -> &'static Regex {
     compiled!(r"⟨[a-z]+⟩")
 }
 
-pub fn is_hole(text: &str) -> bool {
-    text.starts_with('⟨')
-        && hole()
-            .find(text)
-            .is_some_and(|found| found.len() == text.len())
-}
+/// A short duration may be masked in one run and not in the next, so its mask matches any value.
+pub const DURATION: &str = "⟨duration⟩";
 
 /// Where and when one run took place.
 #[derive(Clone)]
 pub struct Circumstances {
     /// The checkouts of both sides.
     pub roots: Vec<String>,
-    /// What this side's manifest and server call their version.
-    pub versions: Vec<String>,
+    /// As this side's manifest gives it.
+    pub version: Option<String>,
     pub period: RangeInclusive<SystemTime>,
     pub redactor: Redactor,
 }
@@ -63,7 +61,7 @@ impl Steady<'_> {
                             && self.could_measure(name, number)
                     });
                     let member = if is_measured {
-                        "⟨duration⟩".into()
+                        DURATION.into()
                     } else {
                         self.value(member)
                     };
@@ -95,26 +93,8 @@ impl Steady<'_> {
         replace(&mut text, lines, |found| {
             Some(format!("{}⟨line⟩", &found[1]))
         });
-        replace(
-            &mut text,
-            compiled!(r"(?-u)\d+(?:\.\d+)+(?:[-+.]?[a-zA-Z][\w.+-]*\w)?"),
-            |found| {
-                let is_version = self.run.versions.iter().any(|version| *version == found[0]);
-                is_version.then(|| "⟨version⟩".into())
-            },
-        );
-        let clock = compiled!(r"(?-u)(?:\d{4}-\d\d-\d\d[T ])?\d\d?:(\d\d):(\d\d)([.,]\d+)?");
-        replace(&mut text, clock, |found| {
-            // A time on the full minute is far more often data than a reading of the clock.
-            let second = found[1].parse::<u64>().ok()? * 60 + found[2].parse::<u64>().ok()?;
-            let is_round = &found[2] == "00"
-                && found
-                    .get(3)
-                    .is_none_or(|part| part.as_str()[1..].bytes().all(|digit| digit == b'0'));
-            let mut seconds = self.seconds();
-            (!is_round && seconds.any(|now| now % QUARTER_HOUR == second % QUARTER_HOUR))
-                .then(|| "⟨time⟩".into())
-        });
+        let clock = compiled!(r"(?-u)(\d{4}-\d\d-\d\d[T ])?\d\d?:(\d\d):(\d\d)([.,]\d+)?");
+        replace(&mut text, clock, |found| self.reading(found));
         replace(
             &mut text,
             compiled!(r"(?-u)\b\d{10,19}(?:\.\d+)?\b"),
@@ -135,6 +115,38 @@ impl Steady<'_> {
                 .then(|| format!("{}⟨duration⟩", &found[1]))
         });
         text
+    }
+
+    /// A time that was read from the clock, with how far it was then moved, as by a time zone.
+    fn reading(&self, found: &Captures) -> Option<String> {
+        // A time on the full minute is far more often data.
+        let has_fraction = found
+            .get(4)
+            .is_some_and(|part| part.as_str().bytes().any(|digit| digit > b'0'));
+        let second = found[2].parse::<u64>().ok()? * 60 + found[3].parse::<u64>().ok()?;
+        let now = self
+            .seconds()
+            .find(|now| now % QUARTER_HOUR == second % QUARTER_HOUR);
+        let now = now.filter(|_| second % 60 != 0 || has_fraction)?;
+        let Some(time) = found[0]
+            .get(..19)
+            .and_then(|time| humantime::parse_rfc3339_weak(time).ok())
+        else {
+            return Some(format!(
+                "{}⟨time⟩",
+                found.get(1).map_or("", |date| date.as_str())
+            ));
+        };
+        let time = time.duration_since(UNIX_EPOCH).ok()?.as_secs();
+        let moved = humantime::format_duration(Duration::from_secs(time.abs_diff(now)));
+        match time.cmp(&now) {
+            Ordering::Equal => Some("⟨time⟩".into()),
+            Ordering::Greater => Some(format!("(⟨time⟩ + {moved})")),
+            // An old time is data that shares its second with the clock by chance.
+            Ordering::Less => {
+                (now - time < LONGEST_LOOK_BACK).then(|| format!("(⟨time⟩ - {moved})"))
+            }
+        }
     }
 
     fn without_places(&self, text: &str) -> String {
@@ -195,4 +207,14 @@ fn replace(text: &mut String, pattern: &Regex, with: impl Fn(&Captures) -> Optio
     if let Cow::Owned(replaced) = pattern.replace_all(text, kept) {
         *text = replaced;
     }
+}
+
+/// `text` with the version `old` wherever it has the version `new`.
+pub fn with_version(text: &str, old: &str, new: &str) -> String {
+    let mut text = text.to_owned();
+    let version = compiled!(r"(?-u)\d+(?:\.\d+)+(?:[-+.]?[a-zA-Z][\w.+-]*\w)?");
+    replace(&mut text, version, |found| {
+        (found[0] == *new.trim_start_matches('v')).then(|| old.trim_start_matches('v').to_owned())
+    });
+    text
 }

@@ -46,7 +46,7 @@ fn what_varies_on_the_base_is_no_change() {
         json!([[1], [1, 2], [1, 2, 3]]),
         json!([{"next": null}, {"next": "a"}, {"next": 3}]),
         json!([r#"{"a": 1, "b": [2]}"#, "{\n \"b\": [2],\n \"a\": 1}"]),
-        json!(["took ⟨duration⟩ms, v⟨version⟩", "took 9ms, v⟨version⟩"]),
+        json!(["took ⟨duration⟩ms", "took 9ms"]),
         json!([{"took": 7}, {"took": "⟨duration⟩"}]),
     ] {
         assert_eq!(differences(values.clone()), [""; 0], "{values}");
@@ -151,6 +151,7 @@ fn prose_is_shown_as_its_changed_lines() {
         ["- two 2", "+ two 3"]
     );
     assert_eq!(shown("one\ntwo\nthree", "one\nthree"), ["- two"]);
+    assert_eq!(shown("one\ntwo", "one"), ["- two"]);
     assert_eq!(shown("a 1", "a 2"), ["before: a 1", "after:  a 2"]);
     let long = shown(
         &format!("{}1", "é ".repeat(500)),
@@ -174,12 +175,12 @@ proptest! {
 }
 
 #[test]
-fn places_versions_and_readings_of_the_clock_are_taken_out_and_data_is_not() {
+fn places_and_readings_of_the_clock_are_taken_out_and_data_is_not() {
     // 2027-01-15T08:00:07Z.
     let now = UNIX_EPOCH + Duration::from_secs(1_800_000_007);
     let run = Circumstances {
         roots: vec!["/my repo".into()],
-        versions: vec!["1.2.3".into()],
+        version: None,
         period: now..=now,
         redactor: Redactor::new(vec!["s3cr3t-t0ken-value".into()]),
     };
@@ -194,10 +195,14 @@ fn places_versions_and_readings_of_the_clock_are_taken_out_and_data_is_not() {
             "http://127.0.0.1:41234/ localhost:8080",
             "http://127.0.0.1:⟨port⟩/ localhost:8080",
         ),
-        ("v1.2.3 11.2.3 1.2.30", "v⟨version⟩ 11.2.3 1.2.30"),
+        ("2027-01-15 08:00:07, 8:00:07 AM", "⟨time⟩, ⟨time⟩ AM"),
+        (
+            "2027-01-22T08:00:07Z 2020-01-15T08:00:07Z",
+            "(⟨time⟩ + 7days)Z 2020-01-15T08:00:07Z",
+        ),
         (
             "2027-01-15T13:30:07.25+05:30 1800000007123",
-            "⟨time⟩+05:30 ⟨time⟩",
+            "(⟨time⟩ + 5h 30m)+05:30 ⟨time⟩",
         ),
         (
             "2027-01-15T08:00:00Z 08:05:07 1700000000",
@@ -262,6 +267,7 @@ fn review(before: &[Account], after: &[Account], accepted: &[String]) -> Vec<Fin
         target: "s",
         base: "main",
         accepted,
+        is_same_code: false,
         tools: &[],
     }
     .findings(&in_every_run(before, after))
@@ -419,4 +425,33 @@ fn a_difference_must_show_in_every_run_and_can_be_accepted() {
     );
     assert_eq!(told(&[run(2, 2)], "a"), ["pass a ", "warn b  b"]);
     assert_eq!(told(&[run(2, 2)], "s"), ["pass a ", "pass b "]);
+}
+
+#[test]
+fn the_version_number_is_no_change_and_another_number_like_it_is() {
+    let run = |version: &str, text: &str| Account {
+        versions: [None, Some(version.into())],
+        ..account(json!({}), vec![answer("t", text.into())])
+    };
+    for (version, text, expected) in [
+        ("1.0.1", "v1.0.1, API 1.0.0", "pass"),
+        ("1.0.0", "v1.0.0, API 2.0.0", "warn"),
+        ("1.0.1", "v1.0.1, API 1.0.10", "warn"),
+    ] {
+        let line = first_line(run("1.0.0", "v1.0.0, API 1.0.0"), run(version, text));
+        assert!(line.starts_with(expected), "{line}");
+    }
+}
+
+#[test]
+fn a_measurement_changes_only_if_the_working_tree_agrees_with_itself() {
+    let run = |pid, ratio| {
+        account(
+            json!({}),
+            vec![answer("t", json!({"pid": pid, "ratio": ratio}))],
+        )
+    };
+    let has_changes =
+        |after: &[Account]| in_every_run(&[run(1, 2), run(2, 2)], after).has_changes();
+    assert!(has_changes(&[run(3, 5), run(4, 5)]) && !has_changes(&[run(3, 5), run(4, 6)]));
 }

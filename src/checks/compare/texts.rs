@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::steady::is_hole;
+use super::steady::DURATION;
 use crate::pattern::compiled;
 use crate::text::excerpt;
 
@@ -37,9 +37,14 @@ pub struct Unsteady<'a> {
     is_shuffled: bool,
 }
 
+/// With a further line break at the end, so that the last line is like the others.
 fn tokens(text: &str) -> Vec<&str> {
     let token = compiled!(r"⟨[a-z]+⟩|\d+(?:[.:]\d+)+\w*|\w+(?:-\w+)*|[ \t]+|(?s:.)");
-    token.find_iter(text).map(|found| found.as_str()).collect()
+    token
+        .find_iter(text)
+        .map(|found| found.as_str())
+        .chain(["\n"])
+        .collect()
 }
 
 fn is_word(token: &str) -> bool {
@@ -118,7 +123,7 @@ impl<'a> Unsteady<'a> {
     pub fn of(runs: &[&'a str]) -> Self {
         let first = tokens(runs[0]);
         let mut text = Self {
-            varies: first.iter().map(|token| is_hole(token)).collect(),
+            varies: first.iter().map(|token| *token == DURATION).collect(),
             tokens: first,
             others: runs
                 .iter()
@@ -171,7 +176,7 @@ impl<'a> Unsteady<'a> {
         let tokens = self.tokens.iter().zip(&self.varies);
         tokens
             .filter(|(_, varies)| **varies)
-            .map(|(token, _)| token.len())
+            .map(|(token, _)| token.trim_end_matches('\n').len())
             .sum()
     }
 
@@ -254,7 +259,7 @@ impl<'a> Unsteady<'a> {
 
     fn excuses(&self, (gone, come): &Hunk, new: &[&str]) -> bool {
         let come = &new[come.clone()];
-        if matches!(come, [only] if is_hole(only)) && !has_space(&self.tokens[gone.clone()]) {
+        if come == [DURATION] && !has_space(&self.tokens[gone.clone()]) {
             return true;
         }
         let varies = |at: usize| self.varies.get(at) == Some(&true);
@@ -272,7 +277,7 @@ impl<'a> Unsteady<'a> {
 
 /// The changed lines of both texts. Of a long line, the part around its first change.
 fn shown(old: &[&str], new: &[&str], found: &[Hunk]) -> Vec<String> {
-    let is_prose = old.contains(&"\n") || new.contains(&"\n");
+    let is_prose = [old, new].iter().any(|tokens| lines(tokens).0.len() > 1);
     let marks = if is_prose {
         ["- ", "+ "]
     } else {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::steady::{hole, is_hole};
+use super::steady::{DURATION, hole};
 use super::texts::Unsteady;
 use crate::json::{entries, items, shortened, with_article};
 use crate::schema::json_type;
@@ -30,7 +30,16 @@ pub struct Difference {
     pub what: String,
     /// Before beside after.
     pub shown: Vec<String>,
-    pub is_of_order: bool,
+    pub doubt: Doubt,
+}
+
+/// Why chance could explain a difference more easily than most.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    None,
+    Order,
+    /// It is in a number, and other numbers of the result are measurements that vary.
+    Measured,
 }
 
 impl Difference {
@@ -40,7 +49,7 @@ impl Difference {
             path: path.into(),
             what: what.into(),
             shown: Vec::new(),
-            is_of_order: false,
+            doubt: Doubt::None,
         }
     }
 
@@ -59,6 +68,7 @@ pub struct Differ {
     pub found: Vec<Difference>,
     pub size: usize,
     pub hidden: usize,
+    has_varying_number: bool,
 }
 
 /// `runs` has the value of each run of the base, and is not empty.
@@ -68,6 +78,13 @@ pub fn compare(path: &str, runs: &[&Value], now: &Value) -> Differ {
         ..Differ::default()
     };
     differ.value(path, runs, now);
+    if !differ.has_varying_number {
+        let numbers = differ
+            .found
+            .iter_mut()
+            .filter(|difference| difference.doubt == Doubt::Measured);
+        numbers.for_each(|difference| difference.doubt = Doubt::None);
+    }
     differ
 }
 
@@ -111,7 +128,7 @@ impl Differ {
 
     fn value(&mut self, path: &str, runs: &[&Value], now: &Value) {
         let (old, known) = (runs[0], self.found.len());
-        let is_a_hole = |value: &&Value| value.as_str().is_some_and(is_hole);
+        let is_a_hole = |value: &&Value| **value == DURATION;
         if runs.iter().chain([&now]).any(is_a_hole)
             || runs.iter().any(|run| json_type(run) != json_type(old))
         {
@@ -137,17 +154,23 @@ impl Differ {
                         .between(Some(old), Some(now)),
                 );
             }
-            _ if runs.iter().any(|run| *run != old) => self.hidden += size_of(old),
+            _ if runs.iter().any(|run| *run != old) => {
+                self.hidden += size_of(old);
+                self.has_varying_number |= old.is_number();
+            }
             // 1 and 1.0 are one number.
             _ if old == now || old.is_f64() != now.is_f64() && old.as_f64() == now.as_f64() => {}
-            _ => self.note(
-                Difference::new(
+            _ => {
+                let difference = Difference::new(
                     Weight::Changed,
                     path,
                     format!("was {old}, and is now {now}"),
-                )
-                .between(Some(old), Some(now)),
-            ),
+                );
+                self.note(Difference {
+                    doubt: Doubt::Measured,
+                    ..difference.between(Some(old), Some(now))
+                });
+            }
         }
         if self.found.len() > known && runs.contains(&now) {
             self.found.truncate(known);
@@ -172,7 +195,11 @@ impl Differ {
         if let Some(change) = old.compare(now) {
             self.note(Difference {
                 shown: change.shown,
-                is_of_order: change.is_of_order,
+                doubt: if change.is_of_order {
+                    Doubt::Order
+                } else {
+                    Doubt::None
+                },
                 ..Difference::new(Weight::Changed, path, change.what)
             });
         }
@@ -263,7 +290,7 @@ impl Differ {
         {
             let difference = Difference::new(Weight::Changed, path, "is in another order");
             self.note(Difference {
-                is_of_order: true,
+                doubt: Doubt::Order,
                 ..difference.between(Some(runs[0]), Some(&new.into()))
             });
         }

@@ -18,6 +18,8 @@ pub struct Review<'a> {
     pub base: &'a str,
     /// The tools and targets whose changes are meant.
     pub accepted: &'a [String],
+    /// Whether no tracked file differs from the base.
+    pub is_same_code: bool,
     /// As the ordinary test left them.
     pub tools: &'a [ToolReport],
 }
@@ -53,7 +55,14 @@ impl Review<'_> {
             .into_iter()
             .partition(|found| found[0].difference.weight == Weight::Added);
         let mut findings = Vec::from_iter(changed.iter().map(|found| told(found)));
-        self.accept(&mut findings);
+        // A server that does not start has failed whatever is accepted.
+        if comparison
+            .found
+            .iter()
+            .all(|found| found.difference.weight != Weight::Broke || !found.subject.is_empty())
+        {
+            self.accept(&mut findings);
+        }
         findings.extend(comparison.outages.iter().map(|(subject, why)| {
             CHANGED
                 .skip("not compared, because of an outage")
@@ -123,6 +132,15 @@ impl Review<'_> {
             count(comparison.results, "result"),
             self.base
         );
+        match (self.is_same_code, changed) {
+            (false, _) => {}
+            (true, 0) => {
+                message += ", but the working tree is that very commit; for the last commit's changes, use --base HEAD~"
+            }
+            (true, _) => {
+                message += ", although no tracked file differs; give both sides the untracked files through `seed`"
+            }
+        }
         let mut hidden = Vec::from_iter(comparison.hidden.iter().filter(|(_, bytes)| **bytes > 0));
         hidden.sort_by_key(|(name, bytes)| (std::cmp::Reverse(**bytes), *name));
         if !hidden.is_empty() {

@@ -13,6 +13,7 @@ use super::memo::Memo;
 use super::run::{command, compile, download, first_on_path, programs};
 use super::sources::{Scan, Source};
 use super::tools::Need;
+use crate::process::CommandSpec;
 
 /// Which versions of its dependencies a target is built on.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +56,8 @@ pub struct Job<'a> {
     pub state: &'a Path,
     /// The folder that holds the copy, if it is a copy that is built.
     pub scratch: Option<&'a Path>,
+    /// Whether it builds the base of a comparison, whose products must not replace the user's.
+    pub is_of_base: bool,
     pub lookups: &'a Lookups,
     /// Steps that targets share, and that this run has taken already.
     pub done: &'a Memo<String, ()>,
@@ -169,9 +172,18 @@ impl Job<'_> {
         steps: &[Vec<String>],
         path: &[PathBuf],
     ) -> Result<(), BuildError> {
+        self.run_adjusted_steps(steps, path, |spec| spec).await
+    }
+
+    pub async fn run_adjusted_steps(
+        &self,
+        steps: &[Vec<String>],
+        path: &[PathBuf],
+        adjust: impl Fn(CommandSpec) -> CommandSpec,
+    ) -> Result<(), BuildError> {
         let path = [path, &self.supplied].concat();
         for step in steps {
-            let spec = first_on_path(command(step, self.dir), &path);
+            let spec = adjust(first_on_path(command(step, self.dir), &path));
             let mut called = programs(step).into_iter();
             if called.any(|name| self.installers.contains(&name)) {
                 download(spec).await?;

@@ -202,7 +202,8 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     if !timestamps_tell_the_truth(job) {
         clean_local_packages(job, steps, &given).await?;
     }
-    job.run_steps(steps, &[]).await?;
+    job.run_adjusted_steps(steps, &[], |spec| workspace::apart(job, spec))
+        .await?;
     let mut made = Made::default();
     if flags.is_some() {
         let executables = cargo_build(job, &given).await?;

@@ -17,7 +17,18 @@ pub fn cargo(job: &Job, words: &[&str]) -> CommandSpec {
         // Shared between scratch copies, so that each release of a dependency compiles once.
         return spec.with_env("CARGO_TARGET_DIR", word(&job.state.join("cargo")));
     }
-    spec
+    apart(job, spec)
+}
+
+/// In a target folder that all of the user's checkouts share, cargo would take the base's products
+/// for the working tree's.
+pub fn apart(job: &Job, spec: CommandSpec) -> CommandSpec {
+    if !job.is_of_base {
+        return spec;
+    }
+    let own = word(&workspace_root(job.dir).join("target"));
+    spec.with_env("CARGO_TARGET_DIR", &own)
+        .with_env("CARGO_BUILD_BUILD_DIR", &own)
 }
 
 pub fn manifests<'a>(job: &'a Job) -> impl Iterator<Item = &'a Path> {
