@@ -139,6 +139,24 @@ fn a_swap_shows_among_random_ids_times_and_paths_and_no_file_is_touched() {
 }
 
 #[test]
+fn a_change_behind_an_optional_argument_shows() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = NOTES
+        .replace(
+            "'get_total', obj()",
+            "'get_total', {'type': 'object', 'properties': {'all': {'type': 'boolean'}}}",
+        )
+        .replace("'total': 3", "'total': 3 if a.get('all') else 0");
+    let repository = Repository::new(&body, &format!("sandbox = true\n{CALLED}"));
+    repository
+        .edit("s.py", "'total': 3", "'total': 4")
+        .compare(&[])
+        .assert_only(&[&format!(r#"{TOTAL}\ncall: get_total ."all":true"#)]);
+}
+
+#[test]
 fn a_stored_base_is_not_started_again_and_gives_the_verdict_of_a_fresh_one() {
     let starts = Project::with(&[("log", "")]);
     let logging = format!(

@@ -10,41 +10,21 @@ use crate::checks::drive::{Driver, consent};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
 use crate::checks::trace::{Entry, Step};
+use crate::checks::vary;
 use crate::mcp::client::Failure;
 use crate::schema;
 
-/// A slower call is not made again with other values.
+/// A slower call is not made again with other values, and one a quarter as slow gets no variations.
 const SLOWEST_CALL: Duration = Duration::from_secs(2);
+/// The most variations of a tool and of a server, and the same in a deep run.
+const BUDGET: (usize, usize) = (16, 400);
+const DEEP_BUDGET: (usize, usize) = (40, 1000);
 
-/// Goes through the calls once more, with distinct values. No verdict rests on these calls alone.
+/// Goes through the calls once more, with distinct values and then with variations. No verdict
+/// rests on these calls alone.
 pub async fn calls(server: &mut Driver<'_>, called: &[Called]) {
-    let (run, first_entry) = (server.run, server.trace.entries.len());
-    let is_fit = |call: &&Called| {
-        call.step.source == Source::Generated
-            && call.attempt.took < SLOWEST_CALL
-            && !consent::bars_further_call(run, &call.tool.definition, false)
-    };
-    let mut has_written = false;
-    for call in called.iter().filter(is_fit) {
-        let (tool, plain) = (call.tool.clone(), call.step.clone());
-        let step = schema::off_thread(move || {
-            let linked = Vec::from_iter(plain.links.iter().map(|link| link.argument.as_str()));
-            // It keeps its id, so that the later calls of this round use what it returns.
-            Step {
-                arguments: distinct(&tool, &plain.arguments, &linked),
-                ..plain.clone()
-            }
-        })
-        .await;
-        // The same call tells more only after a write.
-        has_written |= !policy::is_harmless(&call.tool.definition);
-        if step == call.step && !has_written {
-            continue;
-        }
-        if make(server, &call.tool, step).await.is_none() {
-            break;
-        }
-    }
+    let first_entry = server.trace.entries.len();
+    make_all(server, called).await;
     server
         .process
         .take_if(|process| !process.session.is_sound());
@@ -57,6 +37,70 @@ pub async fn calls(server: &mut Driver<'_>, called: &[Called]) {
         }
     }
     server.note(Entry::Further(further));
+}
+
+async fn make_all(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
+    let (run, comparing) = (server.run, server.run.comparing?);
+    let (of_a_tool, in_all) = if comparing.is_deep {
+        DEEP_BUDGET
+    } else {
+        BUDGET
+    };
+    // An optional argument can make any tool write.
+    let share = match comparing.is_contained && !run.upstreams.has_live() {
+        true => of_a_tool.min(in_all / called.len().max(1)),
+        false => 0,
+    };
+    let is_fit = |call: &&Called| {
+        call.attempt.took < SLOWEST_CALL
+            && !consent::bars_further_call(run, &call.tool.definition, false)
+    };
+    let mut has_written = false;
+    for call in called.iter().filter(is_fit) {
+        let mut model = call.step.clone();
+        if model.source == Source::Generated {
+            let step = with_distinct_values(call.tool.clone(), model.clone()).await;
+            // The same call tells more only after a write.
+            has_written |= !policy::is_harmless(&call.tool.definition);
+            if (step != model || has_written)
+                && make(server, &call.tool, step.clone()).await?.has_worked
+            {
+                model = step;
+            }
+        }
+        if share == 0 || call.attempt.took > SLOWEST_CALL / 4 {
+            continue;
+        }
+        let tool = call.tool.clone();
+        let varied =
+            move || Vec::from_iter(vary::steps(&tool, &model, comparing.is_deep).take(share));
+        for step in schema::off_thread(varied).await {
+            // No later call is linked to what a variation returns.
+            let made = make(
+                server,
+                &call.tool,
+                Step {
+                    id: usize::MAX,
+                    ..step
+                },
+            )
+            .await?;
+            if made.attempt.took > SLOWEST_CALL {
+                break;
+            }
+        }
+    }
+    Some(())
+}
+
+/// It keeps its id, so that the later calls of this round use what it returns.
+async fn with_distinct_values(tool: Arc<Tool>, mut step: Step) -> Step {
+    schema::off_thread(move || {
+        let linked = Vec::from_iter(step.links.iter().map(|link| link.argument.as_str()));
+        step.arguments = distinct(&tool, &step.arguments, &linked);
+        step
+    })
+    .await
 }
 
 /// `None` once the server hangs, or cannot be started again.

@@ -15,17 +15,28 @@ pub use smaller::smaller;
 
 use crate::checks::tool::definition::Tool;
 use crate::checks::trace::Step;
-use crate::checks::trace::variation::{Edit, Variation};
+use crate::checks::trace::variation::{Change, Edit, Kind, Variation};
 use crate::upstream::{Fault, Lean};
 
-/// The calls that differ from `plain` in one argument. They may write, whatever the tool is named.
-/// This evaluates schemas, so call it off the runtime's thread.
-pub fn steps(tool: &Tool, plain: &Step) -> Vec<Step> {
+/// The calls that differ from `plain` in one argument: an optional one or an enum's value, and if
+/// `is_deep` any other. They may write, whatever the tool is named. This evaluates schemas, so call
+/// it off the runtime's thread.
+pub fn steps(tool: &Tool, plain: &Step, is_deep: bool) -> impl Iterator<Item = Step> + use<> {
+    let is_wanted = move |variation: &Variation| {
+        is_deep
+            || matches!(
+                &variation.edit,
+                Edit::Argument(Change {
+                    kind: Kind::Optional | Kind::Listed(_),
+                    ..
+                })
+            )
+    };
     let variations = of_arguments(tool, &Outline::of(tool, plain));
-    let within_budget = variations.into_iter().take(MOST_OF_A_TOOL);
-    within_budget
+    variations
+        .into_iter()
+        .filter(is_wanted)
         .flat_map(|variation| variation.rounds.into_iter().flatten())
-        .collect()
 }
 
 /// `plain`, with each kind of reply that has less in it than the usual one.
