@@ -16,6 +16,7 @@ use crate::secrets::Redactor;
 #[command(after_help = "In the command, these stand for the mock server:
   {server}                  the path of an executable that starts it
   {server.py}, {server.js}  the path of a script that does
+  {config}                  the path of a host's config that lists it in mcpServers
   {url}                     its Streamable HTTP address
 
 Examples:

@@ -29,9 +29,10 @@ pub async fn run(Args { selection }: Args) -> CommandResult {
         ),
         Err(ConfigError::NotFound(here)) if selection.names.is_empty() => {
             let are_named = !selection.langs.is_empty();
-            let all = Vec::from_iter(Lang::all());
-            let langs = if are_named { &selection.langs } else { &all };
-            (toolchain::check_languages(langs, &here).await, are_named)
+            let named = selection.langs.iter().map(|name| name.parse::<Lang>());
+            let mut langs = named.collect::<Result<Vec<_>, _>>()?;
+            langs.extend(Lang::all().filter(|_| !are_named));
+            (toolchain::check_languages(&langs, &here).await, are_named)
         }
         Err(error) => return Err(error.into()),
     };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::selection::Selection;
 use super::{CommandResult, print};
-use crate::config::{Lang, Target};
+use crate::config::Target;
 use crate::runner::kind_of;
 use crate::text::printable;
 
@@ -45,8 +45,8 @@ pub async fn run(args: Args) -> CommandResult {
     })
 }
 
-fn lang(target: &Target) -> &'static str {
-    target.lang.map_or("other", Lang::as_str)
+fn lang(target: &Target) -> &str {
+    target.label.as_deref().unwrap_or("other")
 }
 
 fn dir(target: &Target, root: &Path) -> String {
@@ -65,7 +65,12 @@ fn table(targets: &[&Target], root: &Path) -> String {
     let mut table = row("NAME", "KIND", "LANG", "DIR");
     for target in targets {
         let dir = printable(&dir(target, root));
-        table += &row(&target.name, kind_of(target).as_str(), lang(target), &dir);
+        table += &row(
+            &target.name,
+            kind_of(target).as_str(),
+            &printable(lang(target)),
+            &dir,
+        );
     }
     table
 }
@@ -75,7 +80,7 @@ fn array(targets: &[&Target], root: &Path) -> Value {
         json!({
             "name": target.name,
             "kind": kind_of(target).as_str(),
-            "lang": target.lang.map(Lang::as_str),
+            "lang": target.label,
             "dir": dir(target, root),
             "line": target.line,
         })

@@ -14,7 +14,7 @@ use crate::mock::{Mock, Scenario, launchers, stdio};
 use crate::net::ANY_LOOPBACK_PORT;
 use crate::snapshot::Folder;
 
-/// Be the mock server, on stdio or HTTP. Exits 1 if no tools/list came
+/// Be the mock server, on stdio or HTTP. Exits 1 if no tool was listed or called
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   my-client mcp-smoke mock
@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> CommandResult {
     }
     let _ = writeln!(
         std::io::stderr(),
-        "mcp-smoke mock: the client never called tools/list"
+        "mcp-smoke mock: the client never called tools/list, or a tool"
     );
     Ok(Outcome::Failure)
 }

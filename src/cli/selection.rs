@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::config::{self, Config, ConfigError, Lang, SelectError, Target};
+use crate::config::{self, Config, ConfigError, SelectError, Target};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Selection {
@@ -10,9 +10,9 @@ pub struct Selection {
     #[arg(value_name = "NAME", help_heading = None)]
     pub names: Vec<String>,
 
-    /// Only targets in these languages, such as python, typescript or go (or py, ts)
+    /// Only targets in these languages, such as python or py, or with this label as their `lang`
     #[arg(long = "lang", value_name = "LANG", value_delimiter = ',')]
-    pub langs: Vec<Lang>,
+    pub langs: Vec<String>,
 
     /// The config file [default: smoke.toml, here or in a parent folder]
     #[arg(long, value_name = "FILE")]

@@ -4,7 +4,13 @@ use super::values::{Build, Command};
 use super::variables::{Expander, is_variable_name};
 
 /// What tells a client where the mock server is.
-pub const SERVER_PLACEHOLDERS: [&str; 4] = ["{server}", "{server.py}", "{server.js}", "{url}"];
+pub const SERVER_PLACEHOLDERS: [&str; 5] = [
+    "{server}",
+    "{server.py}",
+    "{server.js}",
+    "{config}",
+    "{url}",
+];
 
 /// A fresh folder for each process of a server.
 pub const TMP: &str = "{tmp}";

@@ -20,6 +20,8 @@ pub type Variables = BTreeMap<String, At<Scalar>>;
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "smoke.toml")]
 pub struct File {
+    /// Files and folders whose programs need no target, for `init`. Globs are allowed.
+    pub exclude: Vec<String>,
     /// Keys that targets share. A target's own key wins, and tables merge.
     pub defaults: Entry,
     /// The HTTP APIs that targets depend on, by name.
@@ -40,7 +42,7 @@ pub struct Entry {
     pub name: Option<At<String>>,
     /// The folder in which it is built and run. The default is the folder of this file.
     pub dir: Option<At<PathBuf>>,
-    /// python, typescript, rust or go, where the manifest in `dir` does not settle it.
+    /// Its language, where the manifest in `dir` does not settle it. Any other is a label for `--lang`.
     pub lang: Option<At<String>>,
     /// Replaces the language's own build: a command, or a list of commands. `[]` builds nothing.
     pub build: Option<At<Build>>,
@@ -106,6 +108,10 @@ pub struct Entry {
     pub stdin: Option<String>,
     /// A further run under `--deep`, against a stand-in for its model's API.
     pub chat: Option<At<ChatTable>>,
+    /// It brings its own server. Only its exit status and `contains` are checked.
+    pub standalone: Option<At<bool>>,
+    /// Text, or a list of texts, that a standalone client must print.
+    pub contains: Option<At<Names>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

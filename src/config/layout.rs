@@ -45,9 +45,11 @@ const SERVER_ONLY: &[&str] = &[
     "snapshot",
     "parity",
 ];
-const CLIENT_ONLY: &[&str] = &["stdin", "chat"];
+const CLIENT_ONLY: &[&str] = &["stdin", "chat", "standalone", "contains"];
 const UNSHAREABLE: &[&str] = &["name", "snapshot"];
-const TOP_LEVEL: &[&str] = &["defaults", "upstream", "service", "server", "client"];
+const TOP_LEVEL: &[&str] = &[
+    "exclude", "defaults", "upstream", "service", "server", "client",
+];
 
 /// What other tools' configs call our keys.
 const FOREIGN_NAMES: [(&str, &str); 10] = [
@@ -81,7 +83,7 @@ pub(super) fn read(text: &str) -> Result<File, Problem> {
         let name: &str = key.get_ref();
         let wrong = |message: String| Err(Problem::new(key.span(), message));
         match (name, value.get_ref()) {
-            ("upstream" | "service", DeValue::Table(_)) => {}
+            ("exclude", _) | ("upstream" | "service", DeValue::Table(_)) => {}
             ("services", DeValue::Table(_)) => return wrong(unknown_key(name, TOP_LEVEL)),
             ("upstream" | "service", _) => {
                 return wrong(format!("write [{name}.NAME] for each {name}"));
@@ -152,6 +154,7 @@ fn check_keys(table_name: &str, table: &DeTable) -> Result<(), Problem> {
             _ if table_name == "defaults" && UNSHAREABLE.contains(&name) => {
                 format!("targets cannot share `{name}`; set it on each")
             }
+            "exclude" => "`exclude` belongs at the top of the file, above every table".into(),
             "upstream" => "a client's upstream goes in its `chat` table".into(),
             _ if SERVER_ONLY.contains(&name) => format!("`{name}` is a key of servers only"),
             _ if CLIENT_ONLY.contains(&name) => format!("`{name}` is a key of clients only"),

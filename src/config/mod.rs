@@ -26,7 +26,7 @@ use error::{Lines, Problem};
 pub use layout::json_schema;
 pub use model::*;
 pub use oauth::OAuth;
-pub use select::{SelectError, with_tests};
+pub use select::{SelectError, label_of, with_tests};
 pub use services::Service;
 pub use steps::{Action, Allowance, Capture, Step, Test};
 use target::Context;
@@ -76,21 +76,23 @@ pub fn parse(text: &str, path: &Path, environment: Environment) -> Result<Config
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let whole = root.join(absolute.file_name().unwrap_or_default());
     let lines = Lines::of(&text);
-    let targets = targets(&text, &lines, &whole, environment)
+    let (targets, exclude) = contents(&text, &lines, &whole, environment)
         .map_err(|problem| lines.locate(problem, path))?;
     Ok(Config {
         path: whole,
         root,
         targets,
+        exclude,
     })
 }
 
-fn targets(
+/// The targets, and `exclude`.
+fn contents(
     text: &str,
     lines: &Lines,
     path: &Path,
     environment: Environment,
-) -> Result<Vec<Target>, Problem> {
+) -> Result<(Vec<Target>, Vec<String>), Problem> {
     let root = path.parent().unwrap_or(path);
     let file = layout::read(text)?;
     let mut upstreams = BTreeMap::new();
@@ -137,7 +139,7 @@ fn targets(
         }
         targets.push(target);
     }
-    Ok(targets)
+    Ok((targets, file.exclude.clone()))
 }
 
 fn snapshot_folder(target: &Target) -> Option<PathBuf> {

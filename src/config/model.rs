@@ -22,6 +22,8 @@ pub struct Config {
     pub root: PathBuf,
     /// In the order of the file.
     pub targets: Vec<Target>,
+    /// Paths or globs, from `root`, of programs that need no target.
+    pub exclude: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +34,8 @@ pub struct Target {
     pub dir: PathBuf,
     /// As configured or, where there is something to build, as the manifest in `dir` shows.
     pub lang: Option<Lang>,
+    /// The name of `lang`, or the label that was given in its place.
+    pub label: Option<String>,
     /// Commands that replace the language's own build, run in order.
     pub build: Option<Vec<Vec<String>>>,
     pub run: Option<Vec<String>>,
@@ -111,6 +115,8 @@ impl Server {
 pub struct Client {
     pub stdin: String,
     pub chat: Option<Chat>,
+    /// For a client that brings its own server, the texts that it must print.
+    pub standalone: Option<Vec<String>>,
     pub sandbox: bool,
 }
 

@@ -171,13 +171,14 @@ impl Draft<'_> {
 
     pub fn client(&mut self, run: Option<&[String]>, env: &Env) -> Result<Client, Problem> {
         let stdin = self.get(|entry| &entry.stdin).cloned().unwrap_or_default();
+        let has_placeholder = (SERVER_PLACEHOLDERS.iter()).any(|name| mentions(run, env, name));
+        let standalone = self.standalone(run.is_some() && !has_placeholder)?;
         if let Some(command) = self.get(|entry| &entry.run)
-            && !SERVER_PLACEHOLDERS
-                .iter()
-                .any(|name| mentions(run, env, name))
+            && !has_placeholder
+            && standalone.is_none()
         {
             return Err(command.problem(format!(
-                "the client must be told where the mock server is: put one of {} in `run` or `env`",
+                "the client must be told where the mock server is: put one of {} in `run` or `env`; if it brings its own server, set `standalone = true`",
                 SERVER_PLACEHOLDERS.join(", ")
             )));
         }
@@ -188,8 +189,28 @@ impl Draft<'_> {
         Ok(Client {
             stdin,
             chat,
+            standalone,
             sandbox,
         })
+    }
+
+    fn standalone(&self, runs_alone: bool) -> Result<Option<Vec<String>>, Problem> {
+        let Some(key) = self.get(|entry| &entry.standalone).filter(|key| ***key) else {
+            let needless = self.own.contains.as_ref();
+            let problem = needless.map(|key| key.problem("`contains` needs `standalone = true`"));
+            return problem.map_or(Ok(None), Err);
+        };
+        if !runs_alone {
+            return Err(key.problem(
+                "a standalone client needs a `run`, with no placeholder for the mock server",
+            ));
+        }
+        let contains = self.get(|entry| &entry.contains);
+        let texts = contains.map_or(&[][..], |texts| texts.as_slice());
+        match contains.filter(|_| texts.iter().any(|text| text.trim().is_empty())) {
+            Some(key) => Err(key.problem("an empty text is in any output")),
+            None => Ok(Some(texts.to_vec())),
+        }
     }
 
     fn chat(&mut self) -> Result<Option<Chat>, Problem> {

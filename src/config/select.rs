@@ -13,11 +13,31 @@ pub enum SelectError {
     UnknownTest { name: String, advice: String },
     #[error("no {}target is written in {langs}", if *.named { "named " } else { "" })]
     NothingMatched { named: bool, langs: String },
+    #[error("{0}, and no target has it as its `lang`")]
+    UnknownLang(String),
+}
+
+/// One spelling for all the names of a language, and for a label in any letter case.
+pub fn label_of(name: &str) -> String {
+    let known = name.parse::<Lang>().map(|lang| lang.as_str().to_owned());
+    known.unwrap_or_else(|_| name.trim().to_lowercase())
 }
 
 impl Config {
     /// In the order of the file. An empty list leaves nothing out.
-    pub fn select(&self, names: &[String], langs: &[Lang]) -> Result<Vec<&Target>, SelectError> {
+    pub fn select(&self, names: &[String], langs: &[String]) -> Result<Vec<&Target>, SelectError> {
+        let langs = Vec::from_iter(langs.iter().map(|name| label_of(name)));
+        let labels = || {
+            self.targets
+                .iter()
+                .filter_map(|target| target.label.as_ref())
+        };
+        for name in langs
+            .iter()
+            .filter(|name| !labels().any(|label| label == *name))
+        {
+            name.parse::<Lang>().map_err(SelectError::UnknownLang)?;
+        }
         let all_names = || self.targets.iter().map(|target| target.name.as_str());
         let known: HashSet<_> = all_names().collect();
         if let Some(name) = names.iter().find(|name| !known.contains(name.as_str())) {
@@ -36,11 +56,14 @@ impl Config {
             .iter()
             .filter(|target| wanted.is_empty() || wanted.contains(&target.name))
             .filter(|target| {
-                langs.is_empty() || target.lang.is_some_and(|lang| langs.contains(&lang))
+                langs.is_empty()
+                    || target
+                        .label
+                        .as_ref()
+                        .is_some_and(|label| langs.contains(label))
             })
             .collect();
         if selected.is_empty() {
-            let langs: Vec<_> = langs.iter().map(|lang| lang.as_str()).collect();
             return Err(SelectError::NothingMatched {
                 named: !names.is_empty(),
                 langs: langs.join(" or "),

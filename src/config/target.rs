@@ -89,7 +89,7 @@ impl<'a> Draft<'a> {
             .transpose()?;
         let builds_nothing = build.as_ref().is_some_and(Vec::is_empty);
         let lang = match named_lang {
-            Some(name) => parse_lang(name, build.is_some() && run.is_some())?,
+            Some(name) => parse_lang(name, run.is_some() || has_url)?,
             None if elsewhere || builds_nothing => None,
             None => self.detect_lang(&dir, run.as_deref())?,
         };
@@ -101,7 +101,9 @@ impl<'a> Draft<'a> {
         if let Role::Server(server) = &role {
             inputs.extend(server.seed.clone());
         }
+        let label = named_lang.map(|name| super::label_of(name));
         Ok(Target {
+            label: label.or(lang.map(|lang| lang.as_str().to_owned())),
             line: self.context.lines.number(self.own.span().start),
             inputs,
             timeout: self.get(|entry| &entry.timeout).map(|timeout| timeout.0),
@@ -292,14 +294,14 @@ pub fn usable_name(text: &str) -> String {
     from_first_letter.take(LONGEST_NAME).collect()
 }
 
-/// Another language is allowed where the target says how to build and run it.
+/// Another language is allowed where the target says how to run it.
 fn parse_lang(name: &At<String>, self_sufficient: bool) -> Result<Option<Lang>, Problem> {
     match name.parse() {
         Ok(lang) => Ok(Some(lang)),
         Err(why) if Lang::is_slip(name) => Err(name.problem(why)),
         Err(_) if self_sufficient => Ok(None),
         Err(_) => Err(name.problem(format!(
-            "language `{}` is not one of {}, so the target needs both `build` and `run`",
+            "language `{}` is not one of {}, so the target needs `run`, and `build` if it has one",
             **name,
             Lang::names()
         ))),

@@ -1,14 +1,17 @@
-//! The files behind `{server}`, `{server.py}` and `{server.js}`, and their way into a command.
+//! The files behind `{server}`, `{server.py}`, `{server.js}` and `{config}`, and their way into a command.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
+
+use serde_json::json;
 
 use crate::config::{Quoting, scan_quoting};
 use crate::process::CommandSpec;
 use crate::text::shell_line;
 
 pub const URL: &str = "{url}";
+const CONFIG: &str = "{config}";
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 
 /// By the name that both the placeholder and the file have.
@@ -26,7 +29,8 @@ const LAUNCHERS: [(&str, &str); 3] = [
 
 /// Whether the client starts its server, rather than being given an address.
 pub fn are_used_by(client: &CommandSpec) -> bool {
-    (LAUNCHERS.iter()).any(|(name, _)| client.mentions(&format!("{{{name}}}")))
+    client.mentions(CONFIG)
+        || (LAUNCHERS.iter()).any(|(name, _)| client.mentions(&format!("{{{name}}}")))
 }
 
 /// Whether this process was started by `server.js`, which has since been killed.
@@ -55,7 +59,14 @@ pub fn install(
         write_private(&path, 0o700, &text)?;
         client = fill(client, &format!("{{{name}}}"), &path.to_string_lossy());
     }
-    Ok(client)
+    let entry = json!({"command": folder.join("server").to_string_lossy(), "args": [], "env": {}});
+    let path = folder.join("config.json");
+    write_private(
+        &path,
+        0o600,
+        &json!({"mcpServers": {"mock": entry}}).to_string(),
+    )?;
+    Ok(fill(client, CONFIG, &path.to_string_lossy()))
 }
 
 pub(super) fn write_private(path: &Path, mode: u32, text: &str) -> io::Result<()> {

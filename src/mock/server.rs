@@ -138,7 +138,9 @@ impl Mock {
     async fn react_to_one(&self, session: &Session, message: &Value) -> Reaction {
         let is_request = message.get("method").and(message.get("id")).is_some();
         let is_list = is_request && message["method"] == "tools/list";
-        self.asked_for_tools.fetch_or(is_list, Ordering::Relaxed);
+        let is_call = is_request && message["method"] == "tools/call";
+        self.asked_for_tools
+            .fetch_or(is_list || is_call, Ordering::Relaxed);
         if is_request && self.scenario == Scenario::InitError {
             let error = RpcError::new(code::INTERNAL_ERROR, "The server could not start its work");
             return Reaction::Send(vec![error.reply_to(&message["id"])]);

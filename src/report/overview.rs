@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::plain;
 use crate::outcome::catalogue::build::{MISSING, VERIFIED};
+use crate::outcome::catalogue::client::STANDALONE;
 use crate::outcome::{
     Exit, Finding, Kind, Only, Report, Shard, Status, Summary, TargetReport, Varied,
 };
@@ -291,6 +292,18 @@ impl Overview {
         if has_only(Only::Listed) {
             let note = "Where the policy is `none`, tools were listed and none was called.";
             notes.push((Status::Skip, note.to_owned()));
+        }
+        let ran_alone =
+            |finding: &Finding| finding.id == STANDALONE.id && finding.status == Status::Pass;
+        let alone = self
+            .targets
+            .iter()
+            .filter(|target| target.checks.iter().any(ran_alone));
+        if let alone @ 1.. = alone.count() {
+            let clients = count(alone, "standalone client");
+            let note =
+                format!("Of {clients}, no more was checked than the exit status and `contains`.");
+            notes.push((Status::Skip, note));
         }
         let is_said = self.exit == Exit::NothingVerified || self.incomplete;
         if self.summary.tools_exercised > 0 {

@@ -9,6 +9,7 @@ use crate::mcp::{EraChoice, Revision};
 use crate::mock::Scenario;
 use crate::outcome::catalogue::build::{SANDBOX, VERIFIED};
 use crate::outcome::{Finding, Pair, Phase, TargetReport};
+use crate::process::{Sandbox, sandbox};
 use crate::toolchain::Built;
 
 pub(super) fn note(observed: Observed, report: &mut TargetReport) {
@@ -28,13 +29,28 @@ impl Runner<'_> {
         built: &Built,
         report: &mut TargetReport,
     ) {
-        let command = built.command.clone().unwrap_or_default();
+        let mut command = built.command.clone().unwrap_or_default();
+        let is_promised = settings.sandbox && self.settings.options.sandbox != Some(false);
+        if self.confines_clients || is_promised && settings.standalone.is_some() {
+            if let Err(why) = sandbox::availability() {
+                let message = format!(
+                    "not run, since it may call any tool of its own server, and the sandbox is not available: {why}"
+                );
+                return report.checks.push(SANDBOX.skip(message));
+            }
+            command.sandbox = Some(Sandbox::default());
+        }
         let run = ClientRun {
             command: &command,
             stdin: &settings.stdin,
             timeout: self.timeout(target),
         };
-        report.checks.extend(self.unconfined(settings));
+        if let Some(contains) = &settings.standalone {
+            return report.checks.push(client::standalone(&run, contains).await);
+        }
+        report
+            .checks
+            .extend(self.unconfined(settings).filter(|_| !self.confines_clients));
         let deep = self.settings.options.deep;
         let scenarios = if deep {
             Scenario::deep()
@@ -52,7 +68,7 @@ impl Runner<'_> {
     /// The skip for a client to which the sandbox applies.
     fn unconfined(&self, client: &Client) -> Option<Finding> {
         let applies = client.sandbox && self.settings.options.sandbox != Some(false);
-        let message = "the client ran unconfined, since the sandbox confines only servers; to accept that, give it `sandbox = false`";
+        let message = "the client ran unconfined, since the sandbox confines only servers and standalone clients; to accept that, give it `sandbox = false`";
         applies.then(|| SANDBOX.skip(message))
     }
 

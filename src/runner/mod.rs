@@ -21,7 +21,7 @@ use futures_util::{StreamExt, stream};
 pub use options::Options;
 pub use plan::{Job, kind_of, plan};
 pub use standalone::Standalone;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 pub use warm::Pool;
 
 use crate::config::{Config, Role, Target};
@@ -70,6 +70,10 @@ pub struct Runner<'a> {
     on_event: &'a dyn Fn(Event),
     /// Where servers are kept running, rather than stopped.
     pub pool: Option<&'a Pool>,
+    /// For trying programs that nobody has chosen to run yet.
+    pub confines_clients: bool,
+    /// Held while a server listens on a port that the config fixes, since examples share such ports.
+    fixed_ports: Mutex<()>,
     builder: Builder,
     /// By target name, since pairs and parity share the targets' builds.
     builds: HashMap<&'a str, OnceCell<Result<Built, Finding>>>,
@@ -90,6 +94,8 @@ impl<'a> Runner<'a> {
             settings,
             on_event,
             pool: None,
+            confines_clients: false,
+            fixed_ports: Mutex::default(),
             builder: Builder::new(&config.root, settings.use_cache),
             builds: config
                 .targets
@@ -168,6 +174,10 @@ impl<'a> Runner<'a> {
             ..TargetReport::default()
         };
         let work = async {
+            let _port = match members.iter().any(|target| has_fixed_port(target)) {
+                true => Some(self.fixed_ports.lock().await),
+                false => None,
+            };
             let _turn = self.turn(&members, &mut report).await;
             match job {
                 Job::Target { target, sdk } => {
@@ -202,7 +212,7 @@ impl<'a> Runner<'a> {
         sdk: Option<&str>,
         report: &mut TargetReport,
     ) {
-        report.lang = target.lang.map(|lang| lang.as_str().to_owned());
+        report.lang.clone_from(&target.label);
         let started = self.enter(report, Phase::Build);
         let built = match sdk {
             Some(version) => self.build(target, &Deps::Sdk(version.to_owned())).await,
@@ -299,6 +309,13 @@ fn narrow_rerun(report: &mut TargetReport, chosen: &[String]) {
     } else {
         chosen
     });
+}
+
+fn has_fixed_port(target: &Target) -> bool {
+    let Role::Server(server) = &target.role else {
+        return false;
+    };
+    target.run.is_some() && (server.url.as_ref()).is_some_and(|url| !url.contains(crate::net::PORT))
 }
 
 pub fn default_jobs() -> usize {

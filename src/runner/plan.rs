@@ -104,7 +104,7 @@ fn can_pair(client: &Target, server: &Target) -> bool {
             .chain(client.env.values().flatten())
             .any(|it| it.contains(placeholder))
     };
-    let starts_its_server = client.run.is_none() || mentions("{server");
+    let starts_its_server = client.run.is_none() || mentions("{server") || mentions("{config}");
     match settings.url {
         None => starts_its_server,
         Some(_) => server.run.is_some() && !starts_its_server && mentions("{url}"),

@@ -20,7 +20,7 @@ pub struct Listed {
     pub name: String,
     pub kind: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub lang: Option<&'static str>,
+    pub lang: Option<String>,
     pub dir: String,
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::results::{Explanation, Listed, Targets, Verdict};
-use crate::config::{self, Lang, Role};
+use crate::config::{self, Role};
 use crate::mcp::RpcError;
 use crate::outcome::catalogue;
 use crate::outcome::{Event, Phase, Report};
@@ -29,7 +29,7 @@ struct NoArguments {}
 struct RunArguments {
     /// Only these targets.
     names: Vec<String>,
-    /// Only targets in these languages: python, typescript, rust, go.
+    /// Only targets in these languages, as `list_targets` names them.
     langs: Vec<String>,
     /// Call only these tools, of the servers that have them. Clients and snapshots are left out.
     tools: Vec<String>,
@@ -143,7 +143,7 @@ impl Tools {
         let listed = config.targets.iter().map(|target| Listed {
             name: target.name.clone(),
             kind: runner::kind_of(target),
-            lang: target.lang.map(Lang::as_str),
+            lang: target.label.clone(),
             dir: target.dir.display().to_string(),
         });
         Ok(Targets {
@@ -166,15 +166,11 @@ impl Tools {
 
     async fn run(&self, arguments: &Value, progress: &dyn Fn(String)) -> Outcome<Verdict> {
         let asked: RunArguments = parse(arguments)?;
-        let langs = asked
-            .langs
-            .iter()
-            .map(|lang| lang.parse())
-            .collect::<Result<Vec<Lang>, _>>()?;
         let pool = self.pool.lock().await;
         let config = config::load(Some(&self.config))?;
         pool.retain(&config);
-        let mut targets = config::with_tests(&config.select(&asked.names, &langs)?, &asked.tests)?;
+        let mut targets =
+            config::with_tests(&config.select(&asked.names, &asked.langs)?, &asked.tests)?;
         targets.retain(|target| asked.tools.is_empty() || matches!(target.role, Role::Server(_)));
         let on_event = |event: Event| match event {
             Event::Queued { .. } | Event::Failed { .. } => {}

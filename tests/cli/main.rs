@@ -35,6 +35,7 @@ mod mock;
 mod negotiation;
 mod oauth;
 mod openapi;
+mod other_clients;
 mod packaged;
 mod pair_limits;
 mod pairs;

@@ -50,7 +50,7 @@ pub fn session_expired(run: &RunRecord) -> Option<Finding> {
 pub fn outlives_stdin(run: &RunRecord) -> Option<Finding> {
     let was_closed = run.conversations.iter().any(|it| it.closed_at.is_some());
     Some(match run.status {
-        _ if !run.has_listed_tools() => return None,
+        _ if !run.has_used_tools() => return None,
         None if !was_closed => return None,
         None => run.must_end("it closed the stdin of a server that does not exit"),
         Some(_) if run.left_its_server => client::SHUTDOWN.warn(
@@ -69,7 +69,7 @@ pub fn protected(run: &RunRecord) -> Option<Finding> {
             run.ending()
         ))),
         Login::Granted => {
-            let pass = client::LOGIN.pass("the client logged in and listed the tools");
+            let pass = client::LOGIN.pass(format!("the client logged in and {}", run.use_of_tools()));
             return run.basic_failure().is_none().then_some(pass);
         }
         Login::Discovered if run.status.is_none() => client::LOGIN.skip(

@@ -12,6 +12,7 @@ mod reader;
 mod record;
 mod run;
 mod scenario;
+mod standalone;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use self::limits::CallLimits;
 use self::record::RunRecord;
 pub use self::run::ClientRun;
 use self::run::Server;
+pub use self::standalone::standalone;
 use crate::config;
 use crate::mcp::Revision;
 use crate::mcp::client::Endpoint;
@@ -111,7 +113,8 @@ pub async fn scenarios(
             }
             all.add(finding);
         }
-        if scenario == Scenario::Basic && has_failure(&all.findings) && !chosen.is_empty() {
+        let is_stuck = has_failure(&all.findings) || record.basic_failure().is_some();
+        if scenario == Scenario::Basic && is_stuck && !chosen.is_empty() {
             let rest: Vec<_> = std::mem::take(&mut chosen)
                 .iter()
                 .map(Scenario::to_string)

@@ -34,7 +34,7 @@ fn outcome(run: &RunRecord) -> Finding {
     let Some(failure) = run.basic_failure() else {
         // The client may have shrugged off a later page's error, or a crash.
         let failure = latest.next().and_then(|last| server_failure(run, last));
-        let pass = client::LISTS.pass("the client listed the server's tools and exited 0");
+        let pass = client::LISTS.pass(format!("the client {} and exited 0", run.use_of_tools()));
         return failure.unwrap_or(pass);
     };
     if run.conversations.iter().any(|it| !it.login.is_empty()) && !run.has_listed_tools() {

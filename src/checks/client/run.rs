@@ -12,6 +12,7 @@ use tokio::io::AsyncWriteExt;
 use super::record::RunRecord;
 use super::{CallLimits, reader};
 use crate::checks::diagnose::printed;
+use crate::config::SERVER_PLACEHOLDERS;
 use crate::files::scratch_folder;
 use crate::mcp::client::{HttpEndpoint, StartError};
 use crate::mock::http::Endpoint;
@@ -30,6 +31,8 @@ const SETTLE_LIMIT: Duration = Duration::from_millis(500);
 /// For a server to die of the signal that its client sent, on a busy machine.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(2);
 const OUTPUT_KEPT_AT_EACH_END: usize = 8 << 10;
+/// Of a standalone client, whose output is searched.
+const OUTPUT_SEARCHED_AT_EACH_END: usize = 8 << 20;
 
 pub struct ClientRun<'a> {
     /// With its placeholders still in it.
@@ -113,6 +116,15 @@ impl ClientRun<'_> {
         self.run(&command, &journals, async {}, note_ends).await
     }
 
+    /// With no server of ours.
+    pub(super) async fn alone(&self) -> Result<RunRecord, Finding> {
+        let journals = scratch_folder().map_err(not_set_up)?;
+        (self.run(self.command, journals.path(), async {}, async |_| {
+            Duration::ZERO
+        }))
+        .await
+    }
+
     /// `after_exit` tells how long to wait for the journals to be closed.
     async fn run(
         &self,
@@ -123,7 +135,15 @@ impl ClientRun<'_> {
     ) -> Result<RunRecord, Finding> {
         let (mut child, mut stdin, stdout) = Child::spawn(command, Stderr::Capture)
             .map_err(|error| build::START.fail(error.to_string()))?;
-        let stdout = Capture::drain(stdout, OUTPUT_KEPT_AT_EACH_END);
+        let has_server = SERVER_PLACEHOLDERS
+            .iter()
+            .any(|name| self.command.mentions(name));
+        let kept = if has_server {
+            OUTPUT_KEPT_AT_EACH_END
+        } else {
+            OUTPUT_SEARCHED_AT_EACH_END
+        };
+        let stdout = Capture::drain(stdout, kept);
         // A client need not read its input.
         let typing = async move { stdin.write_all(self.stdin.as_bytes()).await };
         let status = tokio::select! {
@@ -175,11 +195,20 @@ async fn prepare(
     journals: &Path,
 ) -> io::Result<(CommandSpec, Option<Endpoint>)> {
     let (folder, mut endpoint) = (journals.with_file_name(""), None);
+    if let Some(sandbox) = &mut client.sandbox {
+        sandbox.writable.push(journals.to_owned());
+    }
     let mut arguments = match server {
         Server::Mock(scenario) => {
             if client.mentions(launchers::URL) {
                 let mock = Arc::new(Mock::new(Notes, scenario, Journal::create_in(journals)?));
                 let url = (endpoint.insert(Endpoint::bind(ANY_LOOPBACK_PORT, mock).await?)).url();
+                if let Some(sandbox) = &mut client.sandbox {
+                    let address = url::Url::parse(&url).ok();
+                    sandbox
+                        .ports
+                        .extend(address.and_then(|address| address.port()));
+                }
                 client = with_url(client, &url);
             }
             vec!["mock".to_owned(), format!("--scenario={scenario}")]

@@ -73,7 +73,20 @@ fn against_a_failing_server(scenario: Scenario, run: &RunRecord) -> Option<Findi
 /// Why a scenario cannot show anything of a client that behaved as in `run`.
 pub fn out_of_reach(scenario: Scenario, run: &RunRecord) -> Option<&'static str> {
     let is_modern = |call: &Call| call.revision.era() == Era::Modern;
-    if scenario.needs_modern_client() && !run.calls_of("tools/list").any(is_modern) {
+    let is_about_the_list = matches!(
+        scenario,
+        Scenario::LargeMessage
+            | Scenario::Pagination
+            | Scenario::EmptyCursor
+            | Scenario::BooleanSchema
+            | Scenario::ServerRequest
+            | Scenario::SessionExpired
+            | Scenario::ServerExits
+    );
+    let mut about_tools = run.calls().filter(|call| call.method.starts_with("tools/"));
+    if is_about_the_list && !run.has_sent("tools/list") {
+        Some("a client that lists the tools")
+    } else if scenario.needs_modern_client() && !about_tools.any(is_modern) {
         Some("a client that speaks 2026-07-28")
     } else if scenario.needs_a_call() && !run.calls_of("tools/call").any(|it| it.result().is_some())
     {
@@ -117,7 +130,7 @@ fn against_a_working_server(scenario: Scenario, run: &RunRecord) -> Finding {
         (Scenario::EmptyCursor, false) => client::EMPTY_CURSOR.warn(
             "the client took an empty `nextCursor` for the end, so it misses the tools after it",
         ),
-        _ => client::LISTS.pass("the client listed the tools and exited 0"),
+        _ => client::LISTS.pass(format!("the client {} and exited 0", run.use_of_tools())),
     }
 }
 

@@ -45,7 +45,7 @@ checks! {
         fix: "Point the server's store at `{tmp}`, or list the path in `writable` if it belongs there.",
     }
     VERIFIED = "run.verified" {
-        meaning: "Something was verified. A target on which nothing could be is a skip, never a pass, whatever `ignore` says. Only `--call none` is exempt.",
+        meaning: "Something was verified. A target on which nothing could be is a skip, never a pass, whatever `ignore` says. For a server the run then exits 3, unless an outage explains it or every tool is in `except`. `--call none` is exempt.",
         basis: "Green means verified.",
         fix: "Use the sandbox, give a tool arguments or a test, or stop ignoring the check that failed.",
     }
@@ -55,7 +55,7 @@ checks! {
         fix: "Report it to mcp-smoke, with the output of a run with `MCP_SMOKE_LOG=debug`.",
     }
     MISSING = "run.missing" {
-        meaning: "When `report` merges shards, every shard is there and holds every run that was planned for it.",
+        meaning: "Every run that was planned has finished: no signal interrupted it, and when `report` merges shards, none is absent.",
         basis: "A job that was cancelled, or died before it wrote its report, verified nothing.",
         fix: "Read the log of that shard's job and run it again. Check that each shard uploads its report under a name of its own, even when it fails.",
     }

@@ -2,7 +2,12 @@ checks! {
     CONNECT = "client.connect" {
         meaning: "The client starts the server that it is given, or connects to its URL, and sends it a message.",
         basis: "A client that exits 0 without doing so has shown nothing.",
-        fix: "Put `{server}`, `{server.py}`, `{server.js}` or `{url}` where the client expects its server. If it stops early for want of a key, connect first or set a dummy key in `env`.",
+        fix: "Put `{server}`, `{server.py}`, `{server.js}`, `{config}` or `{url}` where the client expects its server. If it stops early for want of a key, connect first or set a dummy key in `env`.",
+    }
+    STANDALONE = "client.standalone" {
+        meaning: "A client with `standalone = true` exits 0, and prints each text in `contains`. No more is checked.",
+        basis: "It brings its own server, so its messages cannot be seen.",
+        fix: "Run its command by hand. To have its messages checked, let it take its server as an argument.",
     }
     FRAMING = "client.framing" {
         meaning: "Everything that the client writes to the server's stdin is one UTF-8 JSON-RPC message a line. Over HTTP, so is every body.",
@@ -30,7 +35,7 @@ checks! {
         fix: "Send the header that the finding names. Mirror each argument that is marked `x-mcp-header`.",
     }
     LISTS = "client.tools-list" {
-        meaning: "The client calls `tools/list` and stays for the answer, and what it sends back of that answer is unchanged.",
+        meaning: "The client lists the tools or calls one, and stays for the answer. A cursor that it sends back is unchanged.",
         basis: "It is the first thing that a client does with a server. Pagination: cursors are opaque.",
         fix: "Read the error in the finding. Buffer bytes until a newline before decoding them, and pass over notifications while waiting for a reply.",
     }
