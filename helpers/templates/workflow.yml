@@ -71,9 +71,13 @@ jobs:
           restore-keys: mcp-smoke-downloads-
 
       # Replace OWNER with the account that hosts mcp-smoke.
-      - uses: OWNER/mcp-smoke@v0.1.0
+      - uses: OWNER/mcp-smoke@main
         with:
-          args: smoke --packaged --html mcp-smoke-report.html
+          args: smoke --html mcp-smoke-report.html
+
+      - name: Check that every server and client has a target
+        if: ${{ !cancelled() }}
+        run: mcp-smoke init --check
 
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::code::{Code, Source};
-use super::proposal::{Proposal, Target};
+use super::proposal::{Candidate, Proposal, Target};
 use super::settings;
 use super::tree::{Tree, is_test};
 use crate::lang::Lang;
@@ -22,6 +22,10 @@ struct Found {
     program: Program,
     kind: Kind,
     files: Vec<PathBuf>,
+    /// Whether its code names a transport, or needs none. Other code is likely a library.
+    connects: bool,
+    /// Whether its entry point itself uses the SDK's side for its kind.
+    is_whole: bool,
 }
 
 /// Reads each file once, and only when it is asked for.
@@ -32,7 +36,8 @@ struct Reader<'a> {
     sources: HashMap<PathBuf, (Source, Vec<PathBuf>)>,
 }
 
-pub fn discover(root: &Path) -> Proposal {
+/// Searches under `paths`, or everywhere if there are none.
+pub fn discover(root: &Path, paths: &[PathBuf]) -> Proposal {
     let tree = Tree::read(root);
     let owned = tree
         .projects
@@ -43,92 +48,182 @@ pub fn discover(root: &Path) -> Proposal {
         owners: owned.collect(),
         sources: HashMap::new(),
     };
-    let mut proposal = Proposal::default();
-    proposal.root = root.to_owned();
-    let mut used = BTreeSet::new();
+    let (mut candidates, mut used) = (Vec::new(), BTreeSet::new());
     for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);
         if is_test(&place) {
             continue;
         }
         let found = reader.mcp_programs(lang, project);
-        for one in &found {
-            let name = match (found.len(), one.program.name.as_str()) {
-                (1, _) => file_name(&project.dir).to_owned(),
-                (_, name) if place == "." => name.to_owned(),
-                (_, name) => format!("{}-{name}", file_name(&project.dir)),
+        let is_alone = found.len() == 1;
+        for one in found {
+            let name = match is_alone {
+                true => file_name(&project.dir).to_owned(),
+                false => name_among_others(root, project, &one.program),
             };
             let code = reader.code(&one.files, lang);
-            match target(&name, &place, project, one, &code, &mut proposal) {
-                Ok(target) => proposal.add(target),
-                Err(why) if found.len() == 1 => proposal.leave_out(&place, why),
-                Err(why) => proposal.leave_out(&format!("{place} ({})", one.program.name), why),
-            }
+            used.extend(one.files.iter().cloned());
+            candidates.push(candidate(&name, root, &project.dir, one, &code));
         }
-        used.extend(found.into_iter().flat_map(|one| one.files));
     }
+    let mut occupied = Vec::from_iter(candidates.iter().map(|found| PathBuf::from(&found.path)));
+    occupied.extend((tree.projects.iter()).map(|(_, project)| relative(root, &project.dir).into()));
 
     for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);
-        let mut unused = project.files.iter().filter(|file| !used.contains(*file));
-        if let Some(file) = unused.find(|file| uses_mcp(file, lang)) {
-            let why = if is_test(&place) {
-                "it looks like part of a test suite".to_owned()
-            } else {
-                format!(
-                    "{} uses MCP, but no entry point leads to it; it needs `run`",
-                    project.relative(file)
-                )
-            };
-            proposal.leave_out(&place, why);
+        let unused = project.files.iter().filter(|file| !used.contains(*file));
+        let mut unused = unused.filter(|file| uses_mcp(file, lang));
+        if !is_test(&place) {
+            let files = reader.outermost(unused.collect());
+            let guesses = reader.guesses(root, lang, project, &files);
+            let startable = guesses.iter().filter(|guess| !guess.forms.is_empty());
+            occupied.extend(startable.map(|guess| PathBuf::from(&guess.path)));
+            candidates.extend(guesses);
+        } else if unused.next().is_some() {
+            candidates.push(Candidate::left_out(
+                place,
+                "it looks like part of a test suite",
+            ));
         }
     }
-    for (lang, file) in &tree.strays {
-        if uses_mcp(file, *lang) {
-            let why = "no manifest lists its dependencies; it needs `run`";
-            proposal.leave_out(&relative(root, file), why);
+    for (lang, file) in tree
+        .strays
+        .iter()
+        .filter(|(lang, file)| uses_mcp(file, *lang))
+    {
+        let script = script_with_dependencies(root, file, *lang);
+        occupied.extend(script.iter().map(|script| PathBuf::from(&script.path)));
+        let why = "no manifest lists its dependencies; it needs `run`";
+        candidates.push(script.unwrap_or_else(|| Candidate::left_out(relative(root, file), why)));
+    }
+    for (manifest, lang) in &tree.foreign {
+        let path = relative(root, manifest);
+        occupied.push(path.clone().into());
+        candidates.push(Candidate::left_out(
+            path,
+            format!("{lang} needs `build` and `run`"),
+        ));
+    }
+
+    let mut proposal = Proposal::default();
+    for (lang, project) in tree.projects.iter().filter(|_| candidates.is_empty()) {
+        if let Some(program) = lang.programs(project).first() {
+            let run = toml::Value::from(shell_line(&program.run));
+            let why = format!(
+                "its code uses no MCP SDK that `init` knows; if it is a server, try run = {run}"
+            );
+            proposal.notes.push((relative(root, &project.dir), why));
         }
     }
-    for (dir, lang) in &tree.foreign {
-        let why = format!("{lang} needs `build` and `run`");
-        proposal.leave_out(&relative(root, dir), why);
-    }
-    if proposal.targets.is_empty() && proposal.left_out.is_empty() {
-        for (lang, project) in &tree.projects {
-            if let Some(program) = lang.programs(project).first() {
-                let run = toml::Value::from(shell_line(&program.run));
-                let why = format!(
-                    "its code uses no MCP SDK that `init` knows; if it is a server, try run = {run}"
-                );
-                proposal.leave_out(&relative(root, &project.dir), why);
-            }
-        }
-    }
+    candidates.retain(|candidate| {
+        paths.is_empty()
+            || paths
+                .iter()
+                .any(|path| root.join(&candidate.path).starts_with(path))
+    });
+    (proposal.candidates, proposal.occupied, proposal.root) =
+        (candidates, occupied, root.to_owned());
+    proposal.name_apart(Default::default());
     proposal
 }
 
-fn target(
-    name: &str,
-    place: &str,
-    project: &Project,
-    found: &Found,
-    code: &Code,
-    proposal: &mut Proposal,
-) -> Result<Target, &'static str> {
-    let is_server = found.kind == Kind::Server;
-    let mut target = Target::new(if is_server { "server" } else { "client" }, name);
-    if place != "." {
-        target.set("dir", place);
+fn name_among_others(root: &Path, project: &Project, program: &Program) -> String {
+    match project.dir == root {
+        true => program.name.clone(),
+        false => format!("{}-{}", file_name(&project.dir), program.name),
     }
-    if Lang::detect(&project.dir).len() > 1 {
-        target.set("lang", code.lang.as_str());
+}
+
+fn candidate(name: &str, root: &Path, dir: &Path, found: Found, code: &Code) -> Candidate {
+    let start = |kind| {
+        let mut target = Target::new(kind, name);
+        if dir != root {
+            target.set("dir", relative(root, dir));
+        }
+        if Lang::detect(dir).len() > 1 {
+            target.set("lang", code.lang.as_str());
+        }
+        target
+    };
+    let entry = entry_point(&found.program).unwrap_or(dir);
+    let forms_of = |program: &Program, start: &dyn Fn(&'static str) -> Target| {
+        let mut forms = match found.kind {
+            Kind::Server => settings::server(&start("server"), program, code),
+            Kind::Client => settings::client(&start("client"), program, code),
+        };
+        // A client may import the server's side for its types, or to hold a server of its own.
+        if found.kind == Kind::Server && code.has(code.signs.client) {
+            forms
+                .all
+                .extend(settings::standalone(&start("client"), program, code));
+        }
+        forms
+    };
+    let mut forms = forms_of(&found.program, &start);
+    if let Some((build, program)) = settings::own_environment(entry, dir) {
+        let built = |kind| {
+            let mut target = start(kind);
+            target.set("build", build.as_str());
+            target
+        };
+        let isolated = forms_of(&program, &built);
+        forms.all.retain(|_| !Lang::detect(dir).is_empty());
+        forms.all.extend(isolated.all);
     }
-    if is_server {
-        settings::server(&mut target, &found.program, code, proposal)?;
+    Candidate {
+        path: relative(root, entry),
+        forms: forms.all,
+        left_out: forms.doubt.map(str::to_owned),
+        program: Some((dir.to_owned(), found.program)),
+    }
+}
+
+/// Of the files at which a program starts, the one that is most its own.
+fn entry_point(program: &Program) -> Option<&Path> {
+    let is_main = |file: &&PathBuf| file.file_stem().is_some_and(|stem| stem == "main");
+    let entry = program
+        .entries
+        .iter()
+        .max_by_key(|file| (file.iter().count(), is_main(file)));
+    entry.map(PathBuf::as_path)
+}
+
+/// A script with no manifest that lists its dependencies itself.
+fn script_with_dependencies(root: &Path, file: &Path, lang: Lang) -> Option<Candidate> {
+    let dir = file.parent()?;
+    settings::own_environment(file, dir)?;
+    let files = BTreeSet::from([file.to_owned()]);
+    let program = lang
+        .scripts(&Project {
+            dir: dir.to_owned(),
+            files,
+        })
+        .pop()?;
+    let source = Source::read(file, lang);
+    let code = Code {
+        sources: vec![&source],
+        signs: lang.signs(),
+        lang,
+    };
+    let kind = if code.has(code.signs.server) {
+        Kind::Server
     } else {
-        settings::client(&mut target, &found.program, code)?;
-    }
-    Ok(target)
+        Kind::Client
+    };
+    let (name, files) = (program.name.clone(), vec![file.to_owned()]);
+    Some(candidate(
+        &name,
+        root,
+        dir,
+        Found {
+            program,
+            kind,
+            files,
+            connects: true,
+            is_whole: true,
+        },
+        &code,
+    ))
 }
 
 fn uses_mcp(file: &Path, lang: Lang) -> bool {
@@ -138,12 +233,51 @@ fn uses_mcp(file: &Path, lang: Lang) -> bool {
 }
 
 impl Reader<'_> {
+    /// For `files` that no entry point leads to. Only the probe can tell whether a guess starts one.
+    fn guesses(
+        &mut self,
+        root: &Path,
+        lang: Lang,
+        project: &Project,
+        files: &[&PathBuf],
+    ) -> Vec<Candidate> {
+        if files.is_empty() {
+            return Vec::new();
+        }
+        let mut programs = lang.programs(project);
+        programs.extend(lang.scripts(project));
+        let mut guesses = Vec::new();
+        for file in files {
+            let own = programs
+                .iter()
+                .position(|program| program.entries.contains(file));
+            let program = own.map(|position| programs.swap_remove(position));
+            let program = program.or_else(|| lang.launcher(file, project));
+            let why = "it uses MCP, but no entry point leads to it; it needs `run`";
+            guesses.push(
+                match program.and_then(|program| self.classify(program, lang)) {
+                    None => Candidate::left_out(relative(root, file), why),
+                    Some(found) => {
+                        let name = name_among_others(root, project, &found.program);
+                        let code = self.code(&found.files, lang);
+                        Candidate {
+                            path: relative(root, file),
+                            left_out: Some(format!("{why}, which `init --probe` looks for")),
+                            ..candidate(&name, root, &project.dir, found, &code)
+                        }
+                    }
+                },
+            );
+        }
+        guesses
+    }
+
     fn mcp_programs(&mut self, lang: Lang, project: &Project) -> Vec<Found> {
         let mut classify = |programs: Vec<Program>| -> Vec<Found> {
             let found = programs
                 .into_iter()
                 .filter_map(|program| self.classify(program, lang));
-            found.collect()
+            found.filter(|found| found.connects).collect()
         };
         let mut found = classify(lang.programs(project));
         // A script of a kind that the manifest already has is most likely a tool or a demo.
@@ -156,6 +290,7 @@ impl Reader<'_> {
         // A module that another script wraps is the same program.
         let wraps = |outer: &Found, inner: &Found| {
             outer.kind == inner.kind
+                && !outer.is_whole
                 && outer.files.len() > inner.files.len()
                 && outer.files.contains(&inner.program.entries[0])
         };
@@ -180,14 +315,34 @@ impl Reader<'_> {
             _ if own.has(client) || program.name.contains("client") => Kind::Client,
             _ => Kind::Server,
         };
-        // Python's servers default to stdio. Elsewhere, code with no transport is a library.
         let connects =
             all.has(all.signs.stdio) || all.has(all.signs.http) || lang.facts().defaults_to_stdio;
-        connects.then_some(Found {
+        let is_whole = own.has(if kind == Kind::Server { server } else { client });
+        Some(Found {
             program,
             kind,
             files,
+            connects,
+            is_whole,
         })
+    }
+
+    /// Those of `files` that no other of them leads to.
+    fn outermost<'f>(&mut self, files: Vec<&'f PathBuf>) -> Vec<&'f PathBuf> {
+        let mut reach = |file: &PathBuf| {
+            manifest::reachable(std::slice::from_ref(file), |file| self.imports(file))
+        };
+        let mut reaches = Vec::from_iter(files.into_iter().map(|file| (file, reach(file))));
+        reaches.sort_by_key(|(_, reached)| std::cmp::Reverse(reached.len()));
+        let (mut outermost, mut seen) = (Vec::new(), BTreeSet::new());
+        for (file, reached) in reaches {
+            if !seen.contains(file) {
+                outermost.push(file);
+                seen.extend(reached);
+            }
+        }
+        outermost.sort();
+        outermost
     }
 
     fn imports(&mut self, file: &Path) -> Vec<PathBuf> {

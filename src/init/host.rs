@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::proposal::{Proposal, Target};
+use super::proposal::{Candidate, Proposal, Target};
 use super::redact::{Vault, variable_name};
 
 use crate::json::{entries, items};
@@ -60,11 +60,15 @@ pub fn import(file: &Path, root: &Path) -> Result<Proposal, ImportError> {
     let mut vault = Vault::default();
     for (name, server) in servers {
         match target(name, server, root, &mut vault) {
-            Ok(target) => proposal.add(target),
-            Err(why) => proposal.leave_out(name, why),
+            Ok(target) => proposal.candidates.push(Candidate {
+                forms: vec![target],
+                ..Candidate::default()
+            }),
+            Err(why) => proposal.notes.push((name.clone(), why)),
         }
     }
-    let text = proposal.render();
+    proposal.name_apart(Default::default());
+    let text = proposal.added_to(None).unwrap_or_default();
     vault
         .purposes
         .retain(|name, _| text.contains(&format!("${{{name}}}")));

@@ -1,31 +1,61 @@
 //! The targets that `init` proposes, and their text in `smoke.toml`.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 
+use super::editing;
 use crate::config::{self, usable_name};
+use crate::lang::kit::Program;
 use crate::pattern::compiled;
 use crate::text::printable;
 
+/// More files than this, with no program among them, are left out by their folder.
+const MOST_NAMED_IN_A_FOLDER: usize = 8;
+
 #[derive(Default)]
 pub struct Proposal {
-    pub targets: Vec<Target>,
-    upstreams: Vec<(String, Upstream)>,
-    /// What looks like a server or client but has no target, each with the reason.
-    pub left_out: Vec<(String, String)>,
+    pub candidates: Vec<Candidate>,
+    /// What has no target and needs no entry in `exclude`, each with the reason.
+    pub notes: Vec<(String, String)>,
     /// Variables that stand for secrets, each with what it replaces.
     pub variables: BTreeMap<String, String>,
-    names: HashSet<String>,
-    /// Of the repository in which descriptions of upstreams are looked for.
-    pub root: std::path::PathBuf,
+    /// The paths of all programs and projects, whether or not the config has them.
+    pub(super) occupied: Vec<PathBuf>,
+    pub root: PathBuf,
 }
 
+/// What looks like a server or a client.
+#[derive(Default)]
+pub struct Candidate {
+    /// Its entry point or its folder, from the root.
+    pub path: String,
+    /// The ways in which it might run, the likeliest first.
+    pub forms: Vec<Target>,
+    /// Why it gets no target. Without a reason, it gets its first form.
+    pub left_out: Option<String>,
+    /// The folder of its project, and what that starts.
+    pub(super) program: Option<(PathBuf, Program)>,
+}
+
+impl Candidate {
+    pub fn left_out(path: String, why: impl Into<String>) -> Self {
+        Self {
+            path,
+            left_out: Some(why.into()),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Target {
     pub kind: &'static str,
     pub name: String,
     lines: Vec<String>,
+    pub(super) upstreams: Vec<Upstream>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Upstream {
     pub url: url::Url,
     pub env: Option<String>,
@@ -38,6 +68,7 @@ impl Target {
             kind,
             name: name.unwrap_or_else(|| kind.to_owned()),
             lines: Vec::new(),
+            upstreams: Vec::new(),
         }
     }
 
@@ -70,14 +101,14 @@ impl Target {
         self.lines.push(comment(text));
     }
 
-    fn render(&self) -> String {
+    pub(super) fn render(&self) -> String {
         let mut text = format!("\n[[{}]]\nname = \"{}\"\n", self.kind, self.name);
         text.extend(self.lines.iter().map(|line| format!("{line}\n")));
         text
     }
 
     /// Why a config that holds only this target would be refused.
-    pub fn fault(&self, root: &std::path::Path) -> Option<String> {
+    pub fn fault(&self, root: &Path) -> Option<String> {
         match config::parse(&self.render(), &root.join(config::FILE_NAME), &|_| None) {
             Err(config::ConfigError::Invalid { message, .. }) => Some(message),
             _ => None,
@@ -91,51 +122,152 @@ const HEADING: &str = "\
 ";
 
 impl Proposal {
-    pub fn add(&mut self, mut target: Target) {
-        target.name = unused(&target.name, |name| self.names.contains(name));
-        self.names.insert(target.name.clone());
-        self.targets.push(target);
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        let kept = self
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.left_out.is_none());
+        kept.filter_map(|candidate| candidate.forms.first())
     }
 
-    pub fn leave_out(&mut self, what: &str, why: impl Into<String>) {
-        let [what, why] = [what, &why.into()].map(printable);
-        self.left_out.push((what, why));
-    }
-
-    /// Returns the name of its table, which targets with the same upstream share.
-    pub fn declare(&mut self, upstream: Upstream) -> String {
-        if let Some((name, _)) = self.upstreams.iter().find(|(_, known)| *known == upstream) {
-            return name.clone();
-        }
-        let mut labels = upstream.url.domain().unwrap_or_default().split('.');
-        let label = labels.find(|label| !["api", "www", ""].contains(label));
-        let is_taken = |name: &str| self.upstreams.iter().any(|(taken, _)| taken == name);
-        let name = unused(label.unwrap_or("api"), is_taken);
-        self.upstreams.push((name.clone(), upstream));
-        name
-    }
-
-    pub fn render(&self) -> String {
-        let mut text = HEADING.to_owned();
-        for (name, Upstream { url, env }) in &self.upstreams {
-            text += "\n# Found in the sources. While it is down, its callers' errors are skips.\n";
-            let openapi = super::openapi::description_of(url, &self.root).map(toml::Value::from);
-            let url = toml::Value::from(url.as_str().trim_end_matches('/'));
-            text += &format!("[upstream.{name}]\nurl = {url}\n");
-            text.extend(openapi.map(|path| format!("openapi = {path}\n")));
-            text.extend(env.iter().map(|env| format!("env = \"{env}\"\n")));
-            text += &format!(
-                "# fixtures = \"fixtures/{name}\"  # to test offline; fill it with `smoke --upstream record`\n"
-            );
-        }
-        text.extend(self.targets.iter().map(Target::render));
-        if !self.left_out.is_empty() {
-            text += "\n# Left out:\n";
-            for (what, why) in &self.left_out {
-                text += &format!("#   {what}: {why}\n");
+    /// Each path that gets no target, with the reason.
+    pub fn exclusions(&self) -> Vec<(String, String)> {
+        let folder_of = |candidate: &Candidate| {
+            let folders = Path::new(&candidate.path).ancestors().skip(1);
+            let is_free =
+                |folder: &&Path| !self.occupied.iter().any(|path| path.starts_with(folder));
+            folders
+                .take_while(is_free)
+                .last()
+                .map(|folder| folder.display().to_string())
+        };
+        let mut groups = Vec::<(String, Vec<(String, String)>)>::new();
+        for candidate in &self.candidates {
+            let Some(why) = &candidate.left_out else {
+                continue;
+            };
+            let entry = (candidate.path.clone(), printable(why));
+            let folder = folder_of(candidate).unwrap_or_default();
+            match groups
+                .iter_mut()
+                .find(|(known, _)| *known == folder && !folder.is_empty())
+            {
+                Some((_, entries)) => entries.push(entry),
+                None => groups.push((folder, vec![entry])),
             }
         }
-        text
+        let folded = groups
+            .into_iter()
+            .flat_map(|(folder, entries)| match entries.len() {
+                files if files > MOST_NAMED_IN_A_FOLDER => {
+                    vec![(
+                        folder,
+                        format!(
+                            "{files} files here use MCP, but none is a program that starts as it is"
+                        ),
+                    )]
+                }
+                _ => entries,
+            });
+        folded.collect()
+    }
+
+    /// Gives each candidate a name that neither another one nor `taken` has.
+    pub(super) fn name_apart(&mut self, mut taken: HashSet<String>) {
+        let (kept, doubtful): (Vec<_>, Vec<_>) =
+            (self.candidates.iter_mut()).partition(|candidate| candidate.left_out.is_none());
+        for candidate in kept.into_iter().chain(doubtful) {
+            let Some(first) = candidate.forms.first() else {
+                continue;
+            };
+            let name = unused(&first.name, |name| taken.contains(name));
+            candidate
+                .forms
+                .iter_mut()
+                .for_each(|form| form.name.clone_from(&name));
+            taken.insert(name);
+        }
+    }
+
+    /// `existing`, or a new config, with what is proposed. `None` where it is not TOML.
+    pub fn added_to(&self, existing: Option<&str>) -> Option<String> {
+        let text = existing.unwrap_or(HEADING);
+        let mut upstreams = UpstreamTables::of(text, &self.root);
+        let mut targets = String::new();
+        for target in self.targets() {
+            targets += &target.render();
+            targets.extend(upstreams.declare(&target.upstreams).map(|line| line + "\n"));
+        }
+        if !self.notes.is_empty() && existing.is_none() {
+            targets += "\n# Left out:\n";
+            for (what, why) in &self.notes {
+                targets += &format!("#   {}: {}\n", printable(what), printable(why));
+            }
+        }
+        let exclusions = self.exclusions().into_iter();
+        let lines = exclusions.map(|(path, why)| format!("{}, # {why}", toml::Value::from(path)));
+        let text = editing::append(text, &(upstreams.added + &targets));
+        editing::exclude(&text, &Vec::from_iter(lines))
+    }
+}
+
+/// The `[upstream.NAME]` tables of a config, and the text of those that it gains.
+pub(super) struct UpstreamTables<'a> {
+    known: Vec<(String, Option<Upstream>)>,
+    root: &'a Path,
+    pub added: String,
+}
+
+impl<'a> UpstreamTables<'a> {
+    pub fn of(text: &str, root: &'a Path) -> Self {
+        let config = text
+            .trim_start_matches('\u{feff}')
+            .parse::<toml::Table>()
+            .unwrap_or_default();
+        let tables = config.get("upstream").and_then(toml::Value::as_table);
+        let known = tables.into_iter().flatten().map(|(name, table)| {
+            let text = |key| table.get(key).and_then(toml::Value::as_str);
+            let env = text("env").map(str::to_owned);
+            let url = text("url").and_then(|url| url.parse().ok());
+            (name.clone(), url.map(|url| Upstream { url, env }))
+        });
+        Self {
+            known: known.collect(),
+            root,
+            added: String::new(),
+        }
+    }
+
+    /// The line that gives a server these upstreams, if there are any.
+    pub fn declare(&mut self, upstreams: &[Upstream]) -> Option<String> {
+        let names = Vec::from_iter(upstreams.iter().map(|upstream| self.name_of(upstream)));
+        (!names.is_empty()).then(|| format!("upstream = {}", toml::Value::from(names)))
+    }
+
+    /// Targets with the same upstream share its table.
+    fn name_of(&mut self, upstream: &Upstream) -> String {
+        let mut known = self.known.iter();
+        if let Some((name, _)) = known.find(|(_, known)| known.as_ref() == Some(upstream)) {
+            return name.clone();
+        }
+        let Upstream { url, env } = upstream;
+        let mut labels = url.domain().unwrap_or_default().split('.');
+        let label = labels.find(|label| !["api", "www", ""].contains(label));
+        let is_taken = |name: &str| self.known.iter().any(|(taken, _)| taken == name);
+        let name = unused(label.unwrap_or("api"), is_taken);
+        self.known.push((name.clone(), Some(upstream.clone())));
+
+        let text = &mut self.added;
+        *text += "\n# While it is down, its callers' errors are skips.\n";
+        let openapi = super::openapi::description_of(url, self.root).map(toml::Value::from);
+        let url = toml::Value::from(url.as_str().trim_end_matches('/'));
+        *text += &format!("[upstream.{name}]\nurl = {url}\n");
+        text.extend(openapi.map(|path| format!("openapi = {path}\n")));
+        text.extend(env.iter().map(|env| format!("env = \"{env}\"\n")));
+        *text += &format!(
+            "# fixtures = \"fixtures/{name}\"  # to test offline; fill it with `smoke --upstream record`\n"
+        );
+        name
     }
 }
 

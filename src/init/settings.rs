@@ -1,15 +1,30 @@
 //! What a program's code says about how to run it: arguments, variables and upstreams.
 
+use std::path::Path;
+
 use regex::Regex;
 use url::Url;
 
 use super::code::{Code, Source};
 
-use super::proposal::{Proposal, Target, Upstream};
+use super::proposal::{Target, Upstream};
 use super::redact::holds_secret;
+use crate::config::usable_name;
 use crate::lang::kit::Program;
+use crate::lang::kit::manifest::{self, relative};
 use crate::pattern::compiled;
 use crate::secrets::is_secret_name;
+use crate::text::shell_line;
+
+const MOST_PORTS: usize = 2;
+const ANY_PORT: &str = "{port}";
+
+/// The ways in which a program might run, the likeliest first.
+pub struct Forms {
+    pub all: Vec<Target>,
+    /// Why not even the first is written down untried.
+    pub doubt: Option<&'static str>,
+}
 
 fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
     let found = pattern.captures_iter(text).filter_map(|found| found.get(1));
@@ -37,45 +52,147 @@ fn command(program: &Program, arguments: &[&str]) -> Vec<String> {
     words
 }
 
-pub fn server(
-    target: &mut Target,
-    program: &Program,
-    code: &Code,
-    proposal: &mut Proposal,
-) -> Result<(), &'static str> {
+/// Whether the code defines or looks for `--name`.
+fn has_flag(code: &Code, name: &str) -> bool {
+    let literals = code.all(compiled!(r#"["'`](?:-\w, )?--([a-z-]+)[ ="'`]"#));
+    let defined = code.all(compiled!(
+        r#"(?:\bflag\.\w+\((?:&[\w.]+, *)?"|\blong *= *"|\[arg\([^\]]*\blong\b[^\]]*\]\s*(?:pub )?)([a-z-]+)"#
+    ));
+    literals.contains(name) || defined.contains(name)
+}
+
+pub fn server(start: &Target, program: &Program, code: &Code) -> Forms {
     let variables = code.all(variable_read());
-    let mut arguments = Vec::from_iter(code.all(code.signs.subcommand));
-    let is_implied = arguments.len() == 1
+    let mut subcommand = Vec::from_iter(code.all(code.signs.subcommand));
+    let is_implied = subcommand.len() == 1
         && code
             .signs
             .runs_lone_subcommand
             .is_some_and(|it| code.has(it));
-    arguments.retain(|name| ["mcp", "stdio"].contains(name) && !is_implied);
-    if code.is_http_only() {
-        let names_port = |name: &&&str| compiled!("^((MCP|HTTP|SERVER)_)*PORT$").is_match(name);
-        let port = variables.iter().find(names_port);
-        let port = port.ok_or("it serves HTTP only; it needs `run` and `url`")?;
-        target.set_run(command(program, &arguments));
-        target.set("url", "http://127.0.0.1:{port}/mcp");
-        target.set_table("env", vec![((*port).to_owned(), "{port}".into())]);
-    } else {
-        set_run(target, program, &arguments, &[]);
-        target.set("sandbox", true);
+    subcommand.retain(|name| ["mcp", "stdio"].contains(name) && !is_implied);
+    let on_stdio = |flags: &[&str]| {
+        let mut target = start.clone();
+        set_run(&mut target, program, &[&subcommand, flags].concat(), &[]);
+        target
+    };
+    let on_port = |flags: &[&str], port: &str| {
+        let mut target = start.clone();
+        target.set_run(command(program, &[&subcommand, flags].concat()));
+        target.set("url", format!("http://127.0.0.1:{port}{}", endpoint(code)));
+        target
+    };
+
+    let mut all = Vec::new();
+    if !code.is_http_only() || code.signs.stdio.is_match(&program.run.join(" ")) {
+        all.push(on_stdio(&[]));
+        all.extend(has_flag(code, "stdio").then(|| on_stdio(&["--stdio"])));
+        all.extend(has_flag(code, "transport").then(|| on_stdio(&["--transport", "stdio"])));
+    }
+    let names_port = |name: &&&str| compiled!("^((MCP|HTTP|SERVER)_)*PORT$").is_match(name);
+    if let Some(name) = variables.iter().find(names_port) {
+        let mut target = on_port(&[], ANY_PORT);
+        target.set_table("env", vec![((*name).to_owned(), ANY_PORT.into())]);
+        all.push(target);
+    }
+    let doubt = all
+        .is_empty()
+        .then_some("it serves HTTP only; it needs `run` and `url`, which `init --probe` looks for");
+    if code.has(code.signs.http) {
+        all.extend(
+            port_flags(code)
+                .iter()
+                .map(|flags| on_port(flags, ANY_PORT)),
+        );
+        all.extend(fixed_ports(code).iter().map(|port| on_port(&[], port)));
     }
 
-    let mut upstreams = Vec::from_iter(code.sources.iter().copied().flat_map(upstreams_in));
+    let upstreams = upstreams_of(&code.sources);
+    for target in &mut all {
+        target.set("sandbox", true);
+        target.upstreams.clone_from(&upstreams);
+        for name in variables.iter().filter(|name| is_secret_name(name)) {
+            target.comment(&format!(
+                "env.{name} = \"${{{name}}}\"  # if it cannot start without this"
+            ));
+        }
+    }
+    Forms { all, doubt }
+}
+
+/// The arguments that may make a server listen on a port of our choice.
+fn port_flags(code: &Code) -> Vec<Vec<&'static str>> {
+    let mut all = Vec::new();
+    let port = ["--port", ANY_PORT];
+    if has_flag(code, "port") {
+        all.push(port.to_vec());
+        all.extend(has_flag(code, "http").then(|| [&["--http"][..], &port].concat()));
+        for transport in ["streamable-http", "http"]
+            .into_iter()
+            .filter(|_| has_flag(code, "transport"))
+        {
+            all.push([["--transport", transport], port].concat());
+        }
+    } else {
+        let flags = [
+            ("http", "--http"),
+            ("addr", "--addr"),
+            ("listen", "--listen"),
+        ];
+        let flags = flags.into_iter().filter(|(name, _)| has_flag(code, name));
+        all.extend(flags.map(|(_, flag)| vec![flag, "127.0.0.1:{port}"]));
+    }
+    all
+}
+
+/// The ports that the code names, or else the one that Python's servers default to.
+fn fixed_ports<'c>(code: &Code<'c>) -> Vec<&'c str> {
+    let named = compiled!(
+        r#"(?i)(?:port\b[^\n\d]{0,40}|\blisten\(\s*|["'](?:localhost|127\.0\.0\.1|0\.0\.0\.0)?:)(\d{4,5})\b"#
+    );
+    let ports = Vec::from_iter(code.all(named).into_iter().take(MOST_PORTS));
+    match ports.is_empty() && code.lang.facts().defaults_to_stdio {
+        true => vec!["8000"],
+        false => ports,
+    }
+}
+
+/// The path that a server answers at.
+fn endpoint<'c>(code: &Code<'c>) -> &'c str {
+    let named = code.all(compiled!(r#"["'`]((?:/[\w-]+)*/mcp)/?["'`]"#));
+    named
+        .into_iter()
+        .min_by_key(|path| path.len())
+        .unwrap_or("/mcp")
+}
+
+/// For a script that lists its dependencies inline: the build that installs them, and what then runs.
+pub fn own_environment(script: &Path, dir: &Path) -> Option<(String, Program)> {
+    let block = compiled!(r"(?m)^# /// script\s*\n(#.*\n)*?#\s*dependencies\s*=\s*\[[\s#]*[\x22']");
+    block.is_match(&manifest::text(script)).then_some(())?;
+    let (name, path) = (
+        usable_name(script.file_stem()?.to_str()?),
+        relative(dir, script),
+    );
+    let folder = format!(".venv-{name}");
+    let build = [
+        shell_line(&["uv", "venv", "-q", "--allow-existing", &folder]),
+        shell_line(&["uv", "pip", "install", "-q", "-p", &folder, "-r", &path]),
+    ];
+    let program = Program {
+        name,
+        entries: vec![script.to_owned()],
+        run: vec![format!("{folder}/bin/python"), path],
+        is_default: false,
+    };
+    Some((build.join(" && "), program))
+}
+
+/// One for each origin, with a variable where any mention has one.
+pub fn upstreams_of(sources: &[&Source]) -> Vec<Upstream> {
+    let mut upstreams = Vec::from_iter(sources.iter().copied().flat_map(upstreams_in));
     upstreams.sort_by_key(|it| (it.url.origin().ascii_serialization(), it.env.is_none()));
     upstreams.dedup_by_key(|found| found.url.origin());
-    let names = Vec::from_iter(upstreams.into_iter().map(|it| proposal.declare(it)));
-    if !names.is_empty() {
-        target.set("upstream", names);
-    }
-    for name in variables.into_iter().filter(|name| is_secret_name(name)) {
-        target.comment(&format!(
-            "env.{name} = \"${{{name}}}\"  # if it cannot start without this"
-        ));
-    }
-    Ok(())
+    upstreams
 }
 
 /// The URLs that the code treats as an API, each with the variable that overrides it.
@@ -122,34 +239,70 @@ fn upstreams_in(source: &Source) -> Vec<Upstream> {
     upstreams.collect()
 }
 
-pub fn client(target: &mut Target, program: &Program, code: &Code) -> Result<(), &'static str> {
-    let variables = code.all(variable_read());
-    let mut env = Vec::new();
+pub fn client(start: &Target, program: &Program, code: &Code) -> Forms {
+    let form = |arguments: &[&str], env: Vec<(String, String)>| {
+        let mut target = start.clone();
+        set_run(&mut target, program, arguments, &["{server}"]);
+        without_keys(target, code, env)
+    };
+    let names_server = compiled!("^(MCP_SERVER|SERVER|MCP)_(URL|PATH|SCRIPT|COMMAND|CMD)$");
+    let mut all = Vec::new();
     if code.has(code.signs.reads_arguments) {
-        set_run(target, program, &[placeholder(code)], &["{server}"]);
-    } else {
-        let names_server = compiled!("^(MCP_SERVER|SERVER|MCP)_(URL|PATH|SCRIPT|COMMAND|CMD)$");
-        let name = variables
-            .iter()
-            .find(|name| names_server.is_match(name))
-            .ok_or(
-                "this client chooses its own server; it needs a `run` that passes it {server}",
-            )?;
+        let mut ways = vec![vec![placeholder(code)]];
+        if code.has(compiled!("mcpServers")) {
+            let flag = has_flag(code, "config").then_some("--config");
+            ways.insert(0, flag.into_iter().chain(["{config}"]).collect());
+        }
+        for (name, flag) in [("url", "--url"), ("server", "--server"), ("http", "--http")] {
+            let value = if name == "server" {
+                placeholder(code)
+            } else {
+                "{url}"
+            };
+            ways.extend(has_flag(code, name).then(|| vec![flag, value]));
+        }
+        all.extend(ways.iter().map(|arguments| form(arguments, Vec::new())));
+    }
+    for name in code
+        .all(variable_read())
+        .into_iter()
+        .filter(|name| names_server.is_match(name))
+    {
         let value = if name.ends_with("URL") {
             "{url}"
         } else {
             placeholder(code)
         };
-        set_run(target, program, &[], &["{server}"]);
-        env.push(((*name).to_owned(), value.to_owned()));
+        all.push(form(&[], vec![(name.to_owned(), value.to_owned())]));
     }
+    let doubt = all.is_empty().then_some(
+        "this client chooses its own server; it needs a `run` that passes it {server}, or `standalone = true`",
+    );
+    all.extend(standalone(start, program, code));
+    Forms { all, doubt }
+}
 
+/// The forms of a client that brings its own server.
+pub fn standalone(start: &Target, program: &Program, code: &Code) -> Vec<Target> {
+    let over_http = has_flag(code, "http").then_some(&["--http"][..]);
+    let forms = [&[][..]].into_iter().chain(over_http).map(|arguments| {
+        let mut target = start.clone();
+        target.set_run(command(program, arguments));
+        target.set("standalone", true);
+        target.set("sandbox", true);
+        without_keys(target, code, Vec::new())
+    });
+    forms.collect()
+}
+
+/// `target` with `env`, and with none of the API keys that its code reads.
+fn without_keys(mut target: Target, code: &Code, mut env: Vec<(String, String)>) -> Target {
     // A model's SDK reads its key by itself.
     let implied = [
         (compiled!("(?i)anthropic"), "ANTHROPIC_API_KEY"),
         (compiled!("(?i)openai"), "OPENAI_API_KEY"),
     ];
-    let mut keys = variables;
+    let mut keys = code.all(variable_read());
     keys.retain(|name| is_secret_name(name));
     keys.extend(implied.iter().filter(|it| code.has(it.0)).map(|it| it.1));
     if !keys.is_empty() {
@@ -164,7 +317,7 @@ pub fn client(target: &mut Target, program: &Program, code: &Code) -> Result<(),
     if !unset.is_empty() {
         target.set("unset", unset);
     }
-    Ok(())
+    target
 }
 
 /// The form in which a client expects to be given its server.

@@ -17,7 +17,7 @@ pub struct Tree {
     pub projects: Vec<(Lang, Project)>,
     /// Sources that no manifest covers.
     pub strays: Vec<(Lang, PathBuf)>,
-    /// Folders of MCP projects in other languages, each with its language.
+    /// The manifests of MCP projects in other languages, each with its language.
     pub foreign: BTreeMap<PathBuf, &'static str>,
 }
 
@@ -51,7 +51,13 @@ impl Tree {
             {
                 continue;
             } else if let Some(lang) = foreign_language(path) {
-                tree.foreign.insert(folder(path).to_owned(), lang);
+                if !tree
+                    .foreign
+                    .keys()
+                    .any(|known| folder(known) == folder(path))
+                {
+                    tree.foreign.insert(path.to_owned(), lang);
+                }
             } else if let Some(lang) =
                 Lang::all().find(|lang| lang.facts().extensions.contains(&extension(path)))
             {

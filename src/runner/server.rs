@@ -96,8 +96,12 @@ impl Runner<'_> {
         )
     }
 
-    /// Builds and starts a server, and tries its tools.
-    pub async fn explore(&self, target: &Target, settings: &Server) -> Result<Explored, Finding> {
+    /// Builds and starts a server, and tries its tools. Also gives the requests that it made.
+    pub async fn explore(
+        &self,
+        target: &Target,
+        settings: &Server,
+    ) -> Result<(Explored, Vec<crate::upstream::Exchange>), Finding> {
         let built = self.shared_build(target).await.clone()?;
         let upstreams = self.start_upstreams(target, settings, false).await?;
         let (command, timeout) = (built.command.as_ref(), self.timeout(target));
@@ -105,7 +109,7 @@ impl Runner<'_> {
             .settings
             .options
             .run_of(settings, command, &upstreams, timeout);
-        Ok(suite::explore(&run).await)
+        Ok((suite::explore(&run).await, upstreams.since(0)))
     }
 
     pub fn redactor(&self) -> &Redactor {

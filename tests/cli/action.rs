@@ -133,14 +133,12 @@ fn the_action_interpolates_nothing_into_a_script() {
 }
 
 #[test]
-fn the_template_and_the_docs_use_this_version() {
+fn the_template_and_the_docs_name_a_ref_that_every_copy_has() {
     for file in ["helpers/templates/workflow.yml", "docs/ci.md"] {
         let text = read_repo(file);
-        let current = text
-            .matches(concat!("/mcp-smoke@v", env!("CARGO_PKG_VERSION"), "\n"))
-            .count();
+        let current = text.matches("/mcp-smoke@main\n").count();
         assert!(
-            current > 0 && current == text.matches("/mcp-smoke@").count(),
+            current > 0 && current == text.matches("uses: OWNER/").count(),
             "{file}"
         );
     }

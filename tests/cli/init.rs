@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, repo};
 
-const PYTHON_SERVER: &str =
+pub const PYTHON_SERVER: &str =
     "from mcp.server import MCPServer\nif __name__ == '__main__':\n    app.run()\n";
 const NODE_SERVER: &str = "import { Server } from '@modelcontextprotocol/sdk/server/stdio.js';\n";
-const GO_SERVER: &str =
+pub const GO_SERVER: &str =
     "package main\nfunc main() { mcp.NewServer().Run(&mcp.StdioTransport{}) }\n";
 const RUST_CLIENT: &str = "fn main() { TokioChildProcess::new(std::env::args()); }\n";
 
@@ -25,10 +25,13 @@ pub fn init(project: &Project, args: &[&str]) -> (Value, String) {
 
 #[track_caller]
 fn config_for(files: &[(&str, &str)]) -> Value {
-    without_sandbox(init(&Project::with(files), &[]).0)
+    let project = Project::with(files);
+    let config = init(&project, &[]).0;
+    project.run(&["init", "--check"]).assert_succeeded();
+    without_sandbox(config)
 }
 
-/// Every server on stdio gets the key, and no other.
+/// Every server gets the key.
 #[track_caller]
 fn without_sandbox(mut config: Value) -> Value {
     let servers = config.get_mut("server").and_then(Value::as_array_mut);
@@ -37,10 +40,7 @@ fn without_sandbox(mut config: Value) -> Value {
         .flatten()
         .filter_map(Value::as_object_mut)
     {
-        assert_eq!(
-            server.remove("sandbox").is_some(),
-            !server.contains_key("url")
-        );
+        assert_eq!(server.remove("sandbox"), Some(json!(true)));
     }
     config
 }
@@ -289,24 +289,30 @@ fn what_cannot_be_placed_is_listed_with_the_reason() {
         .write("ok/main.go", GO_SERVER);
     let (config, said) = init(&project, &[]);
     assert_eq!(
-        config,
-        json!({"server": [{"name": "ok", "dir": "ok", "sandbox": true}]})
+        config["server"],
+        json!([{"name": "ok", "dir": "ok", "sandbox": true}])
     );
-    for text in [refused.stderr, said, project.read("smoke.toml")] {
-        for reason in [
-            "ruby: Ruby needs `build` and `run`",
-            "loose.py: no manifest",
-            "lib: lib.go uses MCP, but no entry point",
-            "http: it serves HTTP only",
-            "fixed: this client chooses its own server",
-            "tests/mock: it looks like part of a test suite",
-        ] {
+    for (path, reason) in [
+        ("ruby/Gemfile", "Ruby needs `build` and `run`"),
+        ("loose.py", "no manifest"),
+        ("lib/lib.go", "it uses MCP, but no entry point"),
+        ("http/main.go", "it serves HTTP only"),
+        ("fixed/main.go", "this client chooses its own server"),
+        ("tests/mock", "it looks like part of a test suite"),
+    ] {
+        for text in [&refused.stderr, &said] {
             assert!(
-                text.contains(reason) && !text.contains("site"),
+                text.contains(&format!("{path}: {reason}")) && !text.contains("site"),
                 "no {reason} in {text}"
             );
         }
+        assert!(
+            project
+                .read("smoke.toml")
+                .contains(&format!("\"{path}\", # {reason}"))
+        );
     }
+    project.run(&["init", "--check"]).assert_succeeded();
 }
 
 #[test]
@@ -369,7 +375,7 @@ fn a_server_beside_the_declared_one_is_not_passed_over_in_silence() {
     let (config, said) = init(&project, &[]);
     assert_eq!(config["server"].as_array().unwrap().len(), 1);
     assert!(
-        said.contains("demo.py uses MCP, but no entry point"),
+        said.contains("demo.py: it uses MCP, but no entry point"),
         "{said}"
     );
 }

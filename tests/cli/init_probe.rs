@@ -160,3 +160,99 @@ fn a_server_is_confined_although_another_declines_the_sandbox() {
     );
     assert_eq!(project.path("escaped").exists(), !has_sandbox(&project));
 }
+
+#[test]
+fn upstreams_are_those_that_were_called_and_an_outage_blames_no_argument() {
+    let (project, _) = project(
+        "
+        OTHER_API = 'https://api.never-called.org'
+        def tools(self): return [tool('get_tide', obj())]
+        def get_tide(self):
+            import urllib.request
+            try: urllib.request.urlopen('https://' + 'tides.invalid/today', timeout=5)
+            except OSError as error: return refusal(str(error))",
+    );
+    if has_sandbox(&project) {
+        let mut command = project.command(&["init", "--probe"]);
+        // Once declared, the upstream is live, so its requests go to a proxy that is down.
+        let proxy = crate::support::Origin::start(&["503"]);
+        let said = crate::support::run(command.env("HTTPS_PROXY", &proxy.url)).stdout;
+        let after = project.read("smoke.toml");
+        assert!(
+            after.contains("url = \"https://tides.invalid\"") && !after.contains("never-called"),
+            "{after}"
+        );
+        assert!(
+            said.contains("1 tool met an outage") && !after.contains("make these arguments"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_probe_that_verified_nothing_can_be_repeated() {
+    let (project, _) = project(
+        "
+        def tools(self): return [tool('get_tide', obj())]
+        def get_tide(self): return structured({'m': 2}) if os.path.exists('ready') else refusal('no table')",
+    );
+    project.run(&["init", "--probe"]).assert_succeeded();
+    assert!(!project.read("smoke.toml").contains("first calls"));
+    project.write("ready", "");
+    project.run(&["init", "--probe"]).assert_succeeded();
+    project.smoke(&["--test", "first calls"]).assert_clean();
+}
+
+#[test]
+fn a_tool_that_ran_on_a_guess_gets_no_step_and_keeps_its_guess() {
+    let (project, _) = project(
+        "
+        def tools(self): return [tool('get_tide', obj())]
+        def get_tide(self):
+            import json, urllib.request
+            try: return structured(json.load(urllib.request.urlopen('https://tides.invalid/today', timeout=20)))
+            except OSError as error: return refusal(str(error))",
+    );
+    if !has_sandbox(&project) {
+        return;
+    }
+    let proxy = crate::support::Origin::start(&["503"]);
+    let probe = || {
+        let mut command = project.command(&["init", "--probe"]);
+        crate::support::run(command.env("HTTPS_PROXY", &proxy.url)).stdout
+    };
+    let (said, after) = (probe(), project.read("smoke.toml"));
+    assert!(
+        said.contains("1 tool ran only on guessed replies"),
+        "{said}"
+    );
+    assert!(
+        after.contains("[upstream.tides]")
+            && after.contains("# upstream = [\"tides\"]")
+            && !after.contains("call ="),
+        "{after}"
+    );
+    probe();
+    assert_eq!(project.read("smoke.toml"), after);
+}
+
+#[test]
+#[ignore = "needs Redis and the sandbox"]
+fn a_server_that_asks_for_a_database_gets_a_service() {
+    let (project, _) = project(
+        "
+        ADDRESS = os.environ['REDIS_URL']
+        def tools(self): return [tool('get_health', obj())]
+        def get_health(self):
+            import socket
+            redis = socket.create_connection(('127.0.0.1', int(self.ADDRESS.split(':')[2])))
+            redis.sendall(b'PING\\r\\n')
+            return structured({'said': redis.recv(5).decode()})",
+    );
+    let said = project.run(&["init", "--probe"]).stdout;
+    assert!(
+        project.read("smoke.toml").contains("[service.redis]"),
+        "{said}"
+    );
+    project.smoke(&["--test", "first calls"]).assert_clean();
+}

@@ -25,6 +25,7 @@ mod http;
 mod http_rules;
 mod import;
 mod init;
+mod init_many;
 mod init_probe;
 mod languages;
 mod layers;

@@ -38,10 +38,13 @@ fn filled_in(text: &str) -> String {
     text.split(' ').map(fill).collect::<Vec<_>>().join(" ")
 }
 
-/// `init` is for a project that has no config.
+/// `init` starts from a project that has no config.
 fn make_room_for(command: &str, project: &Project) {
     if command.starts_with("mcp-smoke init") {
         std::fs::remove_file(project.path("smoke.toml")).unwrap();
+    }
+    if command == "mcp-smoke init --check" {
+        project.run(&["init"]).assert_succeeded();
     }
 }
 

@@ -76,7 +76,7 @@ impl Job<'_> {
         let action = step["uses"].as_str().map(|it| it.split_once('@').unwrap());
         match action {
             None => self.script(step),
-            Some(("OWNER/mcp-smoke", git_ref)) => self.our_action(git_ref, &step["with"]),
+            Some(("OWNER/mcp-smoke", "main")) => self.our_action(&step["with"]),
             Some(("actions/checkout", _)) => {
                 self.workspace = reader::configured();
                 // Only the action may put it on the PATH.
@@ -120,7 +120,7 @@ impl Job<'_> {
         }
     }
 
-    fn our_action(&self, git_ref: &str, with: &Value) {
+    fn our_action(&self, with: &Value) {
         let action: Value = yaml_serde::from_str(&read_repo("action.yml")).unwrap();
         let declared = fields(&action["inputs"]);
         for name in fields(with).keys() {
@@ -136,10 +136,9 @@ impl Job<'_> {
                 &self.context,
             )
         };
+        // At a branch the action would build itself, which takes minutes.
         release(&self.runner, TAG, &reader::binary()).assert_succeeded();
-        download(&self.runner, git_ref).assert_succeeded();
-        let build = self.runner.read("temp/output");
-        assert_eq!(build, "", "{:?}{git_ref} is not {TAG}", self.sample);
+        download(&self.runner, TAG).assert_succeeded();
         let args = input("args");
         if !args.is_empty() {
             self.run_in(

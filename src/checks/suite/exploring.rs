@@ -11,7 +11,7 @@ use crate::checks::drive::ServerRun;
 use crate::checks::tool::policy;
 use crate::checks::trace::Answer;
 use crate::mcp::client::Log;
-use crate::outcome::Finding;
+use crate::outcome::{Finding, ToolState};
 
 /// A first test should be quick.
 const SLOWEST_CALL: Duration = Duration::from_secs(3);
@@ -26,6 +26,8 @@ pub struct Explored {
     pub tools: Vec<(String, Value)>,
     /// In order, the calls that succeeded and are fit to be repeated.
     pub calls: Vec<Success>,
+    /// How many tools ran to their end on guessed replies.
+    pub exercised: usize,
 }
 
 pub struct Success {
@@ -66,7 +68,11 @@ pub async fn explore(run: &ServerRun<'_>) -> Explored {
     explored
         .calls
         .retain(|call| result.coverage.is_verified(&call.tool));
+    let tools = result.coverage.tools.iter();
     Explored {
+        exercised: tools
+            .filter(|tool| tool.state == ToolState::Exercised)
+            .count(),
         findings: result.findings,
         ..explored
     }

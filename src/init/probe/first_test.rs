@@ -98,7 +98,7 @@ fn step(tool: &str, arguments: &Value, rest: &str) -> String {
     )
 }
 
-/// The test, and a commented one for the tools that it leaves out.
+/// The test, and a commented one for those of `tools` that it leaves out.
 pub fn render(calls: &[&Success], tools: &[(String, Value)]) -> String {
     let test = |name: &str, steps: Vec<String>| {
         let steps: String = steps.iter().map(|step| format!("  {step},\n")).collect();

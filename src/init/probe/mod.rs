@@ -1,19 +1,25 @@
 //! `init --probe`: starts each server, and adds what it showed to `smoke.toml`.
 
-mod editing;
+mod database;
 mod first_test;
+mod forms;
 mod remedies;
 
+use std::cell::RefCell;
 use std::error::Error;
 use std::path::Path;
 
-use editing::Addition;
+pub use forms::{packaging_fault, try_forms};
 
+use self::database::Database;
+use super::editing::{self, Addition};
+use super::proposal::UpstreamTables;
 use crate::checks::suite::{Explored, Success};
 use crate::config::{self, Config, Role, Server, Target};
-use crate::outcome::{Finding, Status};
+use crate::outcome::{Cause, Finding, Status};
 use crate::runner::{Job, Options, Runner, Settings};
 use crate::text::{count, printable};
+use crate::upstream::Exchange;
 
 /// Steps that are dropped, one a run, because they fail in a new process.
 const MOST_DROPPED: usize = 20;
@@ -28,6 +34,8 @@ struct Subject<'a> {
     text: &'a str,
     path: &'a Path,
     target: &'a Target,
+    /// Of all its starts so far.
+    exchanges: RefCell<Vec<Exchange>>,
 }
 
 /// Tells of each server as it is done, and saves after each. Returns whether all could be started.
@@ -39,11 +47,7 @@ pub async fn probe(path: &Path, tell: impl Fn(String)) -> Outcome<bool> {
         let Some((target, server)) = server_named(&config, name) else {
             continue;
         };
-        let mut table = text
-            .lines()
-            .skip(target.line)
-            .take_while(|it| !it.trim_start().starts_with("[[server]]"));
-        if !server.tests.is_empty() || table.any(|it| it == first_test::SKELETON_HEADING) {
+        if !server.tests.is_empty() {
             tell(format!("{name}: left as it is, since it has tests"));
             continue;
         }
@@ -51,6 +55,7 @@ pub async fn probe(path: &Path, tell: impl Fn(String)) -> Outcome<bool> {
             text: &text,
             path,
             target,
+            exchanges: RefCell::default(),
         };
         match subject.study(server).await? {
             Ok((addition, said)) => {
@@ -87,7 +92,28 @@ fn server_named<'c>(config: &'c Config, name: &str) -> Option<(&'c Target, &'c S
     })
 }
 
+fn has_met(explored: &Explored, tool: &str, cause: Cause) -> bool {
+    (explored.findings.iter()).any(|finding| finding.subject == tool && finding.cause == cause)
+}
+
+fn is_better(new: &Explored, old: &Explored) -> bool {
+    (new.calls.len(), new.has_started) > (old.calls.len(), old.has_started)
+}
+
+/// All that the server said of its troubles.
+fn printed(explored: &Explored) -> String {
+    let problems = (explored.findings.iter()).filter(|finding| finding.status > Status::Pass);
+    let texts = problems.flat_map(|finding| [finding.message.as_str(), &finding.detail]);
+    Vec::from_iter([explored.stderr.as_str()].into_iter().chain(texts)).join("\n")
+}
+
 impl Subject<'_> {
+    /// The lines of the server's table, comments included.
+    fn table(&self) -> impl Iterator<Item = &str> {
+        let lines = self.text.lines().skip(self.target.line);
+        lines.take_while(|line| !line.trim_start().starts_with("[[server]]"))
+    }
+
     fn with(&self, addition: &Addition) -> Outcome<(String, Config)> {
         let name = &self.target.name;
         let refusal =
@@ -98,28 +124,61 @@ impl Subject<'_> {
         Ok((text, config))
     }
 
-    /// What to add and what to say of it, or why there is nothing.
-    async fn study(&self, server: &Server) -> Outcome<Result<(Addition, String), String>> {
+    /// What the server needs in order to start and to work, and how it does with that.
+    async fn remedied(&self, server: &Server) -> Outcome<(Addition, Explored)> {
         let mut addition = Addition::default();
         let has_chosen = editing::sets(self.text, &self.target.name, "sandbox");
         // A named policy says which tools may be called, as for an imported server.
-        if server.url.is_none() && !has_chosen && server.call.is_none() {
+        if server.obstacle_to_sandbox().is_none() && !has_chosen && server.call.is_none() {
             addition.keys.push("sandbox = true".into());
         }
         let mut explored = self.explore(&addition).await?;
-        if (server.sandbox || !addition.keys.is_empty())
-            && let Some(started) = self.with_dummies(&addition, &explored).await
-        {
-            (addition, explored) = started;
+        if server.sandbox || !addition.keys.is_empty() {
+            if let Some(started) = self.with_dummies(&addition, &explored).await {
+                (addition, explored) = started;
+            }
+            if let Some(database) = Database::needed(self.target, &printed(&explored))
+                && let other = database.added_to(&addition, self.text)
+                && let Ok(served) = self.explore(&other).await
+            {
+                let started = self.with_dummies(&other, &served).await;
+                let (other, served) = started.unwrap_or((other, served));
+                if is_better(&served, &explored) {
+                    (addition, explored) = (other, served);
+                }
+            }
         }
         for line in remedies::candidates(self.target, &explored) {
             let mut other = addition.clone();
             other.keys.push(line);
             if let Ok(better) = self.explore(&other).await
-                && (better.calls.len(), better.has_started)
-                    > (explored.calls.len(), explored.has_started)
+                && is_better(&better, &explored)
             {
                 (addition, explored) = (other, better);
+            }
+        }
+        Ok((addition, explored))
+    }
+
+    /// What to add and what to say of it, or why there is nothing.
+    async fn study(&self, server: &Server) -> Outcome<Result<(Addition, String), String>> {
+        let (mut addition, mut explored) = self.remedied(server).await?;
+        if !editing::sets(self.text, &self.target.name, "upstream") {
+            let called = remedies::upstreams(self.target, &explored, &self.exchanges.borrow());
+            let root = self.path.with_file_name(".");
+            let mut tables = UpstreamTables::of(self.text, &root);
+            if let Some(line) = tables.declare(&called) {
+                addition.tables += &tables.added;
+                let mut declared = addition.clone();
+                declared.keys.push(line.clone());
+                let live = self.explore(&declared).await?;
+                // Where the real host is down or wants an account, guessed replies show more.
+                if explored.exercised == 0 || is_better(&live, &explored) {
+                    (addition, explored) = (declared, live);
+                } else if !self.table().any(|own| own.starts_with("# upstream = ")) {
+                    let when = "once it answers, or has fixtures; until then, replies are guessed";
+                    addition.keys.push(format!("# {line}  # {when}"));
+                }
             }
         }
         if let Some(line) = remedies::repository(&explored).filter(|_| server.setup.is_empty()) {
@@ -162,14 +221,35 @@ impl Subject<'_> {
             .keys
             .iter()
             .filter_map(|line| Some(line.split_once(" = ")?.0));
-        let needed = Vec::from_iter(keys.filter(|key| !["sandbox", "expect_tools"].contains(key)));
+        let needed = Vec::from_iter(
+            keys.filter(|key| !["sandbox", "expect_tools", "# upstream"].contains(key)),
+        );
         if !needed.is_empty() {
             said += &format!("; it needed {}", needed.join(" and "));
         }
-        if let Some(advice) =
-            remedies::advice(self.target, &explored.stderr).filter(|_| calls < explored.tools.len())
-        {
+        if explored.exercised > 0 {
+            let tools = count(explored.exercised, "tool");
+            said += &format!("; {tools} ran only on guessed replies");
+        }
+        let (_, config) = self.with(&addition)?;
+        let (target, _) = server_named(&config, &self.target.name).ok_or("the server is gone")?;
+        let advice = remedies::advice(target, &explored.stderr).or_else(|| {
+            Database::needed(target, &printed(&explored)).map(|database| database.advice())
+        });
+        if let Some(advice) = advice.filter(|_| calls < explored.tools.len()) {
             said += &format!("; {advice}");
+        } else if let down @ 1.. = explored
+            .tools
+            .iter()
+            .filter(|(name, _)| has_met(&explored, name, Cause::Outage))
+            .count()
+        {
+            let again = if calls == 0 {
+                "; probe again when it is up, or give the upstream fixtures"
+            } else {
+                ""
+            };
+            said += &format!("; {} met an outage{again}", count(down, "tool"));
         }
         Ok(Ok((addition, said)))
     }
@@ -202,6 +282,10 @@ impl Subject<'_> {
             server_named(&config, &self.target.name).ok_or("the server is gone")?;
         let runner = Runner::new(&config, &settings, &|_| {});
         let explored = runner.explore(target, server).await;
+        let explored = explored.map(|(explored, exchanges)| {
+            self.exchanges.borrow_mut().extend(exchanges);
+            explored
+        });
         let mut explored = explored.unwrap_or_else(|finding| Explored {
             findings: vec![finding],
             ..Explored::default()
@@ -229,8 +313,20 @@ impl Subject<'_> {
         };
         let settings = Settings::usual(options, Vec::new());
         let mut calls: Vec<&Success> = explored.calls.iter().collect();
+        // The user may have begun on the commented test of an earlier probe.
+        let has_skeleton = self
+            .table()
+            .any(|line| line == first_test::SKELETON_HEADING);
+        // After an outage or a guessed reply, nothing is known to be wrong with a tool's arguments.
+        let mut to_mend = explored.tools.clone();
+        to_mend.retain(|(name, _)| {
+            !has_skeleton
+                && !has_met(explored, name, Cause::Outage)
+                && !has_met(explored, name, Cause::Guessed)
+        });
+        let shared = std::mem::take(&mut addition.tables);
         for dropped in 0.. {
-            addition.tables = first_test::render(&calls, &explored.tools);
+            addition.tables = first_test::render(&calls, &to_mend) + &shared;
             let (_, config) = self.with(addition)?;
             let Some((target, server)) =
                 server_named(&config, &self.target.name).filter(|_| !calls.is_empty())

@@ -1,23 +1,32 @@
 //! What a server that would not start, or could not store anything, needs to be told.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::database::Database;
 use crate::checks::arguments::REPOSITORY;
 use crate::checks::diagnose::printed::missing_variables;
 use crate::checks::suite::Explored;
 use crate::config::{TMP, Target};
-use crate::init::settings::variable_read;
+use crate::init::code::Source;
+use crate::init::proposal::Upstream;
+use crate::init::settings::{upstreams_of, variable_read};
+use crate::lang::Lang;
+use crate::lang::kit::extension;
 use crate::outcome::{Cause, Finding};
 use crate::pattern::compiled;
 use crate::secrets::is_secret_name;
+use crate::upstream::{Exchange, Outcome};
 
 const MOST_SOURCES: usize = 500;
 const MOST_TRIED: usize = 4;
 
 /// What to set, by what the server printed.
 pub fn advice(target: &Target, printed: &str) -> Option<String> {
-    let lines = Vec::from_iter(unset(target, printed).map(|name| match name {
+    if let Some(database) = Database::needed(target, printed) {
+        return Some(database.advice());
+    }
+    let lines = Vec::from_iter(unset(target, printed).iter().map(|name| match name {
         _ if is_secret_name(name) => dummy(name),
         _ if names_a_path(name) => format!("env.{name} = \"{TMP}\""),
         _ => format!("env.{name} = \"…\""),
@@ -37,9 +46,42 @@ pub fn advice(target: &Target, printed: &str) -> Option<String> {
     ))
 }
 
-fn unset<'a>(target: &'a Target, printed: &'a str) -> impl Iterator<Item = &'a str> {
-    let names = missing_variables(printed).into_iter();
-    names.filter(|it| !target.env.contains_key(*it))
+/// The variables that a server complains of, and that its target does not set.
+pub fn unset(target: &Target, printed: &str) -> BTreeSet<String> {
+    let mut names = BTreeSet::from_iter(missing_variables(printed).into_iter().map(str::to_owned));
+    // A library of settings names its field, which is the end of a variable's name.
+    if compiled!(r"validation errors? for \w*(Settings|Config)").is_match(printed) {
+        let sources = sources_in(&target.dir).join("\n");
+        let prefix = compiled!(r#"env_prefix\W+(\w+)["']"#).captures(&sources);
+        let prefix = prefix.as_ref().map_or("", |found| &found[1]);
+        let fields = compiled!(r"(?m)^(\w+)\n\s+Field required").captures_iter(printed);
+        names.extend(fields.map(|field| format!("{prefix}{}", &field[1]).to_uppercase()));
+    }
+    // Whatever the words around it, the last line may name one that the code reads.
+    if let Some(last) = printed.lines().last().filter(|_| names.is_empty()) {
+        let words = BTreeSet::from_iter(
+            compiled!(r"\b[A-Z][A-Z0-9_]+\b")
+                .find_iter(last)
+                .map(|word| word.as_str().to_owned()),
+        );
+        if !words.is_empty() {
+            names.extend(words.intersection(&variables_in(&target.dir)).cloned());
+        }
+    }
+    names.retain(|name| !target.env.contains_key(name));
+    names
+}
+
+/// Whether the probe has anything to try on a start that failed so.
+pub fn can_mend(target: &Target, failure: &Finding) -> bool {
+    let names = unset(target, &failure.detail);
+    let explored = Explored {
+        findings: vec![failure.clone()],
+        ..Explored::default()
+    };
+    !names.is_empty() && names.iter().all(|name| is_secret_name(name))
+        || !candidates(target, &explored).is_empty()
+        || Database::needed(target, &failure.detail).is_some()
 }
 
 fn dummy(name: &str) -> String {
@@ -53,7 +95,7 @@ pub fn dummies(target: &Target, explored: &Explored) -> Vec<String> {
     names
         .into_iter()
         .filter(|it| is_secret_name(it))
-        .map(dummy)
+        .map(|name| dummy(&name))
         .collect()
 }
 
@@ -125,24 +167,75 @@ fn stores(target: &Target, findings: &[Finding]) -> Vec<String> {
         .collect()
 }
 
-fn variables_in(dir: &Path) -> BTreeSet<String> {
+fn files_in(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let mut walk = ignore::WalkBuilder::new(dir);
     let entries = walk
         .require_git(false)
         .max_filesize(Some(1 << 20))
         .filter_entry(|it| it.file_name() != "node_modules")
         .build();
-    let texts = entries
+    entries
         .flatten()
         .take(MOST_SOURCES)
-        .filter_map(|it| std::fs::read_to_string(it.path()).ok());
-    texts
-        .flat_map(|text| {
-            Vec::from_iter(
-                variable_read()
-                    .captures_iter(&text)
-                    .map(|it| it[1].to_owned()),
-            )
-        })
-        .collect()
+        .map(ignore::DirEntry::into_path)
+}
+
+pub fn sources_in(dir: &Path) -> Vec<String> {
+    files_in(dir).flat_map(std::fs::read_to_string).collect()
+}
+
+pub fn variables_in(dir: &Path) -> BTreeSet<String> {
+    let sources = sources_in(dir);
+    let reads = sources
+        .iter()
+        .flat_map(|text| variable_read().captures_iter(text));
+    reads.map(|read| read[1].to_owned()).collect()
+}
+
+/// The APIs that the server tried to reach, each with the variable for it that the sources show.
+pub fn upstreams(target: &Target, explored: &Explored, exchanges: &[Exchange]) -> Vec<Upstream> {
+    let sent: String = explored
+        .tools
+        .iter()
+        .map(|(_, arguments)| arguments.to_string())
+        .collect();
+    // Registries are asked for updates, and the others are ours, or of this machine.
+    let is_no_api =
+        compiled!(r"^(pypi\.org|registry\.npmjs\.org|localhost|(.*\.)?example\.(com|org|net))$");
+    let origins = BTreeSet::from_iter(exchanges.iter().filter_map(undeclared_origin));
+    let urls = origins
+        .iter()
+        .filter_map(|origin| url::Url::parse(origin).ok());
+    let urls = urls.filter(|url| {
+        url.domain()
+            .is_some_and(|host| !is_no_api.is_match(host) && !sent.contains(host))
+    });
+    let urls = Vec::from_iter(urls);
+    if urls.is_empty() {
+        return Vec::new();
+    }
+    let sources = files_in(&target.dir).filter_map(|file| {
+        let lang = Lang::all().find(|lang| lang.facts().extensions.contains(&extension(&file)))?;
+        Some(Source::read(&file, lang))
+    });
+    let sources = Vec::from_iter(sources);
+    let written = upstreams_of(&Vec::from_iter(&sources));
+    let upstreams = urls.into_iter().map(|url| {
+        let known = written
+            .iter()
+            .find(|known| known.url.origin() == url.origin());
+        known.cloned().unwrap_or(Upstream { url, env: None })
+    });
+    upstreams.collect()
+}
+
+fn undeclared_origin(exchange: &Exchange) -> Option<String> {
+    let Outcome::UndeclaredHost(host) = &exchange.outcome else {
+        return exchange.guessed_origin();
+    };
+    let is_tls = exchange.request.starts_with("CONNECT") && !exchange.request.ends_with(":80");
+    Some(format!(
+        "{}://{host}",
+        if is_tls { "https" } else { "http" }
+    ))
 }

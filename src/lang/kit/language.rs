@@ -33,6 +33,11 @@ pub trait Language: Sync {
         Vec::new()
     }
 
+    /// What may start a server that `file` defines but does not start.
+    fn launcher(&self, _file: &Path, _project: &Project) -> Option<Program> {
+        None
+    }
+
     /// The repository's files that `file`, whose text is `code`, uses.
     fn imports(&self, file: &Path, code: &str, own: &Project, all: &Packages) -> Vec<PathBuf>;
 

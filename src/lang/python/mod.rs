@@ -59,6 +59,10 @@ impl Language for Python {
         programs::scripts(project)
     }
 
+    fn launcher(&self, file: &Path, project: &Project) -> Option<Program> {
+        programs::launcher(file, project)
+    }
+
     fn imports(&self, file: &Path, code: &str, own: &Project, all: &Packages) -> Vec<PathBuf> {
         programs::imports(file, code, own, all)
     }

@@ -63,10 +63,7 @@ pub fn scripts(project: &Project) -> Vec<Program> {
         let is_module = is_main
             || package != project.dir && project.files.contains(&package.join("__init__.py"));
         // Relative imports work only in a module that is started as one.
-        let module = path
-            .trim_start_matches("src/")
-            .trim_end_matches(".py")
-            .replace('/', ".");
+        let module = module_name(&path);
         Program {
             name: module.trim_end_matches(".__main__").replace('.', "-"),
             entries: vec![file.clone()],
@@ -79,6 +76,27 @@ pub fn scripts(project: &Project) -> Vec<Program> {
         }
     });
     programs.collect()
+}
+
+/// What `mcp run FILE` does, without the extra that installs that command.
+pub fn launcher(file: &Path, project: &Project) -> Option<Program> {
+    let text = manifest::text(file);
+    let server = compiled!(r"(?m)^(\w+) *(?::.*)?= *(?:\w+\.)*(?:MCPServer|FastMCP)[(\[]");
+    let variable = &server.captures(&text)?[1];
+    let module = module_name(&project.relative(file));
+    compiled!(r"^[\w.-]+$").find(&module)?;
+    let code = format!("import importlib; importlib.import_module('{module}').{variable}.run()");
+    Some(Program {
+        name: module.replace('.', "-"),
+        entries: vec![file.to_owned()],
+        run: words(["python", "-c", &code]),
+        is_default: false,
+    })
+}
+
+fn module_name(path: &str) -> String {
+    let inside = path.trim_start_matches("src/");
+    inside.trim_end_matches(".py").replace('/', ".")
 }
 
 pub fn imports(file: &Path, code: &str, project: &Project, all: &Packages) -> Vec<PathBuf> {

@@ -74,7 +74,8 @@ pub fn scripts(project: &Project) -> Vec<Program> {
     let runnable = project.files.iter().filter(|file| {
         let code = manifest::text(file);
         code.starts_with("#!")
-            || ["index", "main", "cli"].contains(&stem(file).as_str()) && !is_module.is_match(&code)
+            || ["index", "main", "cli", "server"].contains(&stem(file).as_str())
+                && !is_module.is_match(&code)
             || connects.is_match(&code) && !is_module.is_match(&code)
     });
     runnable.filter_map(|file| script(file, project)).collect()

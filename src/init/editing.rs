@@ -1,4 +1,4 @@
-//! Adds to a server's table in `smoke.toml`, and leaves every other byte as it is.
+//! Adds to `smoke.toml`, and leaves every other byte as it is.
 //!
 //! toml_edit says where things are. Writing its document back would change line endings and the
 //! order of dotted keys.
@@ -39,6 +39,54 @@ pub fn add(text: &str, name: &str, addition: &Addition) -> Option<String> {
     let document = Document::parse(text.as_str()).ok()?;
     let end = after_comments(&text, end_of(server(&document, name)?, true));
     Some(inserted(&text, end, &addition.tables))
+}
+
+/// Adds to the top-level `exclude`. Each of `lines` is an item, with its comma and its comment.
+pub fn exclude(text: &str, lines: &[String]) -> Option<String> {
+    if lines.is_empty() {
+        return Some(text.to_owned());
+    }
+    let items: String = lines.iter().map(|line| format!("\n  {line}")).collect();
+    if let Some(list) = Document::parse(text).ok()?.get("exclude") {
+        let start = list.span()?.start + 1;
+        let ending = if text[start..].starts_with(['\r', '\n']) {
+            ""
+        } else {
+            "\n"
+        };
+        return Some(inserted(text, start, &format!("{items}{ending}")));
+    }
+    let body = text.trim_start_matches('\u{feff}');
+    let heading = body
+        .split_inclusive('\n')
+        .take_while(|line| line.starts_with('#'));
+    let start = text.len() - body.len() + heading.map(str::len).sum::<usize>();
+    let before = if start > text.len() - body.len() {
+        "\n"
+    } else {
+        ""
+    };
+    let after = if text[start..].starts_with(['\r', '\n']) {
+        ""
+    } else {
+        "\n"
+    };
+    let comment = "# Programs that have no target. `mcp-smoke init --check` accepts these.";
+    Some(inserted(
+        text,
+        start,
+        &format!("{before}{comment}\nexclude = [{items}\n]\n{after}"),
+    ))
+}
+
+/// `tables` start with a blank line.
+pub fn append(text: &str, tables: &str) -> String {
+    let ending = if text.ends_with('\n') || tables.is_empty() {
+        ""
+    } else {
+        "\n"
+    };
+    inserted(text, text.len(), &format!("{ending}{tables}"))
 }
 
 fn add_key(text: &str, name: &str, line: &str) -> Option<String> {
@@ -139,6 +187,22 @@ mod tests {
             let table = |rest| format!("[[server]]\nname = 'a'\n{rest}");
             let added = add(&table(before), "a", &addition("env.B = 2")).unwrap();
             assert_eq!(added, table(after) + "\n[[server.test]]\n");
+        }
+    }
+
+    #[test]
+    fn an_exclusion_joins_those_that_are_there() {
+        for before in [
+            "\u{feff}# Mine\r\n[[server]]\r\n",
+            "exclude = ['a'] # mine\n",
+            "exclude = [\n]",
+        ] {
+            let after = exclude(before, &["'b', # why".into()]).unwrap();
+            let table: toml::Table = after.trim_start_matches('\u{feff}').parse().unwrap();
+            assert_eq!(table["exclude"][0].as_str(), Some("b"), "{after}");
+            assert!(
+                after.starts_with(&before[..9]) && after.ends_with(&before[before.len() - 2..])
+            );
         }
     }
 

@@ -1,0 +1,247 @@
+//! `init` on a repository of many programs, which grows.
+
+use serde_json::{Value, json};
+
+use crate::bent::source;
+use crate::init::{GO_SERVER, PYTHON_SERVER, init};
+use crate::support::{BINARY, Project, read_repo};
+
+const WORKFLOW: &str = ".github/workflows/mcp-smoke.yml";
+
+fn unlisted(project: &Project) -> Vec<String> {
+    let checked = project.run(&["init", "--check"]);
+    let paths = checked
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("  "));
+    let paths = Vec::from_iter(paths.map(str::to_owned));
+    assert_eq!(checked.code, i32::from(!paths.is_empty()), "{checked:#?}");
+    paths
+}
+
+#[test]
+fn a_new_program_is_named_and_added_and_every_edit_stays() {
+    let mine =
+        "\u{feff}# Mine\r\n[[server]]\r\nname = 'b' # short\r\ndir = 'a'\r\nrun = './start.sh'";
+    let project = Project::with(&[
+        ("smoke.toml", mine),
+        ("a/requirements.txt", ""),
+        ("a/one.py", PYTHON_SERVER),
+    ]);
+    assert_eq!(unlisted(&project), [""; 0]);
+    project
+        .write("b/go.mod", "module b")
+        .write("b/main.go", GO_SERVER);
+    project.write("a/idle.py", "from mcp.server import MCPServer");
+    assert_eq!(unlisted(&project), ["b/main.go", "a/idle.py"]);
+    assert_eq!(project.read("smoke.toml"), mine);
+
+    project.run(&["init"]).assert_succeeded();
+    let after = project.read("smoke.toml");
+    let (heading, table) = mine.split_at(mine.find('[').unwrap());
+    assert!(
+        after.starts_with(heading) && after.contains(table),
+        "{after}"
+    );
+    assert!(
+        after.contains("name = \"b-2\"\r\n") && after.contains("\"a/idle.py\", # it uses"),
+        "{after}"
+    );
+    assert_eq!(unlisted(&project), [""; 0]);
+    project.run(&["init"]).assert_succeeded();
+    assert_eq!(project.read("smoke.toml"), after);
+}
+
+#[test]
+fn a_target_accounts_only_for_the_program_that_it_starts() {
+    let project = Project::with(&[
+        ("requirements.txt", ""),
+        ("one.py", PYTHON_SERVER),
+        ("more/two.py", PYTHON_SERVER),
+    ]);
+    for (top, run, expected) in [
+        ("", "uv run ./one.py --fast", &["more/two.py"][..]),
+        ("", "cd . && python3 more/two.py", &["one.py"]),
+        ("exclude = ['more/']", "python one.py", &[]),
+        ("exclude = ['*/t*.py']", "python one.py", &[]),
+        (
+            "exclude = ['mor', 'two.py']",
+            "python one.py",
+            &["more/two.py"],
+        ),
+    ] {
+        project.write(
+            "smoke.toml",
+            format!("{top}\n[[server]]\nname = 's'\nrun = '{run}'"),
+        );
+        assert_eq!(unlisted(&project), expected, "{top} {run}");
+    }
+}
+
+#[test]
+fn paths_narrow_the_search_and_a_crowd_of_snippets_is_one_entry() {
+    let project = Project::with(&[
+        ("requirements.txt", ""),
+        ("examples/one.py", PYTHON_SERVER),
+        ("two.py", PYTHON_SERVER),
+    ]);
+    for number in 0..9 {
+        project.write(
+            &format!("examples/snippets/{number}/a.py"),
+            "import mcp.server",
+        );
+    }
+    assert_eq!(project.run(&["init", "absent"]).code, 2);
+    let (config, _) = init(&project, &["examples", "--github"]);
+    assert_eq!(config["server"].as_array().unwrap().len(), 1);
+    assert_eq!(config["exclude"], json!(["examples/snippets"]));
+    assert!(project.read(WORKFLOW).contains("init --check examples"));
+    project
+        .run(&["init", "--check", "examples"])
+        .assert_succeeded();
+    assert_eq!(unlisted(&project), ["two.py"]);
+}
+
+#[test]
+fn a_script_with_inline_dependencies_gets_an_environment_of_its_own() {
+    let script =
+        format!("# /// script\n# dependencies = [\n#   \"mcp\",\n# ]\n# ///\n{PYTHON_SERVER}");
+    let (config, _) = init(&Project::with(&[("tools/tides.py", &script)]), &[]);
+    let server = &config["server"][0];
+    assert!(server["build"].as_str().unwrap().ends_with("-r tides.py"));
+    assert_eq!(server["run"], ".venv-tides/bin/python tides.py");
+}
+
+#[test]
+fn the_workflow_says_what_it_lacks() {
+    let config = "[[server]]\nname = 'gem'\nlang = 'ruby'\nbuild = 'bundle install'\nrun = 'A=1 ruby s.rb'\n\
+        [[server]]\nname = 'plain'\nrun = 'node s.js'";
+    let project = Project::with(&[
+        ("smoke.toml", config),
+        ("b/go.mod", "module b"),
+        ("b/main.go", GO_SERVER),
+    ]);
+    let said = project
+        .run(&["init", "--github", "--action", "acme/smoke@v2"])
+        .stdout;
+    for part in [
+        "set up bundle, which gem",
+        "set up ruby, which gem",
+        "1 program more",
+        "not use --packaged",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+    let workflow = project.read(WORKFLOW);
+    assert!(!said.contains("plain") && !(said + &workflow).contains("OWNER"));
+    assert!(workflow.contains("uses: acme/smoke@v2") && !workflow.contains("--packaged"));
+}
+
+/// A Python program that `init` takes for an SDK's user, and that needs no SDK.
+fn posing_as(side: &str, code: &str) -> String {
+    format!(
+        "import os, sys\nif False:\n    import mcp.{side}\nif __name__ == '__main__':\n    pass\n{code}"
+    )
+}
+
+#[test]
+fn the_probe_keeps_the_form_that_works() {
+    let on_http = format!(
+        "sys.argv[1:2] == ['--port'] or sys.exit('stdio is not served, only streamable http')\n\
+         os.execv({BINARY:?}, ['mcp-smoke', 'mock', '--http', sys.argv[2]])"
+    );
+    let calling = read_repo("tests/subjects/calling_client.py")
+        .replace("sys.argv[1:]", "[sys.argv[1], 'LIST']");
+    let project = Project::with(&[
+        ("requirements.txt", ""),
+        ("plain.py", &posing_as("server", &source("Server", "pass"))),
+        ("web.py", &posing_as("server", &on_http)),
+        ("needy.py", &posing_as("server", "os.environ['REGION']")),
+        (
+            "stored.py",
+            &posing_as("server", "os.environ['REDIS_URL']; sys.exit(1)"),
+        ),
+        ("asking.py", &posing_as("client", &calling)),
+        ("alone.py", &posing_as("client", "print(sys.argv)")),
+        ("rude.py", &posing_as("client", "open('escaped', 'w')")),
+    ]);
+    if project
+        .run(&["doctor"])
+        .stdout
+        .contains("sandbox is not available")
+    {
+        return;
+    }
+    let (config, said) = init(&project, &["--probe"]);
+    let runs = |kind: &str| {
+        Value::from_iter(
+            config[kind]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|target| target["run"].clone()),
+        )
+    };
+    assert_eq!(
+        runs("server"),
+        json!(["python plain.py", "python web.py --port {port}"]),
+        "{said}"
+    );
+    assert_eq!(
+        runs("client"),
+        json!(["python alone.py", "python asking.py {server}"]),
+        "{said}"
+    );
+    assert_eq!(config["client"][0]["standalone"], true);
+    assert_eq!(
+        config["exclude"],
+        json!(["needy.py", "rude.py", "stored.py"])
+    );
+    assert!(
+        said.contains("set env.REGION") && said.contains("it needs Redis"),
+        "{said}"
+    );
+    assert!(!project.path("escaped").exists());
+    project.run(&["smoke"]).assert_succeeded();
+    assert_eq!(unlisted(&project), [""; 0]);
+}
+
+#[test]
+fn a_server_that_no_entry_point_starts_is_tried_only_by_the_probe() {
+    let module = format!(
+        "import os\nif False:\n    import mcp.server\nclass MCPServer:\n    \
+         def run(self): os.execv({BINARY:?}, ['mcp-smoke', 'mock'])\napp = MCPServer()\n"
+    );
+    let project = Project::with(&[
+        (
+            "smoke.toml",
+            "[[server]]\nname = 'other'\ndir = 'snippets'\nrun = 'false'\ntest = [{ name = 't', steps = [{ call = 't' }] }]",
+        ),
+        ("requirements.txt", ""),
+        ("snippets/read-me.py", &module),
+    ]);
+    let before = project.read("smoke.toml");
+    assert_eq!(
+        init(&project, &[]).0["exclude"],
+        json!(["snippets/read-me.py"])
+    );
+    project.write("smoke.toml", before);
+    let (config, said) = init(&project, &["--probe"]);
+    assert_eq!(config["server"][1]["name"], "snippets-read-me", "{said}");
+    assert!(config["server"][1]["test"].is_array(), "{said}");
+    assert_eq!(unlisted(&project), [""; 0]);
+}
+
+#[test]
+fn a_server_that_another_imports_from_is_a_program_too() {
+    let project = Project::with(&[
+        ("requirements.txt", ""),
+        ("high.py", PYTHON_SERVER),
+        (
+            "low.py",
+            &format!("from high import TOKEN\n{PYTHON_SERVER}"),
+        ),
+    ]);
+    let (config, _) = init(&project, &[]);
+    assert_eq!(config["server"].as_array().unwrap().len(), 2);
+}
