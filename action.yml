@@ -10,6 +10,11 @@ inputs:
       The arguments of mcp-smoke. Quotes group words; nothing is expanded.
       Leave it empty to only put mcp-smoke on the PATH of later steps.
     default: smoke
+  base:
+    description: >-
+      A ref for `smoke --base` to compare with, such as origin/main. Check out with fetch-depth 0.
+      Leave it empty to compare with nothing.
+    default: ""
   working-directory:
     description: The folder to run in.
     default: .
@@ -53,4 +58,5 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         ACTION_ARGS: ${{ inputs.args }}
+        ACTION_BASE: ${{ inputs.base }}
       run: bash "$GITHUB_ACTION_PATH/.github/scripts/run"

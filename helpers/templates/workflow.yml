@@ -16,6 +16,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false # The programs under test have no use for the token.
+          fetch-depth: 0 # --base needs the base branch and its history.
 
       # Each toolchain is set up only if the repository has a manifest for it.
       - uses: astral-sh/setup-uv@v7
@@ -74,6 +75,8 @@ jobs:
       - uses: OWNER/mcp-smoke@main
         with:
           args: smoke --html mcp-smoke-report.html
+          # On a pull request, this runs smoke --base origin/<base branch>. On a push it is empty.
+          base: ${{ github.base_ref && format('origin/{0}', github.base_ref) }}
 
       - name: Check that every server and client has a target
         if: ${{ !cancelled() }}

@@ -121,6 +121,21 @@ fn arguments_are_split_but_never_expanded() {
 }
 
 #[test]
+fn a_base_is_one_argument_whatever_its_branch_is_called() {
+    let runner = runner();
+    runner.script("path/mcp-smoke", r#"printf '<%s>' "$@""#);
+    let with = |base| {
+        run(script(&runner, "run").envs([("ACTION_ARGS", "smoke -v"), ("ACTION_BASE", base)]))
+            .stdout
+    };
+    assert_eq!(with(""), "<smoke><-v>");
+    assert_eq!(
+        with("origin/a'$(id)\";b"),
+        "<smoke><-v><--base><origin/a'$(id)\";b>"
+    );
+}
+
+#[test]
 fn the_action_interpolates_nothing_into_a_script() {
     let action = read_repo("action.yml");
     let scripts: Vec<_> = action

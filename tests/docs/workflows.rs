@@ -143,7 +143,8 @@ impl Job<'_> {
         if !args.is_empty() {
             self.run_in(
                 &input("working-directory"),
-                script(&self.runner, "run").env("ACTION_ARGS", args),
+                script(&self.runner, "run")
+                    .envs([("ACTION_ARGS", args), ("ACTION_BASE", input("base"))]),
             );
         }
     }
