@@ -1,29 +1,38 @@
 //! Tries the forms of each program that was found, and keeps the first that works.
 
-use std::time::Duration;
-
 use super::{Outcome, Subject, parse, remedies};
 use crate::config::{CallPolicy, Config, FILE_NAME, Role, Target};
 use crate::init::proposal::{Candidate, Proposal};
 use crate::outcome::catalogue::build::{REGISTRY, SANDBOX, TOOLCHAIN};
+use crate::outcome::catalogue::client::CONNECT;
 use crate::outcome::{Cause, Finding, Status, TargetReport};
 use crate::process::sandbox;
 use crate::runner::{self, Options, Runner, Settings};
 use crate::text::{count, excerpt};
 
-/// A wrong form often shows only by its silence.
-const PATIENCE: Duration = Duration::from_secs(20);
 const LONGEST_REASON: usize = 300;
 
 enum Trial {
     Works,
     /// This machine cannot tell, as for want of a toolchain.
     Untried,
+    Fails(Failure),
+}
+
+#[derive(Clone)]
+struct Failure {
     /// With what the user could do about it, where that is known.
-    Fails {
-        why: String,
-        advice: Option<String>,
-    },
+    reason: String,
+    shows: Shows,
+}
+
+/// What a failure tells of the program, from least to most.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Shows {
+    /// Silence or a usage message, as any program gives in a wrong form.
+    WrongForm,
+    Error,
+    Need,
 }
 
 /// Leaves out what works in no form, unless nothing works and there is no `existing` config.
@@ -35,7 +44,7 @@ pub async fn try_forms(
     let path = proposal.root.join(FILE_NAME);
     let all = &mut proposal.candidates;
     let mut open = Vec::from_iter((0..all.len()).filter(|at| !all[*at].forms.is_empty()));
-    let mut reasons = vec![None; all.len()];
+    let mut reasons = vec![None::<Failure>; all.len()];
     for round in 0.. {
         open.retain(|at| round < all[*at].forms.len());
         if open.is_empty() {
@@ -58,15 +67,9 @@ pub async fn try_forms(
                     reasons[at] = None;
                 }
                 Trial::Untried => {}
-                Trial::Fails { why, advice } => {
-                    // The likeliest form tells the most, unless a later one shows what is needed.
-                    if reasons[at]
-                        .as_ref()
-                        .is_none_or(|(_, known): &(_, Option<_>)| {
-                            known.is_none() && advice.is_some()
-                        })
-                    {
-                        reasons[at] = Some((why, advice));
+                Trial::Fails(failure) => {
+                    if (reasons[at].as_ref()).is_none_or(|known| failure.shows > known.shows) {
+                        reasons[at] = Some(failure);
                     }
                     open.push(at);
                 }
@@ -78,12 +81,8 @@ pub async fn try_forms(
     };
     let has_a_target = existing.is_some() || all.iter().zip(&reasons).any(is_kept);
     for (candidate, reason) in all.iter_mut().zip(reasons) {
-        if let Some((why, advice)) = reason.filter(|_| has_a_target || candidate.left_out.is_some())
-        {
-            let advice = advice
-                .map(|advice| format!("; {advice}"))
-                .unwrap_or_default();
-            candidate.left_out = Some(format!("{}{advice}", excerpt(&why, LONGEST_REASON)));
+        if let Some(failure) = reason.filter(|_| has_a_target || candidate.left_out.is_some()) {
+            candidate.left_out = Some(failure.reason);
         }
     }
     Ok(())
@@ -99,7 +98,6 @@ fn keep(candidate: &mut Candidate, round: usize) {
 async fn try_all(text: &str, config: &Config, targets: &[&Target]) -> Vec<Trial> {
     let options = Options {
         call: Some(CallPolicy::None),
-        timeout: Some(PATIENCE),
         ..Options::default()
     };
     let reports = run(config, targets, options).await;
@@ -163,10 +161,16 @@ async fn judge(text: &str, config: &Config, target: &Target, report: &TargetRepo
         }
     }
     let root = format!("{}/", config.root.display());
-    Trial::Fails {
-        why: problem.problem().replace(&root, ""),
-        advice: remedies::advice(target, &problem.detail).filter(|_| !is_client),
-    }
+    let mut reason = excerpt(&problem.problem().replace(&root, ""), LONGEST_REASON);
+    let advice = remedies::advice(target, &problem.detail).filter(|_| !is_client);
+    let is_silent = problem.cause == Cause::Timeout || problem.id == CONNECT.id;
+    let shows = match &advice {
+        _ if is_silent || remedies::usage(&problem.detail).is_some() => Shows::WrongForm,
+        None if problem.status == Status::Fail => Shows::Error,
+        _ => Shows::Need,
+    };
+    reason.extend(advice.map(|advice| format!("; {advice}")));
+    Trial::Fails(Failure { reason, shows })
 }
 
 /// Why `smoke --packaged` would not pass, if it would not.

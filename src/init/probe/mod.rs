@@ -196,7 +196,7 @@ impl Subject<'_> {
             }) = explored
                 .findings
                 .iter()
-                .rfind(|it| it.status > Status::Pass)
+                .rfind(|finding| matches!(finding.status, Status::Skip | Status::Fail))
         {
             let advice = remedies::advice(self.target, detail).map(|it| format!("; {it}"));
             return Ok(Err(format!(

@@ -37,13 +37,15 @@ pub fn advice(target: &Target, printed: &str) -> Option<String> {
             lines.join(" and ")
         ));
     }
-    let usage = compiled!(r"(?im)^\W*usage:.*")
-        .find(printed)?
-        .as_str()
-        .trim();
+    let usage = usage(printed)?;
     Some(format!(
         "it asks for arguments ({usage}); add them to `run`, with {TMP} for a folder"
     ))
+}
+
+pub fn usage(printed: &str) -> Option<&str> {
+    let line = compiled!(r"(?im)^\W*usage(: +\S.*| of \S+:)").find(printed)?;
+    Some(line.as_str().trim())
 }
 
 /// The variables that a server complains of, and that its target does not set.
