@@ -1,6 +1,6 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
-use crate::support::{Project, Run, mcp_smoke, read_repo, repo, run, turn};
+use crate::support::{Project, Run, mcp_smoke, outside_ci, read_repo, repo, run, turn};
 
 #[test]
 fn all_eight_pass_with_nothing_skipped() {
@@ -114,6 +114,45 @@ fn each_one_broken_fails_with_its_own_cause() {
         "fail client.* .*oops",
         "fail client.* .*start",
     ]);
+}
+
+#[test]
+#[ignore = "builds two copies of three examples"]
+fn a_wrong_value_that_no_test_looks_at_is_named_against_the_base() {
+    let _turn = turn();
+    let (project, cache) = (Project::new(), Project::new());
+    project.copy_from_repo(&["smoke.toml", "helpers", "examples"]);
+    let start = "git init -q && git add -A && git -c user.name=Test -c user.email=test@example.com commit -qm Start";
+    run(outside_ci("sh")
+        .args(["-c", start])
+        .current_dir(project.path("")))
+    .assert_succeeded();
+    for (file, from, to) in [
+        (
+            "python/weather.py",
+            r#"period["temperatureUnit"]"#,
+            r#""C""#,
+        ),
+        (
+            "typescript/src/index.ts",
+            "period.temperatureUnit",
+            r#""C""#,
+        ),
+        ("go/main.go", "p.TemperatureUnit,", r#""C","#),
+    ] {
+        let file = format!("examples/weather-server-{file}");
+        project.write(&file, project.read(&file).replace(from, to));
+    }
+    let mut command = project.command(&[
+        "smoke",
+        "--json=-",
+        "--base=HEAD",
+        "weather-python",
+        "weather-typescript",
+        "weather-go",
+    ]);
+    let named = r#"warn base.changed get_forecast: structuredContent.periods.0..temperature_unit had "F", and now has "C""#;
+    run(command.env("MCP_SMOKE_CACHE_DIR", cache.path(""))).assert_only(&[named; 3]);
 }
 
 #[test]

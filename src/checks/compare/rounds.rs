@@ -7,11 +7,12 @@ use super::account::{Account, START};
 use super::answers::{Comparison, Found};
 use super::values::{Doubt, Weight};
 use crate::checks::trace::{Case, Conditions};
+use crate::mcp::Revision;
 use crate::schema::off_thread;
 
 /// With so many runs, a tossed coin passes for a change once in a thousand times.
 const MOST_ROUNDS: usize = 5;
-/// After this long two rounds suffice, except for a difference that chance often explains.
+/// After this long two sightings suffice, except for a difference that chance often explains.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub trait Sides {
@@ -55,16 +56,12 @@ pub async fn settle(
             });
         }
     }
-    let case = lasting[0].revision.map(|revision| Case {
-        revision,
+    let case = Case {
+        revision: lasting[0].revision.unwrap_or(Revision::MODERN),
         conditions: Conditions::default(),
         steps: lasting[0].steps.clone(),
-    });
-    let comparison = confirm(
-        sides,
-        &case.unwrap_or_else(|| unreachable!("only a run that started is kept")),
-    )
-    .await?;
+    };
+    let comparison = confirm(sides, &case, tested).await?;
     // Then it was the stored runs that had aged, as by a date in a result.
     if was_stored && is_comparable && comparison.found.is_empty() {
         lasting.clear();
@@ -84,53 +81,63 @@ fn started(account: Account) -> Result<Account, (String, String)> {
 
 /// The sides take turns, and the base has the first and the last. So a clock or a counter that reads
 /// the same in all of the base's runs has that reading in the working tree's too.
-async fn confirm(sides: &impl Sides, case: &Case) -> Result<Comparison, (String, String)> {
+async fn confirm(
+    sides: &impl Sides,
+    case: &Case,
+    tested: Option<&Account>,
+) -> Result<Comparison, (String, String)> {
     let began = Instant::now();
     let (mut before, mut after) = (vec![started(sides.base(Some(case)).await)?], Vec::new());
     loop {
         after.push(sides.working_tree(case).await);
         before.push(started(sides.base(Some(case)).await)?);
-        let comparison;
-        (comparison, before, after) =
-            off_thread(move || (in_every_run(&before, &after), before, after)).await;
-        let open = Vec::from_iter(
-            comparison
-                .found
-                .iter()
-                .map(|found| &found.difference)
-                .filter(|difference| difference.weight != Weight::Added),
-        );
-        let patience = if open
-            .iter()
-            .any(|difference| difference.doubt != Doubt::None)
-        {
-            PATIENCE * 10
-        } else {
-            PATIENCE
+        let tested = tested.filter(|_| after.len() == 1).cloned();
+        let (comparison, seen_at_first);
+        (comparison, seen_at_first, before, after) = off_thread(move || {
+            let seen_at_first = tested.map(|tested| places(&Comparison::of(&before, &tested)));
+            (in_every_run(&before, &after), seen_at_first, before, after)
+        })
+        .await;
+        let is_settled = |found: &Found| {
+            let is_seen_twice = after.len() > 1
+                || seen_at_first
+                    .as_ref()
+                    .is_some_and(|places| places.contains(&place(found)));
+            let patience = match found.difference.doubt {
+                // Chance has little part in a list, or in a start.
+                Doubt::None if found.asked.is_empty() => Duration::ZERO,
+                Doubt::None => PATIENCE,
+                Doubt::Order | Doubt::Measured => PATIENCE * 10,
+            };
+            found.difference.weight == Weight::Added || is_seen_twice && began.elapsed() > patience
         };
-        if open.is_empty()
-            || after.len() == MOST_ROUNDS
-            || after.len() > 1 && began.elapsed() > patience
-        {
+        if after.len() == MOST_ROUNDS || comparison.found.iter().all(is_settled) {
             return Ok(comparison);
         }
     }
 }
 
+fn place(found: &Found) -> String {
+    let Found {
+        key,
+        subject,
+        difference,
+        ..
+    } = found;
+    // A measurement that the working tree's own runs disagree on is no change.
+    let reading = (difference.doubt == Doubt::Measured).then_some(&difference.what);
+    format!("{:?}", (key, subject, &difference.path, reading))
+}
+
+fn places(comparison: &Comparison) -> HashSet<String> {
+    comparison.found.iter().map(place).collect()
+}
+
 /// The differences that each of the runs `after` shows.
 pub(super) fn in_every_run(before: &[Account], after: &[Account]) -> Comparison {
-    let place = |found: &Found| {
-        (
-            found.key.clone(),
-            found.subject.clone(),
-            found.difference.path.clone(),
-            // A measurement that the working tree's own runs disagree on is no change.
-            (found.difference.doubt == Doubt::Measured).then(|| found.difference.what.clone()),
-        )
-    };
     let comparisons = after.iter().map(|now| Comparison::of(before, now));
     let common = comparisons.reduce(|mut first, other| {
-        let places = HashSet::<_>::from_iter(other.found.iter().map(place));
+        let places = places(&other);
         first.found.retain(|found| places.contains(&place(found)));
         first
     });
