@@ -60,7 +60,7 @@ class Tools(Threaded):
             value = getattr(self, name)(**arguments)
         except Refused as reason:
             return refusal(str(reason))
-        except (LookupError, ArithmeticError, AttributeError, OSError, sqlite3.Error) as error:
+        except Exception as error:  # noqa: BLE001
             return refusal(f"Error executing tool {name}: {error}")
         text = value if isinstance(value, str) else json.dumps(value)
         return {"content": [{"type": "text", "text": text}]}
