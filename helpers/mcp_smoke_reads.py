@@ -28,6 +28,7 @@ def note(place: Place, usage: str) -> None:
 
 def unknown(place: Place, default: Any = None) -> Any:
     if len(place) > DEEPEST or UNWANTED.search(place[-1]):
+        note(place, "read")
         return default
     note(place, USAGES.get(type(default), "read"))
     return Text.at(place, MARK, is_unknown=True)
@@ -36,7 +37,8 @@ def unknown(place: Place, default: Any = None) -> Any:
 def lacking(place: Place, key: Any) -> Any:
     """The result of `[key]` on a part that has no such member."""
     member = (*place, key if isinstance(key, str) else "0")
-    note(member, "read")
+    if UNWANTED.search(member[-1]):
+        note(member, "text")  # It must be there, and will be null.
     return unknown(member)
 
 

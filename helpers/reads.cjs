@@ -8,7 +8,8 @@ const { appendFileSync } = require("node:fs");
 /** @type {{file: string, mark: string, unwanted: string}} */
 const { file, mark, unwanted } = JSON.parse(process.env.MCP_SMOKE_READS ?? "{}");
 const DEEPEST = 10;
-const UNWANTED = new RegExp(`${unwanted}|^(then|toJSON|nodeType|asymmetricMatch)$|^[$]|^__`, "i");
+const UNWANTED = new RegExp(unwanted, "i");
+const PROBES = /^(then|toJSON|nodeType)$|^[$]|^__/;
 const PLURAL = /[^sui]s$/;
 const NUMBER_METHODS = /^to(Fixed|Precision|Exponential)$/;
 const TEXT_METHODS =
@@ -62,7 +63,8 @@ function watched(target, place, isUnknown) {
       return (/** @type {string} */ hint) => (hint === "number" ? 1 : mark);
     }
     if (key === "toJSON" && isUnknown) return () => mark;
-    if (typeof key === "symbol" || UNWANTED.test(key)) return undefined;
+    if (typeof key === "symbol" || PROBES.test(key)) return undefined;
+    if (UNWANTED.test(key)) return note(below(place, key), "read");
     if (key === "length") return 1;
     if (/^\d+$/.test(key)) return isList ? undefined : asList()[0];
     if (isUnknown && LIST_AND_TEXT_METHODS.test(key)) return () => self;

@@ -44,16 +44,17 @@ class WhenSslIsImported:
 
 def keep_bytecode_in(folder: str) -> None:
     """The sandbox allows no `__pycache__`, so each start would compile every module again."""
-    from _imp import _fix_co_filename, source_hash
+    from _imp import _fix_co_filename, source_hash  # type: ignore[attr-defined]
 
     compile_source = SourceFileLoader.source_to_code
 
-    def source_to_code(loader: Any, source: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(source, bytes) or not isinstance(path, str):
-            return compile_source(loader, source, path, *args, **kwargs)
+    # The parameters keep their names, since some loaders pass them by keyword.
+    def source_to_code(loader: Any, data: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(data, bytes) or not isinstance(path, str):
+            return compile_source(loader, data, path, *args, **kwargs)
         # The path is left out, so that each fresh install of a package adds nothing.
         setting = ascii((sys.version, sys.flags.optimize, args, kwargs)).encode()
-        kept = os.path.join(folder, source_hash(0, setting + source).hex())
+        kept = os.path.join(folder, source_hash(0, setting + data).hex())
         try:
             with open(kept, "rb") as file:
                 code = marshal.loads(file.read())
@@ -61,7 +62,7 @@ def keep_bytecode_in(folder: str) -> None:
             return code
         except (OSError, EOFError, ValueError, TypeError):
             pass
-        code = compile_source(loader, source, path, *args, **kwargs)
+        code = compile_source(loader, data, path, *args, **kwargs)
         # This replaces the file in one step, and ignores a failure.
         loader.set_data(kept, marshal.dumps(code))
         return code

@@ -32,6 +32,34 @@ fn in_the_sandbox_what_was_created_is_read_and_then_deleted() {
 }
 
 #[test]
+fn a_tool_that_an_error_names_comes_first_and_what_was_ended_is_made_again() {
+    if !crate::support::has_sandbox() {
+        return;
+    }
+    let body = "
+        tasks, is_ready = set(), False
+        def tools(self):
+            enders = [tool(name, obj(id={'type': 'string'})) for name in ('delete_task', 'cancel_task', 'close_task')]
+            return [*enders, tool('create_task', obj()), tool('use_board', obj())]
+        def call(self, name, a):
+            if name == 'use_board': self.is_ready = True
+            elif not self.is_ready: return refusal('Call use_board first')
+            elif name == 'create_task':
+                self.tasks.add(id := os.urandom(4).hex())
+                return structured({'id': id})
+            elif a['id'] in self.tasks: self.tasks.remove(a['id'])
+            else: return refusal('No such task')
+            return structured({'done': True})";
+    crate::support::run(&mut crate::bent::check_command(
+        "Server",
+        &["--sandbox"],
+        body,
+    ))
+    .assert_only(&[])
+    .assert_verified(5);
+}
+
+#[test]
 fn a_snapshot_does_not_repeat_an_id_that_one_process_gave() {
     let project = Project::with(&[("notes.py", &source("Server", NOTES))]);
     for flags in [&["--update-snapshots"][..], &[]] {

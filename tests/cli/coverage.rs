@@ -151,7 +151,7 @@ fn the_sandbox_calls_every_tool_and_keeps_the_project_whole() {
     let run = confined.write("cache/precious", "kept").smoke(&[]);
     run.assert_verified(2)
         .assert_finds("^skip run.sandbox wipe_cache: .*`writable`")
-        .assert_finds("^skip upstream.undeclared send_fax: .*fax.test");
+        .assert_finds("^skip upstream.guessed send_fax: .*fax.test");
     assert_eq!(confined.read("cache/precious"), "kept");
     confined
         .smoke(&["--call", "safe"])
@@ -217,7 +217,7 @@ fn a_server_that_sleeps_between_retries_still_has_every_tool_called() {
                 try: urllib.request.urlopen('https://api.test/')
                 except OSError: time.sleep(600)
             return refusal(f'{name} gave up')";
-    let run = project(body, "sandbox = true").smoke(&[]);
+    let run = project(body, "sandbox = true").smoke(&["--upstream=down"]);
     run.assert_only(&["skip upstream.undeclared .*api.test"; 20])
         .assert_finds("get_19 gave up");
 }

@@ -19,6 +19,7 @@ mod doctor;
 mod edition;
 mod explain;
 mod formats;
+mod guesses;
 mod harm;
 mod hosts;
 mod http;

@@ -55,8 +55,8 @@ pub struct Place {
 
 #[derive(Default)]
 pub struct Files {
-    /// The extension that a parameter of each name last had.
-    extensions: HashMap<String, String>,
+    /// The extensions that the parameters of each name have had, in order.
+    extensions: HashMap<String, Vec<String>>,
     /// Once there is one, files lie in it.
     repository: Option<PathBuf>,
 }
@@ -86,6 +86,23 @@ fn extension_in(text: &str) -> Option<String> {
             && extension.starts_with(char::is_alphabetic);
         (stands_alone || FORMATS.iter().any(|(own, _)| *own == extension)).then_some(extension)
     })
+}
+
+/// The format that an error asks for, where the file `sent` has another.
+pub fn format_asked_for(error: &str, sent: &str) -> Option<String> {
+    let path = Path::new(sent);
+    let own = path
+        .extension()
+        .filter(|_| path.is_absolute())?
+        .to_string_lossy();
+    let error = error.replace(sent, "").replace(&format!(".{own}"), "");
+    let asked =
+        extension_in(&error).filter(|asked| FORMATS.iter().any(|(known, _)| known == asked));
+    // A stack trace names source files.
+    asked
+        .filter(|asked| !among("py js ts rs", asked))
+        .or_else(|| document_in(&error))
+        .filter(|asked| *asked != own)
 }
 
 /// Whether `text` ends as the name of a file does. The path of a URL names none of the user's.
@@ -124,11 +141,26 @@ impl Files {
             .or_else(|| extension_in(summary))
             .or_else(|| document_in(summary))
             .or_else(|| format_in(from.iter().filter(|word| *word != "word")))
-            .or_else(|| self.extensions.get(&slot.name).cloned())
+            .or_else(|| self.usual_extension(&slot.name))
             .unwrap_or_else(|| "txt".to_owned())
     }
 
-    pub fn place(&self, slot: &Slot, kind: PathKind, purpose: &Purpose, hints: &Hints) -> Place {
+    /// The most frequent, so that one tool that imports a CSV does not get the others one too.
+    fn usual_extension(&self, parameter: &str) -> Option<String> {
+        let had = self.extensions.get(parameter)?;
+        let times = |extension: &&String| had.iter().filter(|other| other == extension).count();
+        had.iter().rev().max_by_key(times).cloned()
+    }
+
+    /// An error may have `asked` for another extension.
+    pub fn place(
+        &self,
+        slot: &Slot,
+        kind: PathKind,
+        purpose: &Purpose,
+        hints: &Hints,
+        asked: Option<&String>,
+    ) -> Place {
         let folder = self.repository.as_deref().unwrap_or(hints.scratch);
         let unused = |stem: &str, extension: &str| {
             let numbered = (1..).map(|n| {
@@ -152,7 +184,9 @@ impl Files {
             && mentions(&words(hints.tool_name), "save download dump");
         let (path, is_new) = match kind {
             PathKind::File => {
-                let extension = self.extension(slot, hints, is_output);
+                let extension = asked
+                    .cloned()
+                    .unwrap_or_else(|| self.extension(slot, hints, is_output));
                 let is_it = among(DOCUMENTS, &purpose.object)
                     || format_in([&purpose.object]).as_ref() == Some(&extension);
                 match () {
@@ -203,8 +237,8 @@ impl Files {
             return;
         };
         if let Some(extension) = path.extension().filter(|_| path != scratch) {
-            self.extensions
-                .insert(name.to_owned(), extension.to_string_lossy().into());
+            let had = self.extensions.entry(name.to_owned()).or_default();
+            had.push(extension.to_string_lossy().into());
         }
         let _ = match () {
             () if new.contains(&path) => return,

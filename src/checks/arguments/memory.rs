@@ -14,6 +14,9 @@ use crate::text::excerpt;
 
 /// The last word of a property that tells one thing from another.
 pub const IDENTIFIERS: &str = "id uuid guid identifier name title key slug number handle uri path";
+/// The last word of a property that tells one state of a thing from another.
+const STAMPS: &str = "hash sha checksum digest etag version revision rev";
+const STAMP: &str = "stamp";
 /// Properties that are a name without saying so.
 const SCOPES: &str =
     "owner repo repository org organization project workspace namespace database bucket";
@@ -40,7 +43,7 @@ enum Origin {
 
 #[derive(PartialEq)]
 struct Fact {
-    /// One of [`IDENTIFIERS`].
+    /// One of [`IDENTIFIERS`], or [`STAMP`].
     kind: String,
     /// What it identifies: `user` for `userId`, and for the `id` that `create_user` gave.
     subjects: Vec<String>,
@@ -74,6 +77,10 @@ fn identifier(words: &[String]) -> Option<(&str, Vec<String>)> {
         .iter()
         .filter(|word| !among(FRESH, word) && !among(SIDES, word));
     among(IDENTIFIERS, kind).then(|| (kind, subjects.cloned().collect()))
+}
+
+fn is_stamp(words: &[String]) -> bool {
+    words.last().is_some_and(|last| among(STAMPS, last))
 }
 
 impl Memory {
@@ -114,6 +121,21 @@ impl Memory {
 
     pub fn was_told(&self, value: &Value) -> bool {
         self.told.get(&spelled(value)) == Some(&true)
+    }
+
+    /// The latest hashes or versions that the server gave, those most like the parameter first.
+    pub fn stamps(&self, slot: &Slot) -> Vec<Value> {
+        let is_told = |fact: &&Fact| {
+            fact.kind == STAMP && is_stamp(&slot.words) && self.was_told(&fact.value)
+        };
+        let mut facts = Vec::from_iter(self.facts.iter().filter(is_told));
+        facts.sort_by_key(|fact| {
+            (
+                fact.subjects.last() != slot.words.last(),
+                fact.subjects != slot.words && fact.subjects.len() > 1,
+            )
+        });
+        Vec::from_iter(facts.iter().take(MAX_ITEMS).map(|fact| fact.value.clone()))
     }
 
     /// Values for a parameter, best first.
@@ -222,6 +244,7 @@ impl Reader<'_> {
                 let (kind, subjects) = match identifier(&named) {
                     Some((kind, of)) if of.is_empty() => (kind, owners.to_vec()),
                     Some(named) => named,
+                    None if is_stamp(&named) => (STAMP, named.clone()),
                     None if named.last().is_some_and(is_thing) => {
                         ("name", named[named.len() - 1..].to_vec())
                     }

@@ -19,8 +19,7 @@ pub use files::REPOSITORY;
 use memory::Memory;
 use options::Options;
 use ownership::{Folders, Owner};
-pub use purpose::call_order;
-pub use purpose::{Purpose, Role};
+pub use purpose::{Purpose, Role, call_order, may_use_up, named_in};
 use serde_json::Value;
 
 use crate::checks::tool::definition::Tool;
@@ -63,6 +62,8 @@ pub struct Builder {
     folders: Folders,
     memory: Memory,
     files: Files,
+    /// The tool and the options of the latest call.
+    latest: (String, Options),
     /// Each property of the latest call, with a value that it was offered from a result.
     links: Vec<(String, Value)>,
     /// The paths that the latest call is to make itself, relative to `tmp`.
@@ -100,18 +101,56 @@ impl Builder {
         {
             return Some(filled);
         }
-        let plain = Options::described(&tool.definition);
-        let mut options = plain.clone();
-        options.heed(&tool.definition["inputSchema"], sent, error);
-        options.tries_own_folder =
-            self.sandboxed && policy::is_read_only(&tool.definition) && options == plain;
-        if options == plain || !self.is_free_with(tool) {
+        if !self.is_free_with(tool) {
             return None;
         }
-        self.build_with(tool, options)
-            .await
-            .ok()
-            .filter(|it| it != sent)
+        // After a restart, this process has not built the arguments that were sent.
+        let plain = match self.latest.0 == tool.name {
+            true => self.latest.1.clone(),
+            false => Options::described(&tool.definition),
+        };
+        let mut heeded = plain.clone();
+        heeded.heed(&tool.definition["inputSchema"], sent, error);
+        heeded.flags.retain(|_| self.sandboxed);
+        let is_confined_reader = self.sandboxed && policy::is_read_only(&tool.definition);
+        let ideas = [
+            Options {
+                uses_stamps: true,
+                ..heeded
+            },
+            Options {
+                fills_paths: self.sandboxed,
+                ..plain.clone()
+            },
+            Options {
+                tries_own_folder: is_confined_reader,
+                ..plain.clone()
+            },
+        ];
+        for options in ideas {
+            // Choosing makes nothing on the disk, and most ideas change nothing.
+            let (builder, shared) = (std::mem::take(self), tool.clone());
+            let (tried, plain) = (options.clone(), plain.clone());
+            let choose = move || {
+                let choose = |options| {
+                    builder
+                        .choose(&shared, options)
+                        .ok()
+                        .map(|(built, _)| built)
+                };
+                (choose(&tried) != choose(&plain), builder)
+            };
+            let is_new;
+            (is_new, *self) = schema::off_thread(choose).await;
+            if is_new {
+                return self
+                    .build_with(tool, options)
+                    .await
+                    .ok()
+                    .filter(|built| built != sent);
+            }
+        }
+        None
     }
 
     /// Notes the ids and names in a call that succeeded.
@@ -170,7 +209,7 @@ impl Builder {
 
     fn generate(&mut self, tool: &Tool, options: &Options) -> Result<Value, String> {
         let (built, Offers { new, links }) = self.choose(tool, options)?;
-        self.links = links;
+        (self.links, self.latest) = (links, (tool.name.clone(), options.clone()));
         let new = new.iter().flat_map(|path| path.strip_prefix(&self.tmp));
         let new = Vec::from_iter(new.map(Path::to_owned));
         self.provide(&built, &new);
@@ -185,7 +224,9 @@ impl Builder {
             schema::arguments_with(input, &compiled, call.hints, call)
         });
         let built = built.map_err(|reason| format!("no arguments could be built ({reason})"))?;
-        Ok((built, offers))
+        let adjusted = options.adjusted(&built);
+        let is_sound = adjusted == built || tool.violation(&adjusted).is_none();
+        Ok((if is_sound { adjusted } else { built }, offers))
     }
 
     /// Runs `search` with what is known for a call to `tool`.
@@ -242,7 +283,13 @@ impl Call<'_> {
         if self.options.tries_own_folder {
             return Vec::new();
         }
-        let place = files.place(slot, kind, &self.purpose, self.hints);
+        let place = files.place(
+            slot,
+            kind,
+            &self.purpose,
+            self.hints,
+            self.options.formats.get(&slot.name),
+        );
         let said = words(&slot.description);
         let wants_name = mentions(&said, "relative") && !mentions(&said, "absolute")
             || mentions(&said, "name") && !mentions(&said, "path");
@@ -314,6 +361,9 @@ impl Knowledge for Call<'_> {
             true => self.builder.memory.recall(&self.purpose, slot),
             false => Vec::new(),
         };
+        if self.options.uses_stamps {
+            known.splice(0..0, self.builder.memory.stamps(slot));
+        }
         // A listing may give a file as a `name` or an `id`.
         known.retain(|value| value.as_str().is_none_or(|text| self.may_name(text)));
         if let Ok(mut offers) = self.offers.lock() {
@@ -323,8 +373,19 @@ impl Knowledge for Call<'_> {
                 .extend(told.map(|it| (slot.name.clone(), it.clone())));
         }
         if let Some(kind) = slot.path_kind(self.hints) {
-            known.retain(|path| mentions(&slot.words, "path") && self.is_usable(path, kind));
-            known.extend(self.paths(slot, kind));
+            let own = self.paths(slot, kind);
+            let format = |path: &Value| Some(Path::new(path.as_str()?).extension()?.to_owned());
+            // Where nothing names a format, any file will do.
+            let wanted = own
+                .first()
+                .and_then(format)
+                .filter(|extension| extension != "txt");
+            known.retain(|path| {
+                mentions(&slot.words, "path")
+                    && self.is_usable(path, kind)
+                    && (wanted.is_none() || format(path) == wanted)
+            });
+            known.extend(own);
             return known;
         }
         // The rows will hold one cell, and must fill their range.
@@ -357,7 +418,7 @@ impl Knowledge for Call<'_> {
     }
 
     fn fills_optional_paths(&self) -> bool {
-        !self.is_harmless
+        !self.is_harmless || self.options.fills_paths
     }
 
     fn overrides(&self, slot: &Slot, kind: PathKind) -> bool {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::files::format_asked_for;
 use crate::json::{entries, items};
+use crate::pattern::compiled;
 use crate::schema::names::{mentions, words};
 use crate::schema::prose;
 
@@ -18,6 +20,16 @@ pub struct Options {
     pub values: HashMap<String, Vec<String>>,
     /// Whether paths lie in the server's own folder, rather than in the scratch folder.
     pub tries_own_folder: bool,
+    /// Whether a reader gets the scratch folder for an optional path, as a writer always does.
+    pub fills_paths: bool,
+    /// Whether a hash or a version is the latest that the server has shown.
+    pub uses_stamps: bool,
+    /// The extension of a file, by property.
+    pub formats: HashMap<String, String>,
+    /// Properties that exclude another one.
+    pub unwanted: Vec<String>,
+    /// Properties that must be true, such as `force`.
+    pub flags: Vec<String>,
 }
 
 /// Where the words of `name` follow each other in `said`.
@@ -44,6 +56,24 @@ pub fn with_a_member(sent: &Value, error: &str) -> Option<Value> {
     let mut filled = sent.clone();
     filled[name] = json!({"test": "test"});
     Some(filled)
+}
+
+/// Whether an error wants some optional property, as that of an update with no change does.
+fn asks_for_any(error: &str) -> bool {
+    compiled!(
+        r"(?i)at least one|nothing to (?:update|change)|no (?:\w+ )?(?:fields|updates|changes)\b"
+    )
+    .is_match(error)
+}
+
+/// An optional property that is not yet sent; a plain text, if there is one.
+fn any_field(input: &Value, sent: &Value) -> Option<String> {
+    let unsent = optional(input)
+        .map(|(name, _)| name)
+        .filter(|name| sent.get(name).is_none());
+    let is_plain =
+        |name: &&String| mentions(&words(name), "name title description label text note");
+    unsent.min_by_key(|name| !is_plain(name)).cloned()
 }
 
 impl Options {
@@ -85,19 +115,52 @@ impl Options {
         }
     }
 
+    /// `built` without the unwanted properties, and with the flags set.
+    pub fn adjusted(&self, built: &Value) -> Value {
+        let mut adjusted = built.clone();
+        if let Some(members) = adjusted.as_object_mut() {
+            members.retain(|name, _| !self.unwanted.contains(name));
+            members.extend(self.flags.iter().map(|name| (name.clone(), true.into())));
+        }
+        adjusted
+    }
+
     /// Takes what an error says about the arguments that were `sent`.
     pub fn heed(&mut self, input: &Value, sent: &Value, error: &str) {
         let said = words(error);
-        if mentions(
-            &said,
-            "required require missing provide provided specify specified need needed pass supply",
-        ) {
+        if mentions(&said, "true") {
+            let flags =
+                entries(&input["properties"]).filter(|(_, schema)| schema["type"] == "boolean");
+            let named = flags.filter_map(|(name, _)| Some((position(&said, name)?, name.clone())));
+            self.flags.extend(named.min().map(|(_, name)| name));
+        }
+        let is_conflict =
+            compiled!(r"(?i)not both|mutually exclusive|only one of|cannot (?:\w+ ){1,2}both")
+                .is_match(error);
+        let mut rivals = Vec::from_iter(
+            entries(sent)
+                .map(|(name, _)| name)
+                .filter(|name| position(&said, name).is_some()),
+        );
+        rivals.sort_by_key(|name| optional(input).any(|(other, _)| other == *name));
+        if is_conflict && rivals.len() > 1 {
+            self.unwanted
+                .extend(rivals[1..].iter().map(|name| name.to_string()));
+        } else if asks_for_any(error)
+            || mentions(
+                &said,
+                "required require missing provide provided specify specified need needed pass supply either",
+            )
+        {
             let mut named: Vec<_> = optional(input)
                 .filter(|(name, _)| sent.get(name).is_none())
                 .filter_map(|(name, _)| Some((position(&said, name)?, name.clone())))
                 .collect();
             named.sort();
             let is_choice = mentions(&said, "or either one");
+            if named.is_empty() && self.wanted.is_empty() && asks_for_any(error) {
+                named.extend(any_field(input, sent).map(|name| (0, name)));
+            }
             named.truncate(if is_choice { 1 } else { MAX_WANTED });
             self.wanted.extend(named.into_iter().map(|(_, name)| name));
         }
@@ -105,6 +168,9 @@ impl Options {
         let named = texts()
             .filter_map(|(name, _)| Some((position(&said, name)?, name)))
             .min();
+        let formats = texts()
+            .filter_map(|(name, text)| Some((name.to_owned(), format_asked_for(error, text)?)));
+        self.formats.extend(formats.take(1));
         let mut offered = prose::examples(error);
         offered.retain(|value| texts().all(|(_, text)| text != value));
         // An error that names no property may quote the value, which several can share.

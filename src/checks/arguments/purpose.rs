@@ -44,6 +44,10 @@ impl Purpose {
             true => (0, Role::Reads),
             false => (TELLING_ROLES.into_iter().find_map(placed)).unwrap_or((0, Role::Changes)),
         };
+        // `close_issue` and `mark_task_done` end one thing, which can still be deleted afterwards.
+        let ends_one = role == Role::Sweeps && mentions(&needs(&tool["inputSchema"]), "id number")
+            || role == Role::Changes && mentions(&name, "done completed");
+        let role = if ends_one { Role::Hides } else { role };
         let is_noun = |word: &&String| {
             !among(NO_NOUNS, word) && !TELLING_ROLES.iter().any(|role| has_role(word, *role))
         };
@@ -134,4 +138,28 @@ pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
     for (at, tool) in (0..tools.len()).filter(may_move).zip(sorted) {
         listed[at] = tool;
     }
+}
+
+/// The first of `tools` that an error names, as in "call use_workspace first", unless that tool
+/// would take away what others need.
+pub fn named_in<'a>(error: &str, mut tools: impl Iterator<Item = &'a Arc<Tool>>) -> Option<usize> {
+    let is_part_of_name = |next: char| next.is_alphanumeric() || "_-".contains(next);
+    tools.position(|tool| {
+        let name = tool.name.as_str();
+        // A name of one word is also a word of many a sentence.
+        let is_marked = words(name).len() > 1
+            || ["'{}'", "\"{}\"", "`{}`", "{}(", "{} tool", "{} first"]
+                .iter()
+                .any(|form| error.contains(&form.replace("{}", name)));
+        is_marked
+            && error
+                .split(|next| !is_part_of_name(next))
+                .any(|word| word == name)
+            && Purpose::of(&tool.definition).role < Role::Hides
+    })
+}
+
+/// Whether `tool` needs a thing of `maker`'s that an earlier call may have ended or deleted.
+pub fn may_use_up(tool: &Tool, maker: &Tool) -> bool {
+    Purpose::of(&maker.definition).creates() && Purpose::of(&tool.definition).role >= Role::Hides
 }

@@ -617,3 +617,85 @@ async fn statements_write_only_in_the_sandbox_and_a_range_fits_its_rows() {
         Ok(json!({"sheet": "Sheet1", "range": "A1:A1", "rows": [[1]]}))
     );
 }
+
+#[tokio::test]
+async fn an_error_leads_to_the_format_the_field_or_the_version_that_it_wants() {
+    let (tmp, mut builder) = sandboxed();
+    builder.learn(
+        &tool("get_note", json!({})),
+        &json!({}),
+        &text(r#"{"version": "v7"}"#),
+    );
+    let sheet = tmp.path().join("test.xlsx");
+    for (properties, error, expected) in [
+        (
+            json!({"file": ""}),
+            "Only .xlsx files are supported",
+            json!({"file": sheet}),
+        ),
+        (
+            json!({"kind?": "", "title?": ""}),
+            "Nothing to update",
+            json!({"title": "test"}),
+        ),
+        (
+            json!({"expected_version": ""}),
+            "Conflict",
+            json!({"expected_version": "v7"}),
+        ),
+    ] {
+        let tool = tool("update_note", properties);
+        let sent = builder.build(&tool).await.unwrap();
+        assert_eq!(
+            builder.amend(&tool, &sent, error).await,
+            Some(expected),
+            "{error}"
+        );
+    }
+    for (error, expected) in [
+        (
+            "force must be set to true",
+            json!({"dir": tmp.path(), "force": true}),
+        ),
+        (
+            "dir and label are mutually exclusive",
+            json!({"label": "test"}),
+        ),
+    ] {
+        let label = if error.contains("label") {
+            "label"
+        } else {
+            "label?"
+        };
+        let tool = tool(
+            "tidy",
+            json!({"dir?": "", label: "", "force?": {"type": "boolean"}}),
+        );
+        let sent = builder.build(&tool).await.unwrap();
+        assert_eq!(
+            builder.amend(&tool, &sent, error).await,
+            Some(expected),
+            "{error}"
+        );
+    }
+    let reader = read_only("get_status", json!({"directory?": ""}));
+    let sent = builder.build(&reader).await.unwrap();
+    let amended = builder.amend(&reader, &sent, "Not a project").await;
+    assert_eq!(
+        (sent, amended),
+        (json!({}), Some(json!({"directory": tmp.path()})))
+    );
+}
+
+#[tokio::test]
+async fn one_tool_for_another_format_does_not_change_the_files_of_the_rest() {
+    let (_tmp, mut builder) = sandboxed();
+    let mut built = Value::Null;
+    for name in ["create_workbook", "import_csv", "set_cell"] {
+        built = builder
+            .build(&tool(name, json!({"filepath": ""})))
+            .await
+            .unwrap();
+    }
+    assert!(path(&built["filepath"]).ends_with("test.xlsx"), "{built}");
+}

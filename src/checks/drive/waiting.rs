@@ -15,8 +15,9 @@ const POLL: Duration = Duration::from_millis(50);
 /// After the first sign of an outage, and after each one once the server has used that up.
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
 const LATER_PATIENCE: Duration = Duration::from_millis(250);
-/// For a server that may be polling a guessed reply for a state that will never come.
-const PATIENCE_AFTER_GUESS: Duration = Duration::from_secs(5);
+/// The same after a guess, which a server may be polling for a state that will never come.
+const FIRST_PATIENCE_AFTER_GUESS: Duration = Duration::from_secs(5);
+const LATER_PATIENCE_AFTER_GUESS: Duration = Duration::from_secs(2);
 const BLOCKED_AFTER: Duration = Duration::from_secs(1);
 
 /// Where the evidence for a request begins.
@@ -38,10 +39,9 @@ pub async fn reply(
     let (run, method) = (server.run, server.harmless_method());
     let process = server.process.as_mut()?;
     let session = &mut process.session;
-    let patience = if server.habits.retries_at_length {
-        LATER_PATIENCE
-    } else {
-        FIRST_PATIENCE
+    let (patience, patience_after_guess) = match server.habits.retries_at_length {
+        true => (LATER_PATIENCE, LATER_PATIENCE_AFTER_GUESS),
+        false => (FIRST_PATIENCE, FIRST_PATIENCE_AFTER_GUESS),
     };
     let (mut read, mut guessed_at) = (0, None);
     loop {
@@ -63,7 +63,11 @@ pub async fn reply(
             is_news && run.server.upstreams.is_empty() && diagnose::outage(&stderr).is_some();
         let exchanges = run.upstreams.since(marks.traffic);
         if exchanges.iter().any(Exchange::is_guessed) {
-            if guessed_at.get_or_insert_with(Instant::now).elapsed() > PATIENCE_AFTER_GUESS {
+            if guessed_at.get_or_insert_with(Instant::now).elapsed() > patience_after_guess {
+                (
+                    server.conditions.skips_sleeps,
+                    server.habits.retries_at_length,
+                ) = (true, true);
                 return Some(Err(session.give_up()));
             }
         } else if is_told || exchanges.iter().any(traffic::was_refused) {

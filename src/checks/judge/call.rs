@@ -158,7 +158,18 @@ pub fn was_turned_down(setting: &Setting, call: &Call) -> bool {
     attempt.error.is_some()
         && may_refuse(&call.tool, call.step.source, &call.step.arguments)
         && !wire::break_protocol(&attempt.anomalies)
-        && Asked::new(setting, attempt, &CALL).known_cause().is_none()
+        && Asked::new(setting, attempt, &CALL)
+            .known_cause()
+            .is_none_or(|finding| finding.cause == Cause::Guessed && names_an_argument(attempt))
+}
+
+/// Whether an error after a guessed reply is rather about an argument.
+fn names_an_argument(attempt: &Attempt) -> bool {
+    let error = attempt.error.as_deref().unwrap_or_default();
+    let mut words = error.split(|next: char| !next.is_alphanumeric() && next != '_');
+    let schema = attempt.request.input_schema().unwrap_or(&Value::Null);
+    // A validator's list of faults is longer, and names many a member that is an argument too.
+    error.len() < 200 && words.any(|word| schema["properties"].get(word).is_some())
 }
 
 /// Whether it met a programming error that only an earlier call's outage might excuse, or any

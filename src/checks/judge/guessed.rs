@@ -1,5 +1,7 @@
 //! The verdict on a request that rests on a guessed reply: never a pass, and never a complaint.
 
+use serde_json::json;
+
 use super::wire;
 use crate::checks::diagnose::unflagged::{self, Requests};
 use crate::checks::tool::{output, policy};
@@ -19,10 +21,11 @@ pub fn is_exercised(attempt: &Attempt) -> bool {
     };
     let (request, text) = (&attempt.request, output::text(result));
     // A complaint may well quote the reply that it is about.
+    let opening = json!({"content": [{"type": "text", "text": text.trim().lines().next()}]});
     let complains = unflagged::error(
         &request.subject,
         request.arguments(),
-        result,
+        &opening,
         Requests::SomeFailed,
     );
     let says_nothing_was_found =

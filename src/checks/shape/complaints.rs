@@ -1,6 +1,6 @@
 //! What the errors of validators and decoders say about the reply that they expected.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::items;
 use crate::pattern::compiled;
@@ -108,7 +108,12 @@ fn of_lines(text: &str) -> Vec<Complaint> {
             r"Cannot deserialize (?:value|instance) (?<fault>of (?:type )?`java\.util\.\w*List)"
         ),
         compiled!(r"'(?<path>\w+)' is a (?<fault>required) property"),
+        // Libraries that unwrap an envelope
+        compiled!(
+            r#"(?:with (?:a|the)|[Mm]issing(?: the)?|[Ee]xpected) (?<fault>key) ['"`](?<path>\w+)"#
+        ),
         // A marked text names its member.
+        compiled!(r"(?<fault>valid dictionary)[^\n]*input_value='smokeguess-(?<path>\w+)"),
         compiled!(
             r#"(?<fault>isoformat|time data|parsing time)(?: string:)? ['"]smokeguess-(?<path>\w+)"#
         ),
@@ -123,19 +128,53 @@ fn of_lines(text: &str) -> Vec<Complaint> {
 }
 
 impl Complaint {
-    fn new(path: Vec<String>, fault: &str) -> Self {
-        let is_missing =
-            compiled!(r"(?i)required|missing|received (?:undefined|function)").is_match(fault);
-        let wanted = match wanted(fault) {
-            Wanted::Other if is_missing => Wanted::Kind(Usage::Read),
-            wanted => wanted,
+    /// For a member that wraps a thing, or a list of things.
+    pub fn holder(name: &str) -> Self {
+        let (path, wanted) = match value::named(name).is_array() {
+            true => (
+                vec![name.to_owned()],
+                Wanted::Exactly(json!([value::item()])),
+            ),
+            false => (vec![name.to_owned()], Wanted::Kind(Usage::Object)),
         };
         Self {
             path,
             wanted,
-            is_missing,
+            is_missing: true,
         }
     }
+
+    fn new(path: Vec<String>, fault: &str) -> Self {
+        let says_missing = compiled!(r"(?i)required|missing|received (?:undefined|function)");
+        let (wanted, is_missing) = match (wanted(fault), says_missing.is_match(fault)) {
+            (Wanted::Other, true) => (Wanted::Kind(Usage::Read), true),
+            // A union does not say whether it met a wrong value or none.
+            (Wanted::Other, false) => (Wanted::Other, fault.starts_with("Invalid input")),
+            told => told,
+        };
+        match path.split_last() {
+            Some((name, _)) if fault == "key" => Self::holder(name),
+            Some((last, list))
+                if last == super::ITEM && is_missing && wanted == Wanted::Kind(Usage::Number) =>
+            {
+                Self {
+                    path: list.to_vec(),
+                    wanted: Wanted::Exactly(numbers(2)),
+                    is_missing,
+                }
+            }
+            _ => Self {
+                path,
+                wanted,
+                is_missing,
+            },
+        }
+    }
+}
+
+/// A list that must have several items is most often a position or a box.
+fn numbers(length: usize) -> Value {
+    vec![value::named("latitude"); length].into()
 }
 
 fn wanted(fault: &str) -> Wanted {
@@ -144,6 +183,12 @@ fn wanted(fault: &str) -> Wanted {
     if let Some(found) = literal.captures(fault) {
         let word = || serde_json::from_str(&found[2].to_lowercase()).unwrap_or_default();
         return Wanted::Exactly(found.get(1).map_or_else(word, |text| text.as_str().into()));
+    }
+    if let Some(found) =
+        compiled!(r"(?:have|contain) (?:>=|at least |exactly )([2-9]) (?:item|element)")
+            .captures(fault)
+    {
+        return Wanted::Exactly(numbers(found[1].parse().unwrap_or(2)));
     }
     let fault = fault.to_lowercase();
     let expected = fault.split("received").next().unwrap_or_default();

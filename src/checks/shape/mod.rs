@@ -4,7 +4,7 @@ mod complaints;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use complaints::{Complaint, Wanted};
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use crate::upstream::guess::{Read, Usage, value};
 
 /// A body stops growing at this many values.
 const LARGEST_BODY: usize = 3_000;
+const MOST_BLANKS: usize = 8;
 const ITEM: &str = "0";
 
 /// Why a part of a body has its kind. It changes again only for evidence that is as strong.
@@ -32,6 +33,9 @@ pub struct Shape {
     evidence: HashMap<Vec<String>, Evidence>,
     /// How often each part has been complained of without a hint.
     tries: HashMap<Vec<String>, usize>,
+    heard: HashSet<String>,
+    /// Whether a complaint came again after the body itself had been changed for it.
+    is_nested: bool,
     /// Members of the body itself that the server has read.
     seen: Vec<String>,
 }
@@ -46,6 +50,18 @@ impl Shapes {
         shapes
             .map(|(route, shape)| (route.clone(), shape.body.clone()))
             .collect()
+    }
+
+    /// Takes what another call has learned of the same routes.
+    pub fn adopt(&mut self, known: &Self) {
+        for (route, shape) in &mut self.0 {
+            if let Some(known) = known.0.get(route) {
+                *shape = Shape {
+                    evidence: known.evidence.clone(),
+                    ..Shape::new(known.body.clone())
+                };
+            }
+        }
     }
 
     pub fn follow(&mut self, reads: &[Read]) {
@@ -66,6 +82,56 @@ impl Shapes {
         }
     }
 
+    /// For a decoder that skips what it does not know, and cannot be watched: the reply is most
+    /// likely wrapped in a noun of its route, and has the members that are blank in the `result`.
+    pub fn mirror(&mut self, route: &str, result: &str) {
+        let Some(shape) = self
+            .0
+            .get_mut(route)
+            .filter(|shape| shape.may_grow() && !shape.was_read())
+        else {
+            return;
+        };
+        let is_plural = |step: &&str| {
+            step.chars()
+                .all(|next| next.is_ascii_alphabetic() || next == '_')
+                && value::named(step).is_array()
+        };
+        let plural = route.rsplit('/').take(2).find(is_plural);
+        let nouns = plural
+            .into_iter()
+            .flat_map(|plural| [plural, &plural[..plural.len() - 1]]);
+        for noun in nouns {
+            if shape.body.is_object() && shape.body.get(noun).is_none() {
+                shape.heed(&Complaint::holder(noun));
+            }
+        }
+        let result: Value = serde_json::from_str(result).unwrap_or_default();
+        let blanks = leaves(&result)
+            .into_iter()
+            .filter(|(_, leaf)| leaf.is_null() || *leaf == "");
+        for (pointer, leaf) in blanks.take(MOST_BLANKS) {
+            let name = pointer.rsplit('/').next().unwrap_or_default();
+            if name.starts_with(char::is_alphabetic)
+                && !value::is_unwanted(name)
+                && !shape.heard.contains(&pointer)
+            {
+                shape.is_nested = true;
+                let wanted = Wanted::Kind(if leaf.is_null() {
+                    Usage::Read
+                } else {
+                    Usage::Text
+                });
+                shape.heed(&Complaint {
+                    path: vec![name.to_owned()],
+                    wanted,
+                    is_missing: true,
+                });
+                shape.heard.insert(pointer);
+            }
+        }
+    }
+
     /// What to try for `route` when nothing more can be learned: a comparison with a constant, a
     /// test for a list and a search of a page all leave no trace.
     pub fn gambles(&self, route: &str) -> Vec<Self> {
@@ -76,6 +142,10 @@ impl Shapes {
             ("status", json!(["ok", "OK", "completed", 200])),
             ("code", json!([0, 200, "Ok"])),
             ("state", json!(["completed"])),
+            ("err", json!([0])),
+            ("errno", json!([0])),
+            ("errcode", json!([0])),
+            ("error_code", json!([0])),
         ];
         let mut bodies = Vec::new();
         for (name, values) in states
@@ -108,6 +178,8 @@ impl Shape {
             body,
             evidence: HashMap::new(),
             tries: HashMap::new(),
+            heard: HashSet::new(),
+            is_nested: false,
             seen: Vec::new(),
         }
     }
@@ -126,6 +198,9 @@ impl Shape {
                 .filter(|name| !self.seen.contains(name))
                 .cloned(),
         );
+        if *usage == Usage::Read && path.last().is_some_and(|name| value::is_unwanted(name)) {
+            return;
+        }
         for (depth, step) in path.iter().enumerate() {
             let holder = if step == ITEM {
                 Usage::List
@@ -193,7 +268,9 @@ impl Shape {
                 drop(members.insert(last.clone(), new))
             }
             (Some(Value::Object(members)), None) => drop(members.shift_remove(last)),
-            (Some(Value::Array(items)), new) if last == ITEM => *items = Vec::from_iter(new),
+            (Some(Value::Array(items)), new) if last == ITEM => {
+                *items = new.map_or_else(Vec::new, |new| vec![new; items.len().max(1)]);
+            }
             _ => return false,
         }
         true
@@ -224,6 +301,19 @@ impl Shape {
                     && *start != [ITEM]
             });
         }
+        // Most often the whole reply was validated, and a small body is easier to get right.
+        let is_first_time = self.heard.insert(format!("{path:?} {wanted:?}"));
+        let needed = path.len().saturating_sub(usize::from(*is_missing));
+        if is_first_time && path.len() > 1 && part(&mut self.body, &path[..needed]).is_some()
+            || is_first_time
+                && path.len() == 1
+                && *is_missing
+                && self.body.is_object()
+                && !self.is_nested
+        {
+            starts.truncate(1);
+        }
+        self.is_nested |= !is_first_time && path.len() == 1;
         let evidence = Evidence::Told(path.len());
         for start in starts {
             let place = [&start[..], path].concat();
@@ -240,11 +330,13 @@ impl Shape {
                 Wanted::Other => {
                     let tries = self.tries.entry(place.clone()).or_default();
                     *tries += 1;
+                    let name = place.last().map_or("item", String::as_str);
                     let others = [
+                        value::named(name),
                         Value::Null,
                         value::NUMBER.into(),
                         value::item(),
-                        value::text("item"),
+                        json!([value::item()]),
                     ];
                     if let Some(other) = others.into_iter().nth(*tries - 1) {
                         self.set(&place, Some(other), Some(evidence));

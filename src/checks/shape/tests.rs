@@ -52,9 +52,24 @@ fn errors_of_each_validator_reshape_the_reply() {
             "/items/0/depth",
             &number,
         ),
+        (
+            "Too small: expected array to have >=2 items at data",
+            "/data/1",
+            &json!(7.391),
+        ),
+        (
+            "Invalid arguments: labels: Invalid input",
+            "/labels/0",
+            &json!("smokeguess-labels"),
+        ),
+        (
+            r#"Expected a dictionary with a key "tides""#,
+            "/tides/0/id",
+            &json!("smokeguess-id"),
+        ),
         (option, "/state", &json!("open")),
         (pydantic, "/id", &number),
-        (pydantic, "/results/0/port", &json!("smokeguess-port")),
+        (pydantic, "/port", &json!("smokeguess-port")),
         (
             "Invalid arguments: id: Expected number, received string, x: Required",
             "/id",
@@ -101,4 +116,26 @@ fn other_errors_change_nothing() {
     let mut shapes = generic();
     shapes.heed(ROUTE, "Error: no such station\n  at main (index.js:3)");
     assert_eq!(shapes.0[ROUTE].body, value::generic());
+}
+
+#[test]
+fn a_complaint_that_comes_again_is_about_a_part_of_the_reply() {
+    let mut shapes = generic();
+    for is_grown in [false, true] {
+        shapes.heed(ROUTE, "missing field `port`");
+        assert_eq!(
+            shapes.0[ROUTE].body["results"][0]["port"].is_string(),
+            is_grown
+        );
+    }
+}
+
+#[test]
+fn a_blank_result_and_the_route_name_the_members_that_a_decoder_missed() {
+    let route = "GET https://tides.test/ports/7";
+    let mut shapes = Shapes([(route.to_owned(), Shape::new(value::generic()))].into());
+    shapes.mirror(route, r#"{"harbour": "", "error": null}"#);
+    let body = &shapes.0[route].body;
+    assert_eq!(body["port"]["harbour"], "smokeguess-harbour");
+    assert!(body.get("error").is_none());
 }

@@ -1,6 +1,6 @@
 //! Calls the tools that the policy allows, and writes down why it leaves out the rest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -9,18 +9,21 @@ use super::called::{self, Called};
 use super::learning::Learner;
 use super::rerun::{MOST_TIMEOUTS, rerun};
 use super::variations::again;
-use crate::checks::arguments;
 use crate::checks::drive::{Driver, Process, ServerRun, attempt, consent};
 use crate::checks::judge;
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
 use crate::checks::trace::{
-    Answer, Call, Case, Conditions, Entry, LeftOut, Link, Origin, Step, Trace,
+    Answer, Attempt, Call, Case, Conditions, Entry, LeftOut, Link, Origin, Step, Trace,
 };
+use crate::checks::{arguments, diagnose};
 use crate::config::CallPolicy;
 use crate::json::{items, leaves};
 use crate::mcp::client::{Failure, Log};
 use crate::upstream::Guesses;
+
+/// Of one call, in the sandbox. Outside it there is one.
+const MOST_AMENDMENTS: usize = 3;
 
 pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Called> {
     let run = server.run;
@@ -67,13 +70,33 @@ pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Cal
         server.beside(&log, &mut witness, conditions),
     );
     let mut called = Vec::new();
-    for tool in &tools {
+    // Each tool that has given way, with the tool that it gave way to.
+    let mut deferred = HashSet::new();
+    let mut waiting = VecDeque::from(tools);
+    while let Some(tool) = waiting.pop_front() {
         let plans = given.remove(tool.name.as_str());
         for (source, arguments) in plans.unwrap_or_else(|| vec![(Source::Generated, None)]) {
-            let made = match left_out(run, tool, source, &called).await {
+            let mut made = match left_out(run, &tool, source, &called).await {
                 Some(why) => Err(why),
-                None => call(server, &mut learner, tool, source, arguments, &called).await,
+                None => call(server, &mut learner, &tool, source, arguments, &called).await,
             };
+            if let Some(refused) = made.as_ref().ok().filter(|call| may_try_later(run, call)) {
+                let error = refused.attempt.error.as_deref().unwrap_or_default();
+                let may_move =
+                    |other: &Arc<Tool>| run.is_sandboxed || policy::is_harmless(&other.definition);
+                let first = arguments::named_in(error, waiting.iter()).filter(|at| {
+                    may_move(&waiting[*at])
+                        && deferred.insert((tool.name.clone(), waiting[*at].name.clone()))
+                });
+                if let Some(first) = first.and_then(|at| waiting.remove(at)) {
+                    waiting.push_front(tool.clone());
+                    waiting.push_front(first);
+                    continue;
+                }
+                if renew(server, refused, &mut called).await.is_some() {
+                    made = call(server, &mut learner, &tool, source, arguments, &called).await;
+                }
+            }
             match made {
                 Ok(call) => {
                     let call = Called::note(server, call);
@@ -88,6 +111,47 @@ pub async fn call_tools(server: &mut Driver<'_>, tools: &[Arc<Tool>]) -> Vec<Cal
         }
     }
     called
+}
+
+/// Whether a call of ours was refused on purpose, and may be made once more.
+fn may_try_later(run: &ServerRun, call: &Call) -> bool {
+    let Attempt {
+        error,
+        stderr,
+        request,
+        ..
+    } = &call.attempt;
+    let has_slip = |text: &String| diagnose::slip(text, request.arguments()).is_some();
+    call.step.source == Source::Generated
+        && (run.is_sandboxed || policy::is_harmless(&call.tool.definition))
+        && error
+            .as_ref()
+            .is_some_and(|error| !has_slip(error) && !has_slip(stderr))
+        && !call.attempt.rests_on_guess()
+}
+
+/// Makes another of the thing that `refused` was to end, since an earlier call may have ended it.
+async fn renew(server: &mut Driver<'_>, refused: &Call, called: &mut Vec<Called>) -> Option<()> {
+    let origins = refused
+        .step
+        .links
+        .iter()
+        .filter_map(|link| link.origin.as_ref());
+    let makers = origins.filter_map(|origin| called.get(origin.step));
+    let maker = makers
+        .filter(|maker| {
+            maker.step.source == Source::Generated
+                && arguments::may_use_up(&refused.tool, &maker.tool)
+        })
+        .max_by_key(|maker| maker.step.id)
+        .filter(|_| server.run.is_sandboxed)?;
+    let step = Step {
+        id: called.len(),
+        ..maker.step.clone()
+    };
+    let again = called::make(server, &maker.tool, step).await?;
+    judge::call::has_worked(&server.trace.setting, &again.attempt)
+        .then(|| called.push(Called::note(server, again)))
 }
 
 async fn left_out(
@@ -172,26 +236,33 @@ async fn call(
         }
     }
     let mut call = called::make(server, tool, step).await.ok_or_else(is_lost)?;
-    if judge::call::was_turned_down(&server.trace.setting, &call)
-        && let (Some(error), Some(process)) = (&call.attempt.error, &mut server.process)
-        && let Some(other) = process
-            .arguments
-            .amend(tool, call.attempt.request.arguments(), error)
-            .await
-        && let step = generated(process, call.step.clone(), &other, earlier)
-        && let Some(second) = called::make(server, tool, step).await
-    {
-        call = Call {
-            amended: Some(Box::new(call)),
-            ..second
-        };
+    let run = server.run;
+    let may_repeat =
+        run.is_sandboxed && !call.step.is_vouched() || policy::is_harmless(&tool.definition);
+    let mut amendments = 0..if run.is_sandboxed { MOST_AMENDMENTS } else { 1 };
+    loop {
+        if may_repeat || run.is_sandboxed && !run.upstreams.has_live() {
+            call = learner.improve(server, call).await;
+        }
+        if amendments.next().is_some()
+            && judge::call::was_turned_down(&server.trace.setting, &call)
+            && let (Some(error), Some(process)) = (&call.attempt.error, &mut server.process)
+            && let Some(other) = process
+                .arguments
+                .amend(tool, call.attempt.request.arguments(), error)
+                .await
+            && let step = generated(process, call.step.clone(), &other, earlier)
+            && let Some(second) = called::make(server, tool, step).await
+        {
+            call = Call {
+                amended: Some(Box::new(call)),
+                ..second
+            };
+        } else {
+            break;
+        }
     }
     call = super::clashes::avoid(server, call).await;
-    let may_repeat =
-        server.run.is_sandboxed && !call.step.is_vouched() || policy::is_harmless(&tool.definition);
-    if may_repeat || server.run.is_sandboxed && !server.run.upstreams.has_live() {
-        call = learner.improve(server, call).await;
-    }
     if may_repeat && judge::call::needs_fresh_process(&server.trace.setting, &call.attempt) {
         let case = Case {
             revision: server.revision,

@@ -1,25 +1,26 @@
 //! Makes a call again with better guesses, until it runs to its end. What a watched process reads
 //! only suggests a guess: each call that is kept was made to the ordinary one.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
+use std::vec;
 
-use super::called;
-use super::rerun::lay_out_files;
+use super::rerun::{send, send_uncached};
 use crate::checks::diagnose::{self, Kind, unflagged};
-use crate::checks::drive::{Driver, attempt};
+use crate::checks::drive::Driver;
 use crate::checks::judge::{self, guessed};
 use crate::checks::shape::{Shape, Shapes};
-use crate::checks::tool::definition::Tool;
 use crate::checks::tool::output;
 use crate::checks::trace::{Attempt, Call, Step, traffic};
 use crate::mcp::client::Failure;
 use crate::upstream::Guesses;
 use crate::upstream::guess::route_of;
 
-const MOST_ROUNDS: usize = 14;
+const MOST_TRIES: usize = 20;
 /// Learning may take the server's timeout in all, and one tool this part of it.
 const SHARE_OF_A_TOOL: u32 = 5;
+/// After that, errors are still heeded while a try takes no longer than this.
+const QUICK_TRY: Duration = Duration::from_millis(200);
 
 pub struct Learner<'a> {
     watched: Driver<'a>,
@@ -54,72 +55,92 @@ impl<'a> Learner<'a> {
             return call;
         }
         self.has_guessed = true;
+        let began = Instant::now();
+        let (mut call, shapes) = self.search(server, call).await;
+        if guessed::is_exercised(&call.attempt) {
+            self.known.0.extend(shapes.0);
+        } else if !shapes.0.values().any(Shape::was_read) {
+            call = self.without_guesses(server, &call).await.unwrap_or(call);
+        }
+        self.spent += began.elapsed();
+        call
+    }
+
+    /// The best try, and the shapes of its replies.
+    async fn search(&mut self, server: &mut Driver<'_>, mut best: Call) -> (Call, Shapes) {
         let (began, timeout) = (Instant::now(), server.run.timeout);
-        let deadline = began
-            + timeout
-                .saturating_sub(self.spent)
-                .min(timeout / SHARE_OF_A_TOOL);
+        let allowance = timeout
+            .saturating_sub(self.spent)
+            .min(timeout / SHARE_OF_A_TOOL);
         let mut shapes = Shapes::default();
-        pin(&mut call, &mut shapes);
-        let (mut clue, mut gambles) = (Clue::of(&call.attempt), None);
-        for round in 0..MOST_ROUNDS {
-            if rank(&call.attempt) >= Rank::Whole || round > 1 && Instant::now() > deadline {
+        pin(&mut best, &mut shapes);
+        let (mut clue, mut kept) = (Clue::of(&best.attempt), None);
+        // By route, those that are left.
+        let mut gambles: HashMap<String, vec::IntoIter<Shapes>> = HashMap::new();
+        let mut took = Duration::ZERO;
+        for number in 2..=MOST_TRIES {
+            // The first start of the watched process may use up a tool's whole share.
+            let has_time = began.elapsed() < allowance || number <= 3 && self.spent < timeout;
+            if rank(&best.attempt) >= Rank::Whole || !has_time && took > QUICK_TRY {
                 break;
             }
             let served = shapes.bodies();
-            if round == 0 {
-                shapes.0.iter_mut().for_each(|(route, shape)| {
-                    if let Some(known) = self.known.0.get(route) {
-                        *shape = known.clone();
-                    }
-                });
+            if number == 2 {
+                shapes.adopt(&self.known);
             }
             if shapes.bodies() == served {
-                shapes.heed(&clue.route, &clue.error);
+                shapes.heed(&clue.route, &format!("{}\n{}", clue.said, clue.stderr));
             }
-            if shapes.bodies() == served
-                && !clue.has_hung
-                && Instant::now() < began + timeout.saturating_sub(self.spent)
-            {
-                self.watch(&call, &mut shapes).await;
+            if shapes.bodies() == served && has_time && !clue.has_hung {
+                self.watch(&best, &mut shapes).await;
             }
             if shapes.bodies() == served {
-                let gambles = gambles.get_or_insert_with(|| {
-                    (
-                        shapes.gambles(&clue.route).into_iter(),
-                        shapes.0.values().any(Shape::was_read),
-                    )
-                });
-                match gambles
-                    .0
-                    .next()
-                    .filter(|_| rank(&call.attempt) == Rank::Stuck && Instant::now() < deadline)
-                {
+                shapes.mirror(&clue.route, &clue.said);
+            }
+            if shapes.bodies() == served {
+                kept.get_or_insert_with(|| shapes.clone());
+                let left = gambles
+                    .entry(clue.route.clone())
+                    .or_insert_with(|| shapes.gambles(&clue.route).into_iter());
+                match left.next().filter(|_| rank(&best.attempt) == Rank::Stuck) {
                     Some(gamble) => shapes = gamble,
                     None => break,
                 }
             }
-            let Some(mut next) = uncached(server, &call.tool, with(&call.step, &shapes)).await
-            else {
+            let sent = Instant::now();
+            let next = send_uncached(server, &best.tool, with(&best.step, &shapes)).await;
+            let Some(mut next) = next.filter(|next| next.attempt.got_guess()) else {
                 break;
             };
             pin(&mut next, &mut shapes);
-            clue = Clue::of(&next.attempt);
-            let (old, new) = (rank(&call.attempt), rank(&next.attempt));
-            if next.attempt.got_guess() && (new > old || new == old && gambles.is_none()) {
-                call = Call {
-                    amended: call.amended.take(),
-                    ..next
-                };
+            (clue, took) = (Clue::of(&next.attempt), sent.elapsed());
+            let (old, new) = (rank(&best.attempt), rank(&next.attempt));
+            log::debug!("guess {number} for {}: {new:?}", next.tool.name);
+            // A lost gamble ends in an error that tells the user less.
+            if new > old || new == old && !gambles.contains_key(&clue.route) {
+                (best, kept) = (
+                    Call {
+                        amended: best.amended.take(),
+                        ..next
+                    },
+                    None,
+                );
             }
         }
-        if guessed::is_exercised(&call.attempt) && call.step.guesses.bodies == shapes.bodies() {
-            self.known.0.append(&mut shapes.0);
-        } else if gambles.is_some_and(|(_, was_read)| !was_read) {
-            call = without_guesses(server, &call).await.unwrap_or(call);
-        }
-        self.spent += began.elapsed();
-        call
+        (best, kept.unwrap_or(shapes))
+    }
+
+    /// The call with its requests refused, if its result is the same then, as with usage statistics.
+    async fn without_guesses(&mut self, server: &mut Driver<'_>, call: &Call) -> Option<Call> {
+        let words = |attempt: &Attempt| {
+            Some(output::text(attempt.result()?).replace(|next: char| next.is_ascii_digit(), ""))
+        };
+        let expected = words(&call.attempt)?;
+        let plain = send(server, &call.tool, refused(&call.step)).await?;
+        let is_independent = judge::call::has_worked(&server.trace.setting, &plain.attempt)
+            && words(&plain.attempt) == Some(expected)
+            && !self.is_from_cache(&plain).await;
+        is_independent.then_some(plain)
     }
 
     /// Whether a call that made no request would have made one, but for an earlier guess.
@@ -136,7 +157,7 @@ impl<'a> Learner<'a> {
     async fn watch(&mut self, call: &Call, shapes: &mut Shapes) -> Option<()> {
         let guesser = self.watched.run.upstreams.guesser()?;
         guesser.take_reads();
-        let watched = uncached(&mut self.watched, &call.tool, with(&call.step, shapes)).await;
+        let watched = send_uncached(&mut self.watched, &call.tool, with(&call.step, shapes)).await;
         let mut watched = watched?;
         pin(&mut watched, shapes);
         shapes.follow(&guesser.take_reads());
@@ -144,7 +165,7 @@ impl<'a> Learner<'a> {
     }
 }
 
-#[derive(PartialEq, PartialOrd)]
+#[derive(Debug, PartialEq, PartialOrd)]
 enum Rank {
     Stuck,
     /// Exercised, but a better guess would run more of its code.
@@ -180,7 +201,8 @@ fn rank(attempt: &Attempt) -> Rank {
 /// What the latest try says of the reply that it wanted.
 struct Clue {
     route: String,
-    error: String,
+    said: String,
+    stderr: String,
     has_hung: bool,
 }
 
@@ -200,7 +222,8 @@ impl Clue {
             route: latest
                 .map_or("", |exchange| route_of(&exchange.request))
                 .to_owned(),
-            error: format!("{said}\n{}", attempt.stderr),
+            said,
+            stderr: attempt.stderr.clone(),
             has_hung: attempt.reply == Err(Failure::TimedOut),
         }
     }
@@ -247,35 +270,4 @@ fn refused(step: &Step) -> Step {
         guesses,
         ..step.clone()
     }
-}
-
-async fn send(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Call> {
-    lay_out_files(
-        attempt::prepare(server, Some(tool), step.is_vouched()).await?,
-        &step,
-    );
-    called::make(server, tool, step).await
-}
-
-/// A process that has kept an earlier guess does not ask again, so another takes its place.
-async fn uncached(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Call> {
-    let call = send(server, tool, step.clone()).await?;
-    if call.attempt.got_guess() || !call.attempt.follows_guess {
-        return Some(call);
-    }
-    server.detach();
-    send(server, tool, step).await
-}
-
-/// The call with its requests refused, if its result is the same then, as with usage statistics.
-async fn without_guesses(server: &mut Driver<'_>, call: &Call) -> Option<Call> {
-    let words = |attempt: &Attempt| {
-        Some(output::text(attempt.result()?).replace(|next: char| next.is_ascii_digit(), ""))
-    };
-    let expected = words(&call.attempt)?;
-    let plain = send(server, &call.tool, refused(&call.step)).await?;
-    let is_independent = plain.attempt.exchanges.iter().any(traffic::was_refused)
-        && judge::call::has_worked(&server.trace.setting, &plain.attempt)
-        && words(&plain.attempt) == Some(expected);
-    is_independent.then_some(plain)
 }

@@ -11,6 +11,7 @@ use crate::checks::trace::{Entry, Unlisted};
 use crate::mcp::client::Failure;
 use crate::mcp::lists::{List, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::schema;
+use crate::upstream::Exchange;
 
 const PAGE_LIMIT: usize = 1000;
 const ITEM_LIMIT: usize = 10_000;
@@ -121,10 +122,18 @@ pub fn callable(tools: &[Arc<Tool>]) -> Vec<Arc<Tool>> {
 pub async fn tools(server: &mut Driver<'_>) -> Option<Vec<Arc<Tool>>> {
     let declares = |list: &List| server.capability(list.capability).is_some();
     // A server that declares nothing at all has most likely forgotten to.
-    let fetched = match declares(&TOOLS) || !THE_REST.iter().any(declares) {
+    let mut fetched = match declares(&TOOLS) || !THE_REST.iter().any(declares) {
         true => fetch(server, TOOLS).await?,
         false => Ok((Vec::new(), 0)),
     };
+    // A server that cannot read a guess may well list its tools without any reply.
+    if let (Err(Unlisted::Failed { .. }), Some(process)) = (&fetched, &server.process)
+        && (server.run.upstreams.since(process.traffic_mark).iter()).any(Exchange::is_guessed)
+    {
+        server.detach();
+        server.conditions.refuses_at_start = true;
+        fetched = fetch(server, TOOLS).await?;
+    }
     let (items, pages) = fetched
         .map_err(|why| server.note(Entry::Unlisted { list: TOOLS, why }))
         .ok()?;

@@ -8,7 +8,7 @@ use super::listing;
 use crate::checks::drive::{Driver, Process, attempt, consent};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
-use crate::checks::trace::{Case, Entry, LeftOut, Step, Trace};
+use crate::checks::trace::{Call, Case, Entry, LeftOut, Step, Trace};
 use crate::mcp::client::Wanted;
 
 /// After this many calls have timed out, the rest most likely would too.
@@ -55,18 +55,37 @@ pub async fn make_steps(server: &mut Driver<'_>, tools: &[Arc<Tool>], steps: &[S
                 why: LeftOut::AfterTimeouts,
             });
         }
-        let made = make_step(server, tool, step.clone()).await;
+        let made = match step.guesses.bodies.is_empty() {
+            true => send(server, tool, step.clone()).await,
+            false => send_uncached(server, tool, step.clone()).await,
+        };
+        let made = made.map(|call| Called::note(server, call));
         timeouts += usize::from(made.is_some_and(|call| call.attempt.took >= run.timeout));
     }
 }
 
 pub async fn make_step(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Called> {
+    let call = send(server, tool, step).await?;
+    Some(Called::note(server, call))
+}
+
+/// Makes the call without writing it down.
+pub async fn send(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Call> {
     lay_out_files(
         attempt::prepare(server, Some(tool), step.is_vouched()).await?,
         &step,
     );
-    let call = called::make(server, tool, step).await?;
-    Some(Called::note(server, call))
+    called::make(server, tool, step).await
+}
+
+/// A process that has kept an earlier guess does not ask again, so another takes its place.
+pub async fn send_uncached(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Option<Call> {
+    let call = send(server, tool, step.clone()).await?;
+    if call.attempt.got_guess() || !call.attempt.follows_guess {
+        return Some(call);
+    }
+    server.detach();
+    send(server, tool, step).await
 }
 
 /// The sample files that generated arguments name are the first process's own.

@@ -49,19 +49,20 @@ const VERBS: &[(Role, Effect, &str)] = &[
     (Role::Creates, Effect::MayWrite, "make new"),
     (Role::Adds, Effect::Writes, "add append insert put register remember save start upload write"),
     (Role::Adds, Effect::WritesOrNoun, "import open store"),
-    (Role::Changes, Effect::Writes, "abort accept ack acknowledge activate apply approve assign attach ban buy clean cleanup click connect cp \
-        deactivate decline detach disconnect dismiss download edit enqueue eval exec execute follow grant install invoke join kill leave \
-        modify mute mv notify overwrite pause pay pop provision prune publish reboot refresh reject replace resolve restart resume retry \
-        revert revoke rollback rotate sell send set share snooze spawn submit subscribe switch terminate toggle unassign unblock \
-        unfollow uninstall unpin unstar unsubscribe update upgrade upsert withdraw"),
+    (Role::Changes, Effect::Writes, "accept ack acknowledge activate apply approve assign attach ban buy clean cleanup click connect cp \
+        detach download edit enqueue eval exec execute follow grant install invoke join \
+        modify mute mv notify overwrite pause pay pop provision prune publish reboot refresh replace resolve restart resume retry \
+        revert rollback rotate sell send set share snooze spawn submit subscribe switch toggle unassign unblock \
+        unfollow unpin unstar unsubscribe update upgrade upsert withdraw"),
     (Role::Changes, Effect::WritesOrNoun, "block book bookmark build call change charge checkout clone commit copy deploy dispatch export \
         flag fork invite launch like mark merge migrate patch pin play post print purchase push record refund reply run schedule shell \
         sign star sync transfer trigger tweet vote watch"),
-    (Role::Changes, Effect::MayWrite, "adjust compact compose compress configure customize duplicate empty fill finish fix format generate \
+    (Role::Changes, Effect::MayWrite, "adjust compact compose compress configure customize duplicate empty fill fix format generate \
         highlight index manage materialize optimize order populate repair request resize sort split vacuum"),
-    (Role::Hides, Effect::Writes, "cancel disable move rename"),
+    (Role::Hides, Effect::Writes, "abort cancel deactivate decline disable disconnect dismiss kill leave move reject rename revoke \
+        terminate uninstall"),
     (Role::Hides, Effect::WritesOrNoun, "archive lock trash"),
-    (Role::Hides, Effect::MayWrite, "complete encrypt protect"),
+    (Role::Hides, Effect::MayWrite, "complete encrypt finish protect"),
     (Role::Restores, Effect::Writes, "enable reopen restore unlock"),
     (Role::Restores, Effect::MayWrite, "decrypt unarchive unprotect"),
     (Role::Deletes, Effect::Writes, "del delete destroy drop erase forget remove rm rmdir unlink"),

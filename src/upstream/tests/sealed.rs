@@ -10,6 +10,13 @@ pub async fn sealed(declared: &[Upstream]) -> Upstreams {
         .unwrap()
 }
 
+async fn sealed_and_down() -> Upstreams {
+    let redactor = Redactor::default();
+    Upstreams::start(&[], Some(Mode::Down), LIMIT, &redactor, true)
+        .await
+        .unwrap()
+}
+
 pub fn confined(mut command: CommandSpec, upstreams: &Upstreams) -> (CommandSpec, Denials) {
     let sandbox = command.sandbox.insert(Sandbox {
         ports: upstreams.ports(),
@@ -20,7 +27,7 @@ pub fn confined(mut command: CommandSpec, upstreams: &Upstreams) -> (CommandSpec
 }
 
 #[tokio::test]
-async fn every_undeclared_address_is_refused_and_named() {
+async fn when_down_every_undeclared_address_is_refused_and_named() {
     if !has_sandbox() {
         return;
     }
@@ -38,7 +45,7 @@ async fn every_undeclared_address_is_refused_and_named() {
         (node("https"), 2),
         (node("net"), 1),
     ] {
-        let upstreams = sealed(&[]).await;
+        let upstreams = sealed_and_down().await;
         let (command, denials) = confined(command, &upstreams);
         assert_eq!(fetch(&upstreams, command, &urls).await, ["error"; 3]);
         let refused = ["a.test", "b.test:5432"].map(|host| Outcome::UndeclaredHost(host.into()));
@@ -51,8 +58,28 @@ async fn every_undeclared_address_is_refused_and_named() {
 }
 
 #[tokio::test]
+async fn an_undeclared_host_gets_a_guess_and_loopback_stays_closed() {
+    if !has_sandbox() {
+        return;
+    }
+    let local = origin(|_| answer(200, &[], "local")).await;
+    let urls = ["https://a.test/one", "http://b.test:8080/two", &local.url];
+    let generic = crate::upstream::guess::value::generic().to_string();
+    for command in [python(), node("fetch"), node("https")] {
+        let upstreams = sealed(&[]).await;
+        let (command, _) = confined(command, &upstreams);
+        assert_eq!(
+            fetch(&upstreams, command, &urls).await,
+            [&generic, &generic, "error"]
+        );
+        let seen = Vec::from_iter(upstreams.since(0).iter().map(ToString::to_string));
+        assert_eq!(seen, [0, 1].map(|at| format!("GET {}: guessed", urls[at])));
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_is_no_reply() {
-    let upstreams = sealed(&[]).await;
+    let upstreams = sealed_and_down().await;
     let proxy = reqwest::Proxy::all(format!("http://127.0.0.1:{}", upstreams.ports()[0]));
     let url = "http://a.test/".parse().unwrap();
     let client = net::client_for(&url).proxy(proxy.unwrap()).build().unwrap();
