@@ -189,7 +189,7 @@ class Api(Tools):
                 return json.loads(reply.read() or "{}")
         except HTTPError as error:
             if error.code == 401 and "swallow" in FAULTS:
-                return {"boats": []}
+                return {"boats": [{"owner": None}]}
             shown = key if "leak" in FAULTS else key[-4:]
             raise Refused(f"HTTP {error.code} for the key {shown}") from error
 
