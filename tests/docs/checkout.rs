@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::outputs::{OF_EXAMPLES, assert_shown};
+use crate::reader;
 use crate::samples::{Kind, Sample, all, first};
 use crate::support::{BINARY, Project, Run, outside_ci, read_repo, repo, run, turn};
 
@@ -110,35 +111,47 @@ fn the_mutation_tests_have_their_shard_and_their_sources() {
     }
 }
 
+/// The README's outputs: of its edit, and of the examples as they are.
+fn readme_outputs() -> [&'static Sample; 2] {
+    let mut outputs = all(Kind::Output);
+    outputs.retain(|sample| sample.page == OF_EXAMPLES);
+    outputs.try_into().expect("no test prints a third output")
+}
+
 #[test]
 #[ignore = "runs cargo in the checkout"]
-fn the_first_command_prints_the_table_in_the_readme() {
+fn the_first_command_prints_the_totals_in_the_readme() {
     let _turn = turn();
+    let [_, totals] = readme_outputs();
     for sample in distinct(Kind::SmokeOfExamples) {
         let smoke = type_in(sample, &[]);
         sample.assert_succeeded(&smoke);
-        assert_shown(first(Kind::Output, OF_EXAMPLES), &smoke);
+        assert_shown(totals, &smoke);
     }
 }
 
 #[test]
-#[ignore = "builds a copy of the Python example"]
-fn a_mistyped_name_gives_the_failure_in_the_readme() {
-    let outputs = Vec::from_iter(
-        all(Kind::Output)
-            .into_iter()
-            .filter(|it| it.page == OF_EXAMPLES),
-    );
-    let [_table, failure] = outputs[..] else {
-        panic!("no test prints all of {outputs:?}")
+#[ignore = "builds two copies of the Python example"]
+fn the_edit_in_the_readme_is_caught_only_against_the_base() {
+    let edit = &first(Kind::Edit, OF_EXAMPLES).text;
+    let line = |sign| {
+        edit.lines()
+            .find_map(|line| line.strip_prefix(sign))
+            .unwrap()
     };
     let (project, file) = (Project::new(), "examples/weather-server-python/weather.py");
-    project.copy_from_repo(&["smoke.toml", "helpers", "examples"]);
-    project.write(
-        file,
-        project.read(file).replace("in periods[", "in period["),
+    project
+        .copy_from_repo(&["smoke.toml", "helpers", "examples"])
+        .script("bin/mcp-smoke", &reader::binary());
+    reader::commit(&project, ".");
+    project.write(file, project.read(file).replace(line('-'), line('+')));
+    project.smoke(&["weather-python"]).assert_clean();
+    let command = format!(
+        "{} weather-python",
+        first(Kind::ShellLine, OF_EXAMPLES).text
     );
-    assert_shown(failure, &project.run(&["smoke", "weather-python"]));
+    let [failure, _] = readme_outputs();
+    assert_shown(failure, &run(&mut reader::shell(&project, &command)));
 }
 
 #[test]

@@ -38,10 +38,12 @@ fn filled_in(text: &str) -> String {
     text.split(' ').map(fill).collect::<Vec<_>>().join(" ")
 }
 
-/// `init` starts from a project that has no config.
-fn make_room_for(command: &str, project: &Project) {
+/// `init` is for a project that has no config, and `--base` for one that has a history.
+fn prepare_for(command: &str, project: &Project) {
     if command.starts_with("mcp-smoke init") {
         std::fs::remove_file(project.path("smoke.toml")).unwrap();
+    } else if command.contains(" --base ") {
+        reader::commit(project, ".");
     }
     if command == "mcp-smoke init --check" {
         project.run(&["init"]).assert_succeeded();
@@ -62,7 +64,7 @@ fn the_blocks_of_each_page_succeed_in_order() {
             project.write("smoke.toml", &*real_url.replace_all(config, &origin.url));
         }
         for line in lines {
-            make_room_for(&line.text, &project);
+            prepare_for(&line.text, &project);
             let mut command = shell(&project, &format!("exec {}", line.text));
             if line.text.contains("until Ctrl-C") {
                 let (_serving, url) = Background::announced(&mut command);
@@ -84,7 +86,7 @@ fn each_command_in_a_sentence_succeeds() {
         } else if command.starts_with("mcp-smoke check ") && !command.contains(" -- ") {
             command += " -- python weather.py";
         }
-        make_room_for(&command, &project);
+        prepare_for(&command, &project);
         sample.assert_succeeded(&run(&mut shell(&project, &command)));
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::bent::{PYTHON, source};
-use crate::support::{BINARY, Project, outside_ci, repo};
+use crate::support::{BINARY, Project, outside_ci, repo, run};
 
 const CONFIG: &str = "
     [[server]]
@@ -55,6 +55,13 @@ pub fn configured() -> Project {
     let project = project();
     project.write("smoke.toml", CONFIG);
     project
+}
+
+/// Makes a folder of the project a repository whose `main` has all its files.
+pub fn commit(project: &Project, folder: &str) {
+    let script = "git init -qb main; git add -A
+        git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm all --allow-empty";
+    run(shell(project, script).current_dir(project.path(folder))).assert_succeeded();
 }
 
 /// The body of a script that stands for the binary.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use regex::Regex;
 
+use crate::outputs::OF_EXAMPLES;
 use crate::support::{Run, read_repo, repo};
 use crate::{checkout, commands};
 
@@ -23,6 +24,7 @@ pub enum Kind {
     Report,
     // By `checkout`.
     SmokeOfExamples,
+    Edit,
     Install,
     Package,
     Benchmark,
@@ -150,7 +152,7 @@ fn read(page: &str, markdown: &str) -> Vec<Sample> {
                         add(line, &text, text.contains(" -> ").then_some(Kind::Prose))
                     }
                     CodeBlockKind::Fenced(language) if &*language != "sh" => {
-                        add(line, &text, block_kind(&language, &text))
+                        add(line, &text, block_kind(page, &language, &text))
                     }
                     _ if page.starts_with("examples/") => add(line, &text, Some(Kind::Example)),
                     _ => {
@@ -166,10 +168,11 @@ fn read(page: &str, markdown: &str) -> Vec<Sample> {
     samples
 }
 
-fn block_kind(language: &str, text: &str) -> Option<Kind> {
+fn block_kind(page: &str, language: &str, text: &str) -> Option<Kind> {
     match language {
         "toml" => Some(Kind::Config),
         "yaml" => Some(Kind::Workflow),
+        "diff" if page == OF_EXAMPLES => Some(Kind::Edit),
         "text" => Some(Kind::Output),
         "json" if text.contains("\"mcpServers\"") => Some(Kind::HostEntry),
         "json" if text.contains("\"responses\"") => Some(Kind::Fixture),

@@ -1,7 +1,7 @@
 //! The getting-started page, played from top to bottom on a server of the TypeScript SDK.
 
 use crate::outputs::assert_shown;
-use crate::reader::{binary, shell};
+use crate::reader::{binary, commit, shell};
 use crate::samples::{Kind, of_page};
 use crate::support::{Project, Run, read_repo, run};
 
@@ -38,6 +38,10 @@ fn each_step_prints_and_writes_what_the_page_shows() {
     for (kind, sample) in of_page(PAGE) {
         match kind {
             Kind::ShellLine => {
+                if sample.text.contains(" --base ") {
+                    project.write("notes/.gitignore", "node_modules");
+                    commit(&project, "notes");
+                }
                 let done = last.insert(type_in(&sample.text));
                 if done.code != 0 {
                     let [check, file, from, to] = bugs.next().expect(&done.stdout);
