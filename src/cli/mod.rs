@@ -175,6 +175,8 @@ pub fn run() -> ExitCode {
     };
     let work = async {
         tokio::select! {
+            // Signals must be caught before the command's first step, which may start a child.
+            biased;
             () = interruption => Ok(Outcome::Interrupted),
             result = command.run() => result,
         }

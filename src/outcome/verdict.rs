@@ -36,7 +36,7 @@ impl TargetReport {
                 if !self.ignored.contains(&finding.id) {
                     self.ignored.push(finding.id);
                 }
-            } else if seen.insert(finding.clone()) {
+            } else if seen.insert(finding.key()) {
                 self.checks.push(finding);
             }
         }
@@ -235,8 +235,9 @@ mod tests {
     }
 
     #[test]
-    fn only_exact_repeats_are_dropped() {
-        let checks = vec![ID.fail("x"), ID.fail("x").about("t"), ID.fail("x")];
+    fn one_fault_is_one_finding() {
+        let again = ID.fail("x").detail("seen again");
+        let checks = vec![ID.fail("x"), ID.fail("x").about("t"), again];
         assert_eq!(target("a", checks.clone()).checks, checks[..2]);
     }
 

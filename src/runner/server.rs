@@ -131,6 +131,8 @@ impl Runner<'_> {
         };
         let options = &self.settings.options;
         let smoke_command = self.smoke_command(target);
+        let name = report.name.clone();
+        let tell = |finding: &Finding| self.tell_failure(&name, target, finding);
         let mut run = options.run_of(
             server,
             built.command.as_ref(),
@@ -139,6 +141,7 @@ impl Runner<'_> {
         );
         run.smoke_command = Some(&smoke_command);
         run.ignore = &target.ignore;
+        run.on_interrupt = Some(&tell);
         let (update, started) = (options.update_snapshots && is_main, SystemTime::now());
         let is_free = built.command.is_some() && !run.is_sandboxed;
         let against = self.settings.against.as_ref().filter(|_| is_main);

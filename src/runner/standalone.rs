@@ -31,7 +31,9 @@ impl Standalone<'_> {
             let started = SystemTime::now();
             let upstreams = Upstreams::start(&[], None, timeout, self.redactor, is_sandboxed).await;
             let upstreams = upstreams.map_err(|error| FIXTURE.fail(error.to_string()))?;
-            let run = options.run_of(settings, command, &upstreams, timeout);
+            let tell = |finding: &Finding| self.tell_failure(finding);
+            let mut run = options.run_of(settings, command, &upstreams, timeout);
+            run.on_interrupt = Some(&tell);
             let mut result =
                 test_with_snapshot(run, options.update_snapshots, self.ignore, self.redactor).await;
             if let Some(command) = command.filter(|_| !is_sandboxed) {

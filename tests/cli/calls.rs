@@ -1,6 +1,7 @@
 //! Whose fault an error is, and the calls that `--deep` makes again.
 
-use crate::bent::{VOUCHED, cases};
+use crate::bent::{VOUCHED, cases, check_command};
+use crate::support::run;
 
 cases! {
     a_slip_on_generated_arguments: Server [] "def forecast(self, a): return refusal(\"'NoneType' object has no attribute 'x'\")"
@@ -14,6 +15,11 @@ cases! {
     a_slip_after_an_outage: Server [] "
         def alerts(self, a): return refusal('fetch failed')
         def forecast(self, a): return refusal('Cannot read properties of undefined')
+    " => 0, ["skip upstream.undeclared get_alerts", "fail tool.call get_forecast: a programming error"];
+    a_slip_that_only_an_outage_leads_to: Server [] "
+        is_down = False
+        def alerts(self, a): self.is_down = True; return refusal('fetch failed')
+        def forecast(self, a): return refusal('Cannot read properties of undefined') if self.is_down else super().forecast(a)
     " => 0, ["skip upstream.undeclared get_alerts", "warn tool.call get_forecast: after an outage"];
     an_unflagged_error: Server [] "
         def forecast_schema(self): return None
@@ -117,4 +123,30 @@ cases! {
             self.lock.bind(f'\\0mcp-smoke-test-{os.getppid()}')
             super().run()
     " => 2, ["warn probe.host-start .*second of two copies.*in use"];
+}
+
+/// Checks a server whose tools hang, but for those that `answering` lists.
+fn check_hanging(answering: &str) -> crate::support::Run {
+    let body = format!(
+        "def tools(self): return [tool('get_' + letter, obj()) for letter in 'abcde']
+def call(self, name, a): return structured({{}}) if name[-1] in '{answering}' else time.sleep(60)"
+    );
+    let check = |timeout| run(&mut check_command("Server", &[timeout], &body));
+    let quick = check("--timeout=1s");
+    // A busy machine may not even start the server in that time.
+    match quick.problems().concat().contains("fail server.") {
+        true => check("--timeout=10s"),
+        false => quick,
+    }
+}
+
+#[test]
+fn after_three_time_outs_in_a_row_no_more_tools_are_called() {
+    let hung = "fail tool.call get_[abc]: .*in time";
+    check_hanging("de").assert_only(&[hung, hung, hung, "skip tool.not-called : .*three calls"]);
+}
+
+#[test]
+fn an_answer_between_time_outs_keeps_the_calls_going() {
+    check_hanging("ce").assert_verified(2);
 }

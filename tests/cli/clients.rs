@@ -5,7 +5,7 @@ use crate::support::{Project, Run, assert_only_on_timeout, mcp_smoke, repo, run}
 pub fn command(flags: &[&str], script: &str, words: &[&str]) -> std::process::Command {
     let mut command = mcp_smoke(&[&["check-client", "--json", "-"], flags].concat());
     command
-        .args(["--", "python3", "-B"])
+        .args(["--", &crate::bent::PYTHON, "-BS"])
         .arg(repo("tests/subjects").join(script))
         .args(words);
     command

@@ -17,7 +17,13 @@ fn pair_of(client: Value, server: Value, flags: &[&str]) -> Run {
 
 fn subject(script: &str, words: &[&str]) -> Value {
     let path = repo("tests/subjects").join(script);
-    json!([&["python3", "-B", path.to_str().unwrap()], words].concat())
+    json!(
+        [
+            &[crate::bent::PYTHON.as_str(), "-BS", path.to_str().unwrap()],
+            words
+        ]
+        .concat()
+    )
 }
 
 fn pair_with(client: &str, server: &str, flags: &[&str]) -> Run {

@@ -11,7 +11,14 @@ pub fn subject() -> String {
 /// Checks a case of `drifting.py` against the folder `snap`.
 pub fn check(project: &Project, case: &str, flags: &[&str]) -> Run {
     let start = ["check", "--json", "-", "--snapshot", "snap"];
-    project.run(&[&start, flags, &["--", "python3", &subject(), case]].concat())
+    project.run(
+        &[
+            &start,
+            flags,
+            &["--", &crate::bent::PYTHON, &subject(), case],
+        ]
+        .concat(),
+    )
 }
 
 pub fn files(project: &Project) -> BTreeMap<String, String> {

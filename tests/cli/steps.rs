@@ -142,6 +142,86 @@ fn retry_repeats_a_step_until_it_holds() {
         .assert_only(&["fail test.step"]);
 }
 
+/// What the test of `steps` finds wrong with a server that has `body`.
+#[track_caller]
+fn assert_test(body: &str, steps: &str, expected: &[&str]) {
+    let run = project(body, steps).smoke(&["--test=round trip"]);
+    run.assert_only(expected);
+}
+
+#[test]
+fn retry_forgets_a_refusal_but_no_fault_of_the_server() {
+    for (first, expected) in [
+        ("refusal('not yet')", &[][..]),
+        (
+            "refusal('rows is not a function')",
+            &["fail test.step .*programming error"],
+        ),
+        (
+            "structured({'text': 1})",
+            &["fail test.step .*breaks the outputSchema"],
+        ),
+    ] {
+        let body = format!(
+            "def get_note(self, id):\n self.create_note('a'); return super().get_note(id) if len(self.notes) > 1 else {first}"
+        );
+        let step = "{ call = 'get_note', args = { id = 41 }, retry = '20s' }";
+        assert_test(&body, step, expected);
+    }
+}
+
+#[test]
+fn after_an_outage_a_clean_up_may_refuse_but_not_crash() {
+    let steps =
+        "{ call = 'list_notes' }, { call = 'delete_note', args = { id = 1 }, always = true }";
+    let down = "def list_notes(self): return refusal('fetch failed')";
+    let outage = "skip upstream.undeclared round trip: step 1";
+    assert_test(down, steps, &[outage]);
+    let crashes = format!("{down}\ndef delete_note(self, id): os._exit(3)");
+    assert_test(
+        &crashes,
+        steps,
+        &[outage, "fail test.step round trip: step 2.*status 3"],
+    );
+}
+
+#[test]
+fn text_is_found_behind_the_escapes_of_json() {
+    let steps = |assertion: &str| {
+        format!(
+            "{{ call = 'create_note', args = {{ text = 'José \"J\"' }} }}, {{ call = 'list_notes', {assertion} }}"
+        )
+    };
+    for unwanted in ["José", "\"J\""] {
+        let steps = steps(&format!("not_contains = '{unwanted}'"));
+        assert_test("pass", &steps, &["fail test.step .*the result contains"]);
+    }
+    let holds = steps("contains = 'José', not_contains = 'Josè'");
+    assert_test("pass", &holds, &[]);
+}
+
+#[test]
+fn an_empty_saved_value_is_not_found_everywhere() {
+    for (text, expected) in [("", &["fail test.step .*asserts nothing"][..]), ("a", &[])] {
+        let steps = format!(
+            "{{ call = 'create_note', args = {{ text = '{text}' }} }},
+            {{ call = 'get_note', args = {{ id = 41 }}, save = {{ text = '/text' }} }},
+            {{ call = 'list_notes', contains = '{{text}}' }}"
+        );
+        assert_test("pass", &steps, expected);
+    }
+}
+
+#[test]
+fn a_lost_handler_is_not_the_error_that_a_step_expects() {
+    let step = "{ call = 'get_note', args = { id = 1 }, error = true }";
+    assert_test("pass", step, &[]);
+    for error in ["-32601, 'Method not found'", "-32602, 'Unknown tool: a'"] {
+        let body = format!("def get_note(self, id): raise RpcError({error})");
+        assert_test(&body, step, &["fail test.step .*does not serve"]);
+    }
+}
+
 #[test]
 fn what_only_the_server_can_show_of_a_mistake_is_named() {
     for (step, expected) in [
@@ -151,7 +231,7 @@ fn what_only_the_server_can_show_of_a_mistake_is_named() {
         ),
         (
             "{ call = 'get_note', args = { id = 'x' } }",
-            &["fail test.step .*the test is at fault.*id"],
+            &["fail test.step .*inputSchema refuses these arguments.*id.*narrowed its schema"],
         ),
         (
             "{ call = 'get_note', args = { id = 'x' }, error = true }",

@@ -15,11 +15,11 @@ cases! {
         def answer(self, method, params): return {'resources': []} if method == 'resources/list' else super().answer(method, params)
     " => 2, [];
     no_tools: Server [] "def tools(self): return []" => 0, ["warn server.empty"];
-    only_prompts: LegacyServer [] "
+    only_a_prompt_that_is_not_served: LegacyServer [] "
         capabilities = {'tools': {}, 'prompts': {}}
         def tools(self): return []
         def answer(self, method, params): return {'prompts': [{'name': 'p'}]} if method == 'prompts/list' else super().answer(method, params)
-    " => 0, ["skip run.verified .*--deep"];
+    " => 0, ["fail server.prompt p: .*Method not found"];
     undeclared_tools: Server [] "capabilities = {}" => 2, ["fail server.empty .*without declaring"];
     nothing_at_all: Server [] "
         capabilities = {}
@@ -158,7 +158,7 @@ cases! {
     prompts_and_no_tools_capability: Library [] "
         def __init__(self): self.capabilities = {'prompts': {}}
         def page(self, cursor): os._exit(9)
-    " => 0, ["skip run.verified"];
+    " => 0, [];
     error_with_arguments_behind_a_reference: Server [] "
         def forecast_input(self): return {'type': 'object', '$ref': '#/$defs/A', '$defs': {'A': obj(city={'type': 'string'})}}
         def forecast(self, a): return refusal('no')

@@ -103,3 +103,29 @@ fn an_interrupted_run_reports_the_failures_that_it_had_found() {
     assert_eq!(again.report()["incomplete"], true);
     assert_eq!(project.read("r.xml").matches("<failure ").count(), 2);
 }
+
+#[test]
+fn an_interrupted_server_keeps_the_failures_of_its_earlier_calls() {
+    let body = "
+        def tools(self): return [tool('get_a', obj()), tool('get_b', obj())]
+        def get_a(self): return refusal('rows is not a function')
+        def get_b(self): open('waiting', 'w').close(); time.sleep(60)";
+    for words in [
+        &["smoke", "s"][..],
+        &["check", "--", &PYTHON, "-BS", "s.py"],
+    ] {
+        let project = project(body, "");
+        let mut command = project.command(&[words[0], "--json=r.json"]);
+        let child = command
+            .args(&words[1..])
+            .stdout(std::process::Stdio::piped())
+            .spawn()
+            .unwrap();
+        wait_until(|| project.path("waiting").exists());
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
+        project
+            .run(&["report", "r.json", "--json=-"])
+            .assert_only(&["fail tool.call get_a: .*not a function", "skip run.missing"]);
+    }
+}

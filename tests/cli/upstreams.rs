@@ -251,7 +251,7 @@ fn a_hard_coded_https_url_is_recorded_through_the_machines_own_proxy() {
     run(&mut command).assert_clean().assert_verified(1);
     assert_eq!(saved(&project).len(), 1);
 
-    assert_ends(&project.smoke(&[]), 0, "skip", ".*other.example.test");
+    assert_ends(&project.smoke(&[]), 3, "skip", ".*other.example.test");
 }
 
 #[test]
@@ -285,9 +285,9 @@ fn an_interrupted_recording_leaves_the_old_fixtures() {
 #[test]
 fn a_runtime_that_cannot_be_intercepted_is_a_skip() {
     let run = with_fixture("own-roots", HOST, HARD_CODED).smoke(&[]);
-    assert_ends(&run, 0, "skip", "upstream.intercept.*certificate");
+    assert_ends(&run, 3, "skip", "upstream.intercept.*certificate");
     let run = with_fixture("no-proxy", HOST, HARD_CODED).smoke(&[]);
-    assert_ends(&run, 0, "skip", "upstream.intercept.*proxy");
+    assert_ends(&run, 3, "skip", "upstream.intercept.*proxy");
 }
 
 #[test]
@@ -370,5 +370,5 @@ fn an_outage_is_found_behind_a_request_to_a_healthy_upstream() {
 fn a_recording_that_the_server_went_around_says_so() {
     let origin = Origin::start(&["200"]);
     let run = project("no-proxy", &origin.url, HARD_CODED).smoke(&["--upstream", "record"]);
-    assert_ends(&run, 0, "skip", "upstream.intercept.*nothing was recorded");
+    assert_ends(&run, 3, "skip", "upstream.intercept.*nothing was recorded");
 }

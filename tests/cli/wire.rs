@@ -48,7 +48,7 @@ cases! {
     no_newline: Server ["--timeout", "2s"] "def write(self, data): super().write(data[:-1])"
         => 0, ["fail wire.framing .*no newline", "skip server.open"];
     stringified_id: Server [] "def send(self, m): super().send(m | {'id': str(m['id'])})"
-        => 0, ["fail wire.id .*JSON type", "fail wire.id", "fail wire.id get_alerts", "fail wire.id get_forecast"];
+        => 0, ["fail wire.id .*JSON type"];
     lost_id: Server [] "def send(self, m): super().send(m | {'id': None} if 'tools' in m['result'] else m)" => 2, ["fail wire.id .*lost its id"];
     two_replies: Server [] "
         def send(self, m):

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
-use super::purpose::{Purpose, Role};
+use super::purpose::{IDENTIFIERS, Purpose, Role};
 use crate::json::items;
 use crate::pattern::compiled;
 use crate::schema::names::{Slot, among, mentions, words};
@@ -12,8 +12,6 @@ use crate::schema::prose;
 use crate::secrets::is_secret_name;
 use crate::text::excerpt;
 
-/// The last word of a property that tells one thing from another.
-pub const IDENTIFIERS: &str = "id uuid guid identifier name title key slug number handle uri path";
 /// The last word of a property that tells one state of a thing from another.
 const STAMPS: &str = "hash sha checksum digest etag version revision rev";
 const STAMP: &str = "stamp";

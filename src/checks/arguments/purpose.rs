@@ -12,6 +12,8 @@ use crate::checks::tool::verbs::{verb, without_ending};
 use crate::json::{entries, items};
 use crate::schema::names::{among, mentions, words};
 
+/// The last word of a property that tells one thing from another.
+pub const IDENTIFIERS: &str = "id uuid guid identifier name title key slug number handle uri path";
 const NO_NOUNS: &str = "get list read search find fetch show describe update edit set all a by to from in of for and or tool";
 /// The longest chain of things that belong to each other, as in project, task, comment.
 const GENERATIONS: usize = 5;
@@ -128,7 +130,7 @@ pub fn call_order(listed: &mut [Arc<Tool>], is_sandboxed: bool) {
         let rank = match purpose.role {
             Role::Creates | Role::Adds => generation(&tools[at], &generations),
             // Lists and searches show the ids that the other readers ask for.
-            Role::Reads => usize::from(mentions(needs, super::memory::IDENTIFIERS)),
+            Role::Reads => usize::from(mentions(needs, IDENTIFIERS)),
             Role::Deletes => usize::MAX - own,
             _ => 0,
         };

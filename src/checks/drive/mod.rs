@@ -7,6 +7,7 @@ mod launch;
 mod relocation;
 mod run;
 mod services;
+mod setup;
 mod tmp;
 mod waiting;
 

@@ -62,8 +62,8 @@ pub struct ServerRun<'a> {
     /// The command that runs this target from `smoke.toml`, if that is where it comes from.
     pub smoke_command: Option<&'a str>,
     pub comparing: Option<Comparing>,
-    /// Gets the findings so far, if the test is dropped before its end.
-    pub on_interrupt: Option<&'a dyn Fn(Vec<Finding>)>,
+    /// Gets each failure so far, if the test is dropped before its end.
+    pub on_interrupt: Option<&'a dyn Fn(&Finding)>,
 }
 
 impl ServerRun<'_> {

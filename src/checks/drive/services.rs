@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 
 use super::relocation::relocate;
-use super::tmp::run_setup;
+use super::setup::run_setup;
 use crate::checks::diagnose::printed;
 use crate::checks::trace::SetupError;
 use crate::config::{self, TMP};

@@ -9,12 +9,11 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::services::{Service, with_ports};
-use crate::checks::diagnose::printed;
+use super::setup::run_setup;
 use crate::checks::trace::SetupError;
 use crate::config::{Server, TMP};
 use crate::files::scratch_folder;
-use crate::process::{self, CommandSpec, describe_exit};
-use crate::text::shell_line;
+use crate::process::{self, CommandSpec};
 
 /// What `{tmp}` and each `{NAME.port}` stand for in one process.
 pub struct Tmp {
@@ -94,27 +93,6 @@ impl Tmp {
     pub fn portable(&self, value: &Value) -> Value {
         replaced(value, &self.path, TMP)
     }
-}
-
-/// Runs `step`, which the config writes as `words`.
-pub(super) async fn run_setup(
-    step: &CommandSpec,
-    words: &[String],
-    limit: Duration,
-) -> Result<(), SetupError> {
-    let shown = shell_line(words);
-    let done = tokio::time::timeout(limit, process::output(step)).await;
-    let done = done.map_err(|_| format!("`{shown}` did not end in time"))?;
-    let done = done.map_err(|error| error.to_string())?;
-    if done.succeeded() {
-        return Ok(());
-    }
-    let (exit, cause) = (describe_exit(done.status), printed::cause(&done.stderr));
-    Err(SetupError {
-        problem: format!("`{shown}` {exit}{cause}"),
-        stdout: done.stdout,
-        stderr: done.stderr,
-    })
 }
 
 /// Copies `from`, a real path, so that no write to the copy can reach an original: a link to

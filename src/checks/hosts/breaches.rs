@@ -6,10 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::demand::{Demand, LONGEST_KEY, Text};
-use super::{Answer, Offer, Part};
+use super::offer::{Answer, Offer, Part};
 use crate::json::{entries, items};
 use crate::schema::path_of;
 
+const MAX_LISTED: usize = 10;
 /// VS Code keeps this much of its prefix.
 const LONGEST_TITLE: usize = 13;
 const SIGNATURES: [(&str, usize, &[u8]); 4] = [
@@ -129,10 +130,7 @@ impl Demand {
         let at = |part: &Value, what: &str| breach(path_of(tool, part), what);
         // Each path costs a walk of the tool.
         let each = |found: &mut dyn Iterator<Item = &Value>, what: &str| -> Vec<_> {
-            found
-                .take(super::MAX_LISTED)
-                .map(|part| at(part, what))
-                .collect()
+            found.take(MAX_LISTED).map(|part| at(part, what)).collect()
         };
         let within = |is_bad: &dyn Fn(&Value) -> bool, what: &str| {
             each(&mut schemas.iter().copied().filter(|it| is_bad(it)), what)
@@ -225,7 +223,7 @@ impl Demand {
                     .iter()
                     .copied()
                     .filter(|it| is_bare(it))
-                    .take(super::MAX_LISTED);
+                    .take(MAX_LISTED);
                 each(
                     &mut bare.filter(|it| is_seen(it)),
                     "is an array without `items`",
@@ -331,7 +329,7 @@ impl Demand {
                                 format!("is not that of the bytes, {real}"),
                             ))
                         });
-                mislabelled.take(super::MAX_LISTED).collect()
+                mislabelled.take(MAX_LISTED).collect()
             }
             Self::Content if structured.is_some() && blocks.clone().next().is_none() => {
                 vec![breach("$.result.content", "is empty")]

@@ -2,16 +2,18 @@
 
 mod breaches;
 mod demand;
+mod offer;
 mod rules;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::discriminant;
-use std::time::Duration;
 
 use breaches::Breach;
 pub use demand::Demand;
+use offer::Part;
+pub use offer::{Answer, Offer};
 use rules::{DATE, RULES, Rule};
 use serde_json::Value;
 
@@ -21,56 +23,9 @@ use crate::outcome::{Finding, Status};
 use crate::schema;
 use crate::text::{count, excerpt};
 
-const MAX_LISTED: usize = 10;
 /// More tools than this with one warning share a finding.
 const MAX_ALIKE: usize = 3;
 const LONGEST_NAME: usize = 200;
-
-/// What a host would get from a server.
-#[derive(Clone, Default)]
-pub struct Offer {
-    /// The result of `server/discover` or `initialize`.
-    pub opening: Value,
-    pub tools: Vec<Value>,
-    /// Of the list of tools.
-    pub pages: usize,
-    pub answers: Vec<Answer>,
-    pub is_on_stdio: bool,
-    pub reports_progress: bool,
-    /// From its start to its answer to a host's opening, where a rule asked for one.
-    pub start: Duration,
-    /// Why that opening failed.
-    pub refusal: Option<String>,
-    /// The tools that fail when given an argument that they do not declare.
-    pub strict: Vec<String>,
-}
-
-/// The result of a call, which may have `isError` set.
-#[derive(Clone)]
-pub struct Answer {
-    pub tool: String,
-    pub result: Value,
-    pub took: Duration,
-}
-
-impl Offer {
-    /// The `name` or `title` that the server announces.
-    fn announced(&self, key: &str) -> &str {
-        let modern = &self.opening["_meta"][crate::mcp::meta::SERVER_INFO];
-        let about = self.opening.get("serverInfo").unwrap_or(modern);
-        about[key]
-            .as_str()
-            .or(about["name"].as_str())
-            .unwrap_or("server")
-    }
-}
-
-enum Part<'a> {
-    Server,
-    /// With its input schema and the subschemas of that.
-    Tool(&'a Value, Vec<&'a Value>),
-    Result(&'a Value, &'a Answer),
-}
 
 /// One thing to fix, and every rule that it breaks.
 struct Fault<'a> {

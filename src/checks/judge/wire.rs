@@ -77,7 +77,7 @@ fn describe(anomaly: Anomaly, channel: &str) -> Finding {
         Anomaly::Unterminated(text) => FRAMING
             .fail(format!("{channel} has output with no newline after it; each message ends with one"))
             .detail(text),
-        Anomaly::WrongId { sent, got } => ID.fail(wrong_id(&sent, got.as_ref())),
+        Anomaly::WrongId { sent, got } => wrong_id(&sent, got.as_ref()),
         Anomaly::AnsweredNotification { method, reply } => ID
             .fail(format!("the server replied to the notification {method}; a message without an id gets no reply"))
             .detail(reply),
@@ -154,21 +154,20 @@ fn diagnose(text: &str, reason: &str, advice: &str) -> String {
     }
 }
 
-fn wrong_id(sent: &Value, got: Option<&Value>) -> String {
-    match got {
-        None | Some(Value::Null) => {
-            format!("the reply to the request with id {sent} has lost its id")
-        }
-        Some(got) if got.is_string() != sent.is_string() => {
-            format!(
-                "the request with id {sent} was answered with id {}; the JSON type must stay the same",
-                brief(got)
-            )
-        }
-        Some(got) => format!(
-            "the request with id {sent} was answered with id {}",
-            brief(got)
-        ),
+fn wrong_id(sent: &Value, got: Option<&Value>) -> Finding {
+    let Some(got) = got.filter(|got| !got.is_null()) else {
+        let message = format!("the reply to the request with id {sent} has lost its id");
+        return ID.fail(message).showing("lost");
+    };
+    let message = format!(
+        "the request with id {sent} was answered with id {}",
+        brief(got)
+    );
+    match got.is_string() == sent.is_string() {
+        true => ID.fail(message).showing("another"),
+        false => ID
+            .fail(message + "; the JSON type must stay the same")
+            .showing("retyped"),
     }
 }
 

@@ -100,7 +100,9 @@ impl Drop for Passes<'_> {
             .on_interrupt
             .filter(|_| !self.traces.is_empty() && !std::thread::panicking())
         {
-            tell(judge::judge(&self.traces).findings);
+            let findings = judge::judge(&self.traces).findings;
+            let has_failed = |finding: &&Finding| finding.status == Status::Fail;
+            findings.iter().filter(has_failed).for_each(tell);
         }
     }
 }

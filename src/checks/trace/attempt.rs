@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::answer::Answer;
 use crate::checks::tool::definition::Tool;
 use crate::mcp::client::{Anomaly, Failure, OpenError, Reply, StartError};
 use crate::process::sandbox::Denial;
@@ -131,7 +132,7 @@ impl Attempt {
         (self.got_guess() || self.follows_guess)
             && match &self.reply {
                 Ok(result) => {
-                    shows_mark(&super::Answer::of(result).text)
+                    shows_mark(&Answer::of(result).text)
                         || shows_mark(&result["structuredContent"].to_string())
                 }
                 Err(_) => self.error.as_deref().is_some_and(shows_mark),
