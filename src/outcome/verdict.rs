@@ -81,9 +81,13 @@ impl TargetReport {
         let has_passed = |id: &str| {
             (self.checks.iter()).any(|finding| finding.id == id && finding.status == Status::Pass)
         };
-        let content = [server::RESOURCE.id, server::TEMPLATE.id, server::PROMPT.id];
+        let content = [
+            server::RESOURCE.id,
+            server::TEMPLATE.id,
+            server::PROMPT.id,
+            tool::STEP.id,
+        ];
         self.tools_verified > 0
-            || has_passed(tool::STEP.id)
             || self.tools.len() == self.tools_excepted && content.into_iter().any(has_passed)
     }
 
@@ -274,6 +278,7 @@ mod tests {
             (&[Unverified], 0, ID.warn(""), 3),
             (&[Unverified, NotCalled], 1, read(), 3),
             (&[Unverified], 0, tool::STEP.skip(""), 3),
+            (&[Unverified], 0, tool::STEP.pass(""), 3),
             (&[], 0, server::RESOURCE.skip(""), 3),
             (&[], 0, ID.pass(""), 3),
             (&[Unverified], 0, ID.fail(""), 1),

@@ -9,7 +9,8 @@ use crate::mcp::client::{Endpoint, HttpEndpoint};
 use crate::oauth::Login;
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::host::Host;
-use crate::outcome::{Cause, Only, TargetReport};
+use crate::outcome::catalogue::tool::STEP;
+use crate::outcome::{Cause, Finding, Only, Status, TargetReport};
 use crate::process::{CommandSpec, sandbox};
 use crate::secrets::Redactor;
 use crate::upstream::{Mode, Upstreams};
@@ -59,7 +60,11 @@ impl Options {
         let is_chosen = self.tools.is_empty() || names().any(|name| self.tools.contains(name));
         let is_down_as_asked = self.upstream == Some(Mode::Down)
             && (result.findings.iter()).any(|finding| finding.cause == Cause::Refused);
-        report.must_verify = report.only.is_none() && is_chosen && !is_down_as_asked;
+        // The tests that the user chose may read resources, or expect only errors.
+        let has_held = |finding: &Finding| finding.id == STEP.id && finding.status == Status::Pass;
+        let held_as_asked = !self.tests.is_empty() && result.findings.iter().any(has_held);
+        report.must_verify =
+            report.only.is_none() && is_chosen && !is_down_as_asked && !held_as_asked;
         report.hosts = result.hosts;
         report.transcript = result.transcript;
         report.checks.extend(self.sandbox_of(server).err().map(|why| {

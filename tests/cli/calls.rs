@@ -25,6 +25,10 @@ cases! {
         def forecast_schema(self): return None
         def forecast(self, a): return {'content': [{'type': 'text', 'text': 'Error: at sea'}]}
     " => 1, ["warn tool.is-error get_forecast", "skip tool.call get_forecast: .*at sea"];
+    an_unflagged_error_in_a_code_block: Server [] r#"
+        def forecast_schema(self): return None
+        def forecast(self, a): return {'content': [{'type': 'text', 'text': '```json\n{"error": "at sea"}\n```'}]}
+    "# => 1, ["warn tool.is-error get_forecast", "skip tool.call get_forecast"];
     an_unflagged_error_on_vouched_arguments: Server [VOUCHED] "
         def forecast_schema(self): return obj(result={'type': 'string'})
         def forecast(self, a): return structured({'result': 'Error: at sea'})

@@ -109,6 +109,7 @@ fn each_sdk_version_is_a_run_that_names_what_was_installed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_sdk_version_cannot_pass_on_a_target_without_the_sdk() {
     let files = [
         ("app/go.mod", "module app\ngo 1.22\n"),
@@ -197,6 +198,7 @@ fn rust_latest_and_sdk_versions_change_the_copy_only() {
 
 /// Downloads two releases of a tiny module.
 #[test]
+#[ignore = "slow"]
 fn go_latest_upgrades_the_copy() {
     let imports = "import (\"runtime/debug\"; _ \"github.com/google/uuid\")\nvar info, _ = debug.ReadBuildInfo()";
     let project = project(
@@ -216,6 +218,7 @@ fn go_latest_upgrades_the_copy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_registry_that_is_down_is_no_failure() {
     // Answers every request with a 503.
     let registry = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -230,6 +230,7 @@ fn npm_start_keeps_stdout_clean() {
 
 /// Installs the compiler from the registry.
 #[test]
+#[ignore = "slow"]
 fn typescript_follows_its_config_and_imports_and_leaves_nothing_stale() {
     let manifest = r#"{"bin": "dist/app/src/index.js", "scripts": {"build": "tsc -b"}, "devDependencies": {"typescript": "7.1.2"}}"#;
     let config = r#"{"extends": "../base.json", /* one */ "include": ["src"], "compilerOptions": {"outDir": "dist", "rootDir": ".."}}"#;

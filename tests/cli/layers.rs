@@ -24,8 +24,8 @@ const STRANGERS: [&str; 2] = ["checks", "report"];
 
 /// The same order inside `checks`, where no circle of files is allowed either.
 const CHECKS: &[&[&str]] = &[
-    &["client", "compare", "vary"],
-    &["suite", "drive", "judge"],
+    &["client", "compare"],
+    &["suite", "drive", "judge", "vary"],
     &["parity", "snapshot", "package", "hosts", "upstream"],
     &["shape", "arguments", "diagnose", "trace", "tool"],
 ];

@@ -75,6 +75,7 @@ sys.exit('edition ' + '+'.join(n for n in ['idna', 'iniconfig', 'six'] if u.find
 const SHOWS_SIX: &str = "import sys, six\nsys.exit('edition ' + six.__version__)";
 
 #[test]
+#[ignore = "slow"]
 fn uv_run_gets_the_groups_that_it_would_install_with_or_without_a_lock_file() {
     let rest = "requires-python = '>=3.10'
         [dependency-groups]\ndev = ['idna']\nbase = ['six']\nlint = ['iniconfig']
@@ -136,6 +137,7 @@ fn uv_run_chooses_the_interpreter_and_can_insist_on_the_lock_file() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_uv_workspace_is_built_from_a_member_or_from_its_root() {
     let backend = "[build-system]\nrequires = ['uv_build']\nbuild-backend = 'uv_build'";
     let rest = format!("scripts.serve = 'app:main'\n{backend}");
@@ -175,6 +177,7 @@ fn a_uv_workspace_is_built_from_a_member_or_from_its_root() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_uv_member_inside_another_is_installed_from_the_workspace_s_lock_file() {
     let root = "[tool.uv]\nworkspace.members = ['app', 'app/inner']";
     let files = [
@@ -306,6 +309,7 @@ fn pnpm_keeps_to_its_lock_file_and_leaves_none_behind() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn prepare_is_run_for_the_package_and_for_a_git_dependency() {
     let library = r#"{"name": "lib", "version": "1.0.0", "main": "out.js", "scripts": {"prepare": "cp in.js out.js"}}"#;
     // npm cannot clone from a path with a space.

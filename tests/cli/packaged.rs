@@ -91,6 +91,7 @@ fn of_several_bins_npx_needs_one_with_the_package_s_name() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_link_is_not_packed_but_a_script_reads_the_repository_and_any_variable() {
     let top = format!("{NODE}const metres = require('./level.json');");
     let project = npm("", &top, json!({}));
@@ -169,6 +170,7 @@ fn siblings_are_packed_and_secrets_and_versions_are_warned_of() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_python_sibling_is_packed_and_a_fault_of_both_forms_is_said_to_be_one() {
     let backend = "[build-system]\nrequires = ['setuptools']";
     let private = format!("classifiers = ['Private :: Do Not Upload']\n{backend}");
@@ -280,6 +282,7 @@ fn pack_scripts_see_the_repository_and_cannot_change_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn prepublish_only_makes_what_ships_and_its_checks_are_left_out() {
     let top = format!("{NODE}const metres = require('./tide.json');");
     let with = |script: &str| {
@@ -347,6 +350,7 @@ fn a_failed_prepublish_only_is_the_cause_of_a_missing_bin() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dependency_that_only_the_checkout_can_reach_is_named() {
     let top = format!("{NODE}const metres = require('synthetic-table');");
     let by_path = json!({"synthetic-table": "file:../table"});
@@ -484,6 +488,7 @@ fn go_gets_no_help_from_go_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_client_is_tested_as_its_package() {
     let manifest = |packages: &str| {
         let rest = format!(

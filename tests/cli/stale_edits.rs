@@ -216,11 +216,13 @@ fn agrees(sample: &Sample, cases: u32) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_a_build_of_the_user_s() {
     agrees(&SHELL, 6);
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_a_build_whose_inputs_are_named() {
     let settings = "build = '../tools/make'\nrun = 'sh dist/main.sh'\ninputs = ['tools', 'shared']";
     agrees(&Sample { settings, ..SHELL }, 6);

@@ -67,6 +67,14 @@ fn a_run_that_was_asked_for_less_says_what_it_did() {
 }
 
 #[test]
+fn a_test_that_expects_only_errors_verifies_no_tool() {
+    let test = "[[server.test]]\nname = 't'\nsteps = [{ call = 'get_note', error = true }]";
+    let project = project(REFUSES, test);
+    assert_eq!(project.smoke(&["s"]).code, 3);
+    project.smoke(&["s", "--test=t"]).assert_succeeded();
+}
+
+#[test]
 fn a_test_whose_name_starts_with_a_dash_can_be_run_again() {
     let project = project(
         REFUSES,

@@ -40,7 +40,7 @@ pub async fn suggest(tool: &Arc<Tool>) -> Result<Value, String> {
 /// The first of these arguments that is a name, a key or the like.
 pub fn first_identifier(arguments: &Value) -> Option<String> {
     let mut texts = entries(arguments).filter(|(_, value)| value.is_string());
-    let (name, _) = texts.find(|(name, _)| mentions(&words(name), memory::IDENTIFIERS))?;
+    let (name, _) = texts.find(|(name, _)| mentions(&words(name), purpose::IDENTIFIERS))?;
     Some(name.clone())
 }
 

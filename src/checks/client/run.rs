@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use futures_util::{FutureExt, future};
 use tokio::io::AsyncWriteExt;
 
+use super::limits::CallLimits;
+use super::reader;
 use super::record::RunRecord;
-use super::{CallLimits, reader};
 use crate::checks::diagnose::printed;
 use crate::config::SERVER_PLACEHOLDERS;
 use crate::files::scratch_folder;

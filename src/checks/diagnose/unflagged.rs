@@ -158,7 +158,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn text_fails(&self, text: &str) -> bool {
         let text = text.trim();
-        if let Some(value) = parsed(text) {
+        let fenced = text
+            .strip_prefix("```json")
+            .and_then(|rest| rest.strip_suffix("```"));
+        if let Some(value) = parsed(fenced.unwrap_or(text)) {
             return self.value_fails(&value);
         }
         let first = text.lines().next().unwrap_or_default();

@@ -13,7 +13,7 @@ use super::waiting::{self, Marks};
 use crate::checks::diagnose::{self, printed, unflagged};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::{output, policy};
-use crate::checks::trace::{Answer, Attempt, Hindered, Request, Step, traffic};
+use crate::checks::trace::{Attempt, Hindered, Request, Step, traffic};
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::process::sandbox::Denial;
 use crate::text::excerpt;
@@ -76,9 +76,9 @@ pub fn arguments_for(process: &Process, step: &Step) -> Value {
     let mut arguments = process.tmp.filled(&step.arguments);
     for link in &step.links {
         if let Some(origin) = &link.origin
-            && let Some(result) = process.results.get(&origin.step)
+            && let Some(answer) = process.results.answer(origin.step)
             && let Some(value) = arguments.pointer_mut(&link.argument)
-            && let Some(own) = origin.follow(value, &Answer::of(result))
+            && let Some(own) = origin.follow(value, &answer)
         {
             *value = own;
         }

@@ -275,7 +275,7 @@ impl Demand {
     }
 
     fn by_answer(self, offer: &Offer, tool: &Value, answer: &Answer) -> Vec<Breach> {
-        let (result, is_error) = (&answer.result, answer.result["isError"] == true);
+        let (result, is_error) = (answer.result, answer.result["isError"] == true);
         match self {
             Self::CallSeconds(most) => late("the call", answer.took, most),
             Self::SilentSeconds(most) if !offer.reports_progress => {

@@ -73,21 +73,21 @@ pub fn judge(offer: &Offer, named: &[Host]) -> (Vec<Finding>, BTreeMap<String, S
     (findings(&faults), named.iter().map(verdict).collect())
 }
 
-fn faults<'a>(offer: &'a Offer, rules: &[(&'static Rule, Status)]) -> Vec<Fault<'a>> {
+fn faults<'a>(offer: &'a Offer<'a>, rules: &[(&'static Rule, Status)]) -> Vec<Fault<'a>> {
     let name_of = |tool: &'a Value| tool["name"].as_str().unwrap_or_default();
     let by_name: HashMap<_, _> = offer
         .tools
         .iter()
-        .map(|tool| (name_of(tool), tool))
+        .map(|&tool| (name_of(tool), tool))
         .collect();
-    let tools = (offer.tools.iter()).map(|tool| {
+    let tools = (offer.tools.iter()).map(|&tool| {
         (
             name_of(tool),
             Part::Tool(tool, schema::subschemas(&tool["inputSchema"])),
         )
     });
     let results = offer.answers.iter().filter_map(|answer| {
-        let name = answer.tool.as_str();
+        let name = answer.tool;
         Some((name, Part::Result(by_name.get(name)?, answer)))
     });
     let (mut faults, mut places) = (Vec::new(), HashMap::new());

@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde_json::Value;
 
 #[derive(Clone, Default)]
-pub struct Offer {
+pub struct Offer<'a> {
     /// The result of `server/discover` or `initialize`.
     pub opening: Value,
-    pub tools: Vec<Value>,
+    pub tools: Vec<&'a Value>,
     /// Of the list of tools.
     pub pages: usize,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<Answer<'a>>,
     pub is_on_stdio: bool,
     pub reports_progress: bool,
     /// From its start to its answer to a host's opening, where a rule asked for one.
@@ -24,13 +24,13 @@ pub struct Offer {
 
 /// The result of a call, which may have `isError` set.
 #[derive(Clone)]
-pub struct Answer {
-    pub tool: String,
-    pub result: Value,
+pub struct Answer<'a> {
+    pub tool: &'a str,
+    pub result: &'a Value,
     pub took: Duration,
 }
 
-impl Offer {
+impl Offer<'_> {
     /// The `name` or `title` that the server announces.
     pub(super) fn announced(&self, key: &str) -> &str {
         let modern = &self.opening["_meta"][crate::mcp::meta::SERVER_INFO];
@@ -46,5 +46,5 @@ pub(super) enum Part<'a> {
     Server,
     /// With its input schema and the subschemas of that.
     Tool(&'a Value, Vec<&'a Value>),
-    Result(&'a Value, &'a Answer),
+    Result(&'a Value, &'a Answer<'a>),
 }

@@ -13,7 +13,7 @@ struct Server {
     result: Value,
     took: Duration,
     /// The rest of what a host would see.
-    tried: Offer,
+    tried: Offer<'static>,
 }
 
 impl Server {
@@ -50,22 +50,18 @@ impl Server {
         }
     }
 
-    fn offer(&self) -> Offer {
-        let Self {
-            tools,
-            opening,
-            pages,
-            result,
-            took,
-            tried,
-        } = self.clone();
-        let tool = tools[0]["name"].as_str().unwrap().to_owned();
+    fn offer(&self) -> Offer<'_> {
+        let answer = Answer {
+            tool: self.tools[0]["name"].as_str().unwrap(),
+            result: &self.result,
+            took: self.took,
+        };
         Offer {
-            opening,
-            tools,
-            pages,
-            answers: vec![Answer { tool, result, took }],
-            ..tried
+            opening: self.opening.clone(),
+            tools: self.tools.iter().collect(),
+            pages: self.pages,
+            answers: vec![answer],
+            ..self.tried.clone()
         }
     }
 

@@ -30,7 +30,7 @@ pub fn judge(trace: &Trace, trial: &HostTrial, verdicts: &mut Verdicts) -> Vec<F
     let Some(tools) = trace.tools() else {
         return findings;
     };
-    offer.tools = tools.iter().map(|tool| tool.definition.clone()).collect();
+    offer.tools = tools.iter().map(|tool| &tool.definition).collect();
     for entry in &trace.entries {
         match entry {
             Entry::Opened { opening, .. } => offer.opening = opening.clone(),
@@ -69,10 +69,10 @@ pub fn judge(trace: &Trace, trial: &HostTrial, verdicts: &mut Verdicts) -> Vec<F
     findings
 }
 
-fn answer(attempt: &Attempt) -> Option<Answer> {
+fn answer(attempt: &Attempt) -> Option<Answer<'_>> {
     Some(Answer {
-        tool: attempt.request.tool.as_ref()?.name.clone(),
-        result: attempt.reply.clone().ok()?,
+        tool: &attempt.request.tool.as_ref()?.name,
+        result: attempt.reply.as_ref().ok()?,
         took: attempt.took,
     })
 }

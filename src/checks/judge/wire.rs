@@ -226,9 +226,17 @@ mod tests {
 
     #[test]
     fn a_wrong_id_says_how_it_is_wrong() {
-        assert!(wrong_id(&json!(1), None).contains("lost"));
-        assert!(wrong_id(&json!(1), Some(&json!("1"))).contains("JSON type"));
-        assert!(wrong_id(&json!(1), Some(&json!(2))).ends_with("with id 2"));
+        assert!(wrong_id(&json!(1), None).message.contains("lost"));
+        assert!(
+            wrong_id(&json!(1), Some(&json!("1")))
+                .message
+                .contains("JSON type")
+        );
+        assert!(
+            wrong_id(&json!(1), Some(&json!(2)))
+                .message
+                .ends_with("with id 2")
+        );
     }
 
     #[test]

@@ -6,6 +6,9 @@ use crate::json::items;
 use crate::pattern::compiled;
 use crate::upstream::guess::{Usage, value};
 
+/// The step of a path that stands for any item of a list.
+pub const ITEM: &str = "0";
+
 const MOST_COMPLAINTS: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -155,7 +158,7 @@ impl Complaint {
         match path.split_last() {
             Some((name, _)) if fault == "key" => Self::holder(name),
             Some((last, list))
-                if last == super::ITEM && is_missing && wanted == Wanted::Kind(Usage::Number) =>
+                if last == ITEM && is_missing && wanted == Wanted::Kind(Usage::Number) =>
             {
                 Self {
                     path: list.to_vec(),

@@ -6,7 +6,7 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use complaints::{Complaint, Wanted};
+use complaints::{Complaint, ITEM, Wanted};
 use serde_json::{Value, json};
 
 use crate::json::{entries, leaves};
@@ -15,7 +15,6 @@ use crate::upstream::guess::{Read, Usage, value};
 /// A body stops growing at this many values.
 const LARGEST_BODY: usize = 3_000;
 const MOST_BLANKS: usize = 8;
-const ITEM: &str = "0";
 
 /// Why a part of a body has its kind. It changes again only for evidence that is as strong.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

@@ -46,7 +46,7 @@ impl Called {
             process
                 .arguments
                 .learn(&call.tool, call.attempt.request.arguments(), result);
-            process.results.insert(call.step.id, result.clone());
+            process.results.keep(call.step.id, result);
         }
         let call = Arc::new(call);
         server.note(Entry::Called(call.clone()));

@@ -14,7 +14,7 @@ use crate::checks::judge;
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
 use crate::checks::trace::{
-    Answer, Attempt, Call, Case, Conditions, Entry, LeftOut, Link, Origin, Step, Trace,
+    Attempt, Call, Case, Conditions, Entry, LeftOut, Link, Origin, Step, Trace,
 };
 use crate::checks::{arguments, diagnose};
 use crate::config::CallPolicy;
@@ -286,8 +286,7 @@ fn generated(process: &Process, step: Step, built: &Value, earlier: &[Called]) -
     let links = told.map(|(argument, value)| {
         // The first to show a value is most likely the call that made it.
         let mut ids = earlier.iter().map(|call| call.step.id);
-        let origin =
-            ids.find_map(|id| Origin::of(value, id, &Answer::of(process.results.get(&id)?)));
+        let origin = ids.find_map(|id| Origin::of(value, id, &process.results.answer(id)?));
         Link { argument, origin }
     });
     Step {

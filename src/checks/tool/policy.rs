@@ -128,10 +128,24 @@ fn doubt(tool: &Value) -> Option<&'static str> {
         effect_of(plain.as_ref().unwrap_or(word)) == Some(Effect::Writes)
     };
     let mut unexplained = (name.iter()).take_while(|word| effect_of(word) != Some(Effect::Reads));
-    if unexplained.any(|word| verbs::may_write(word)) {
+    // As in `find_and_squash` and `get_user_and_lock`.
+    let adds_a_verb = |three: &[String]| {
+        among("and or then", &three[1])
+            && (verbs::may_write(&three[2]) || verbs::reads(&three[0]) && !verbs::reads(&three[2]))
+    };
+    let reads = |word: &String| {
+        let plain = verbs::without_ending(word);
+        verbs::reads(plain.as_ref().unwrap_or(word)) || among("return returns", word)
+    };
+    let is_said_to_read = description != name && description.first().is_some_and(reads);
+    // In `search_cache_evict` the verb is one that we do not know.
+    let may_open_with_a_noun = seems_to_read(tool) && !is_said_to_read;
+    if unexplained.any(|word| verbs::may_write(word)) || name.windows(3).any(adds_a_verb) {
         Some("its name suggests that it may change something")
     } else if description.first().is_some_and(writes) {
         Some("its description suggests that it changes something")
+    } else if may_open_with_a_noun {
+        Some("neither a hint nor its description says that it only reads")
     } else {
         None
     }
@@ -272,7 +286,7 @@ mod tests {
                 "{name}"
             );
         }
-        for name in ["forecast", "label_as_read", "find_and_squash"] {
+        for name in ["forecast", "label_as_read", "get_tides_and_moon"] {
             assert!(!is_called(name, json!({}), json!(null)), "{name}");
             assert!(is_called(name, json!({}), json!({})), "{name}");
         }
@@ -319,9 +333,14 @@ mod tests {
             "empty_list",
             "search_index_rebuild",
             "query_run",
+            "search_cache_evict",
+            "find_and_squash",
+            "analyze_code_and_fix",
         ] {
             assert!(!is_called(name, "", "id"), "{name}");
         }
+        assert!(!is_called("list_member_kick", "List member kick", "id"));
+        assert!(is_called("list_folder", "List folder contents", "id"));
         for name in ["convert_time", "get_order", "recall", "union", "report"] {
             assert!(is_called(name, "Gives the answer.", "id"), "{name}");
         }

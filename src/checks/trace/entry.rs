@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::attempt::{Attempt, FailedStart, Unanswered};
-use super::case::Step;
+use super::call::Call;
 use super::probes::Probe;
 use super::setting::Setting;
 use super::variation::Trial;
@@ -164,17 +164,6 @@ pub enum Unlisted {
     RepeatedCursor(Value),
     TooManyTools,
     TooManyPages,
-}
-
-#[derive(Debug)]
-pub struct Call {
-    pub tool: Arc<Tool>,
-    pub step: Step,
-    pub attempt: Attempt,
-    /// The earlier try, whose error said what to send instead.
-    pub amended: Option<Box<Call>>,
-    /// The same call as the first of a fresh process.
-    pub fresh: Option<Arc<Call>>,
 }
 
 pub enum LeftOut {

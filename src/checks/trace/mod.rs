@@ -2,6 +2,7 @@
 
 mod answer;
 mod attempt;
+mod call;
 mod case;
 mod entry;
 mod link;
@@ -12,6 +13,7 @@ pub mod variation;
 
 pub use answer::Answer;
 pub use attempt::*;
+pub use call::Call;
 pub use case::{Case, Conditions, Folder, Step};
 pub use entry::*;
 pub use link::{Link, Origin};

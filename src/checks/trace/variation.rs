@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::attempt::Attempt;
+use super::call::Call;
 use super::case::Step;
-use super::entry::Call;
 use crate::upstream::Fault;
 
 /// In the name of a file that a variation has the server write.

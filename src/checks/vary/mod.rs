@@ -4,6 +4,7 @@
 mod arguments;
 mod outline;
 mod records;
+mod replies;
 mod smaller;
 #[cfg(test)]
 mod tests;
@@ -11,12 +12,12 @@ mod tests;
 pub use arguments::{MOST_OF_A_TOOL, of_arguments};
 pub use outline::Outline;
 pub use records::{makers, of_records};
+pub use replies::of_replies;
 pub use smaller::smaller;
 
 use crate::checks::tool::definition::Tool;
 use crate::checks::trace::Step;
 use crate::checks::trace::variation::{Change, Edit, Kind, Variation};
-use crate::upstream::{Fault, Lean};
 
 /// The calls that differ from `plain` in one argument: an optional one or an enum's value, and if
 /// `is_deep` any other. They may write, whatever the tool is named. This evaluates schemas, so call
@@ -37,18 +38,4 @@ pub fn steps(tool: &Tool, plain: &Step, is_deep: bool) -> impl Iterator<Item = S
         .into_iter()
         .filter(is_wanted)
         .flat_map(|variation| variation.rounds.into_iter().flatten())
-}
-
-/// `plain`, with each kind of reply that has less in it than the usual one.
-pub fn of_replies(plain: &Step) -> impl Iterator<Item = Variation> {
-    Lean::all().map(|lean| with_reply(plain, lean))
-}
-
-fn with_reply(step: &Step, lean: Lean) -> Variation {
-    let fault = Fault::Lean(lean);
-    let step = Step {
-        fault: Some(fault),
-        ..step.clone()
-    };
-    Variation::of(Edit::Reply(fault), step)
 }

@@ -22,7 +22,7 @@ pub fn smaller(outline: &Outline, variation: &Variation, trial: &Trial) -> Vec<V
         Edit::Reply(Fault::Lean(lean)) => {
             let exchanges = trial.calls.iter().flat_map(|made| &made.attempt.exchanges);
             let edits = exchanges.map(|exchange| exchange.matching.edits.len());
-            let with = |half| super::with_reply(step, half);
+            let with = |half| super::replies::with_reply(step, half);
             let halves = lean.halves(edits.max().unwrap_or(0));
             halves.into_iter().flatten().map(with).collect()
         }

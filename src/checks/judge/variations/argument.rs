@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{broken_result, footing, request, slip, wording};
+use super::blame::{broken_result, footing, slip};
+use super::{request, wording};
 use crate::checks::diagnose::{self, headline, printed};
 use crate::checks::judge::call_error::Asked;
 use crate::checks::tool::output::text;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::wording;
+use super::{blame, wording};
 use crate::checks::diagnose::{self, Kind};
 use crate::checks::judge::call_error::Asked;
 use crate::checks::judge::{failure, output};
@@ -25,11 +25,11 @@ pub fn lean(setting: &Setting, lean: Lean, attempt: &Attempt) -> Option<Finding>
         .iter()
         .rfind(|exchange| !exchange.matching.edits.is_empty())?;
     let asked = Asked::new(setting, attempt, &REPLY);
-    super::footing(attempt)?;
+    blame::footing(attempt)?;
     let said = match (&attempt.reply, &attempt.error) {
         (Err(Failure::Exited(_)), _) => "the server died".into(),
         (_, Some(error)) => {
-            let is_accident = super::slip(asked, true).is_some()
+            let is_accident = blame::slip(asked, true).is_some()
                 || asked.broken_output().is_some()
                 || diagnose::find(Kind::Unparsed, error, asked.values).is_some()
                 || wording::is_about_a_type(&asked.said());
@@ -37,7 +37,7 @@ pub fn lean(setting: &Setting, lean: Lean, attempt: &Attempt) -> Option<Finding>
             let is_refusal = lean.empties_lists() || wording::says_there_is_none(&asked.said());
             (is_accident || !is_refusal).then(|| asked.said())?
         }
-        (Ok(result), None) => super::broken_result(attempt, result)?.message,
+        (Ok(result), None) => blame::broken_result(attempt, result)?.message,
         (Err(_), None) => return None,
     };
     let (edits, operation) = (

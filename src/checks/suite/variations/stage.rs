@@ -96,7 +96,7 @@ impl Stage<'_, '_> {
             // All variations are cut off from live upstreams, so a harmless one needs no restart.
             process.cut_off = None;
             if let Some(result) = made.attempt.result().filter(|_| is_kept) {
-                process.results.insert(step.id, result.clone());
+                process.results.keep(step.id, result);
             }
         }
         Some(made)
