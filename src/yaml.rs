@@ -1,5 +1,6 @@
 //! YAML as JSON text. No tree is built, so a large file costs about its own size.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use libyaml_safer::{EventData, Parser, ScalarStyle};
@@ -20,7 +21,7 @@ pub fn to_json(text: &str) -> Result<String, String> {
         room: COPIED_BYTES + COPIED_TIMES * text.len(),
         ..Writer::default()
     };
-    let mut parser = Parser::new();
+    let (text, mut parser) = (readable(text), Parser::new());
     parser.set_input(text.as_bytes());
     for event in parser {
         let event = event.map_err(|error| format!("it is not YAML: {error}"))?;
@@ -32,6 +33,19 @@ pub fn to_json(text: &str) -> Result<String, String> {
         written.map_err(|why| format!("at line {line}, {why}"))?;
     }
     Ok("null".into())
+}
+
+/// Without two things that generators write and YAML forbids: JSON's pair of escapes for one
+/// character, and the control characters that a wrong encoding leaves.
+fn readable(text: &str) -> Cow<'_, str> {
+    let forbidden = compiled!(
+        r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|[\x7f-\x84\x86-\x9f]"
+    );
+    forbidden.replace_all(text, |found: &regex::Captures| {
+        let pair = Some(&found[0]).filter(|found| found.starts_with('\\'));
+        let decoded = pair.and_then(|pair| serde_json::from_str(&format!("\"{pair}\"")).ok());
+        decoded.unwrap_or_else(|| char::REPLACEMENT_CHARACTER.to_string())
+    })
 }
 
 #[derive(Default)]
@@ -231,6 +245,12 @@ mod tests {
             read(text),
             json!({"200": 8.901410321111851e19, "1.10": "a:${b}", "[\"a\",1]": ["x", {}], "~": null})
         );
+    }
+
+    #[test]
+    fn a_pair_of_escapes_and_a_stray_control_character_are_read() {
+        let text = "[\"\\uD83D\\ude00 \\u00e9\", a\u{9d}]";
+        assert_eq!(read(text), json!(["😀 é", "a\u{fffd}"]));
     }
 
     #[test]

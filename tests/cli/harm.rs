@@ -224,3 +224,21 @@ fn a_start_from_the_root_folder_cannot_write_and_is_not_blamed_for_that() {
         assert_eq!(project.read("own"), "kept");
     }
 }
+
+#[test]
+fn a_hidden_or_ignored_file_is_not_read_as_a_resource() {
+    let body = "
+        capabilities = {'resources': {}}
+        def answer(self, method, params):
+            here, cache = 'file://' + os.getcwd().replace(' ', '%20') + '/', {'resultType': 'complete', 'ttlMs': 0, 'cacheScope': 'private'}
+            if method == 'resources/list': return cache | {'resources': [{'uri': here + name, 'name': name} for name in ('.keys', 'keys.txt', 'notes.txt')]}
+            if method != 'resources/read': return super().answer(method, params)
+            open('calls/log', 'a').write(params['uri'].removeprefix(here))
+            return cache | {'contents': [{'uri': params['uri'], 'text': 'a'}]}";
+    let project = project(body, "");
+    for name in [".gitignore", ".keys", "keys.txt", "notes.txt"] {
+        project.write(name, "keys.txt");
+    }
+    project.smoke(&[]).assert_clean();
+    assert_eq!(project.read("calls/log"), "notes.txt");
+}

@@ -86,6 +86,11 @@ impl Builder {
         self
     }
 
+    /// Whether `uri` names a hidden or git-ignored file, whose content must stay out of reports.
+    pub fn is_private(&self, uri: &str) -> bool {
+        uri.starts_with("file:") && self.folders.owner(uri) == Owner::Private
+    }
+
     pub async fn build(&mut self, tool: &Arc<Tool>) -> Result<Value, String> {
         let options = match self.is_free_with(tool) {
             true => Options::described(&tool.definition),

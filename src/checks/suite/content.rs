@@ -43,6 +43,9 @@ pub async fn read(server: &mut Driver<'_>) -> Option<()> {
     }
     let mut to_complete = Vec::new();
     for (uri, _) in first_of(server, RESOURCES) {
+        if server.live_process().await?.arguments.is_private(&uri) {
+            continue;
+        }
         let request = Request::new("resources/read", &uri, json!({"uri": uri}));
         ask(server, Reading::Resource, request, Value::Null).await?;
     }

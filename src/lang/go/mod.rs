@@ -256,7 +256,8 @@ async fn embedded(job: &Job<'_>, selection: &[String]) -> Result<Vec<Source>, Bu
 }
 
 async fn change_dependencies(job: &Job<'_>) -> Result<(), BuildError> {
-    for module in &job.layout.homes {
+    // A module that `replace` names by an absolute path is the user's own, and no copy.
+    for module in job.layout.homes.iter().filter(|home| job.may_edit(home)) {
         let _ = std::fs::remove_dir_all(module.join("vendor"));
     }
     let Deps::Sdk(version) = job.deps else {
