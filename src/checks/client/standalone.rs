@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::ClientRun;
+use super::run::ClientRun;
 use crate::checks::diagnose::{self, Kind};
 use crate::outcome::catalogue::build::SANDBOX;
 use crate::outcome::catalogue::client::STANDALONE;
