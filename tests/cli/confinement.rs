@@ -72,3 +72,20 @@ fn a_confined_server_reaches_the_issuer_of_its_tokens() {
         confined.assert_clean().assert_verified(2);
     }
 }
+
+#[test]
+fn a_write_that_hides_a_denied_connection_is_not_verified() {
+    if !has_sandbox() {
+        return;
+    }
+    let body = "
+    def tools(self): return [tool(name, obj()) for name in ('save_order', 'get_order')]
+    def call(self, name, a):
+        import socket
+        try: socket.create_connection(('db.test', 5432))
+        except OSError: pass
+        return structured({'order': 7})";
+    run(&mut check_command("Server", &["--sandbox"], body))
+        .assert_only(&["skip run.sandbox save_order: .*db.test:5432"])
+        .assert_verified(1);
+}

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{excuse, failure, guessed, lifecycle};
 use crate::checks::diagnose::{self, Kind, Sign, headline, printed, unflagged};
-use crate::checks::tool::output;
+use crate::checks::tool::{output, policy};
 use crate::checks::trace::traffic::{hinders, is_down, is_live, is_update_check};
 use crate::checks::trace::{Answer, Attempt, Hindered, Setting};
 use crate::checks::upstream::{declaration, missed_request, unreached};
@@ -127,12 +127,33 @@ impl<'a> Asked<'a> {
                 }
                 let blocked = Vec::from_iter(denials.iter().filter(|denial| denial.is_traffic()).cloned());
                 let refused = excuse::refused_request(self.setting, exchanges).or_else(|| excuse::denied(&blocked, ""));
-                match refused.filter(|_| exchanges.iter().all(is_down) && unflagged::is_empty_handed(result)) {
+                let shows_nothing = || unflagged::is_empty_handed(result) || self.wrote_nowhere();
+                match refused.filter(|_| exchanges.iter().all(is_down) && shows_nothing()) {
                     Some(refused) => Err(self.with_evidence(refused.detail(output::text(result)))),
                     None => Ok(result),
                 }
             }
         }
+    }
+
+    /// Whether a tool that may write was denied a connection. One that the server also tried as
+    /// it started is more likely work in the background, such as telemetry.
+    fn wrote_nowhere(&self) -> bool {
+        let Attempt {
+            request,
+            denials,
+            hindered,
+            ..
+        } = self.attempt;
+        let is_connection =
+            |denial: &Denial| denial.is_traffic() && !matches!(denial, Denial::LookUp(_));
+        !request.is_vouched
+            && *hindered != Hindered::AtStart
+            && denials.iter().any(is_connection)
+            && request
+                .tool
+                .as_ref()
+                .is_some_and(|tool| !policy::is_harmless(&tool.definition))
     }
 
     /// For a request that the server did not answer.

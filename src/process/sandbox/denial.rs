@@ -25,6 +25,8 @@ pub enum Denial {
     LookUp(String),
     /// The target, as `kill` takes it.
     Signal(i32),
+    /// A change to the limits or the priority of another process.
+    Adjustment,
     /// A change of mode, owner, times or extended attributes.
     Attributes(PathBuf),
     Write(PathBuf),
@@ -63,7 +65,7 @@ impl Denial {
                 None,
             ),
             Self::Socket(_) => ("point the server at a service of its own", None),
-            Self::Signal(_) => (
+            Self::Signal(_) | Self::Adjustment => (
                 "have the tool act on a process that the server started, or excuse it in `except`",
                 None,
             ),
@@ -97,6 +99,7 @@ impl fmt::Display for Denial {
                 write!(f, "a signal to the group {}", group.unsigned_abs())
             }
             Self::Signal(process) => write!(f, "a signal to the process {process}"),
+            Self::Adjustment => write!(f, "a change to another process's limits or priority"),
             Self::Attributes(path) => {
                 write!(
                     f,

@@ -67,6 +67,14 @@ const SUPERVISED: &[Call] = &[
     (libc::SYS_rt_sigqueueinfo, &[]),
     (libc::SYS_rt_tgsigqueueinfo, &[]),
     (libc::SYS_pidfd_send_signal, &[]),
+    // These change a process, which is the caller itself where the id is 0.
+    (libc::SYS_prlimit64, &[&[(0, Ne, 0), (2, Ne, 0)]]),
+    (libc::SYS_sched_setaffinity, &[&[(0, Ne, 0)]]),
+    (libc::SYS_sched_setattr, &[&[(0, Ne, 0)]]),
+    (libc::SYS_sched_setparam, &[&[(0, Ne, 0)]]),
+    (libc::SYS_sched_setscheduler, &[&[(0, Ne, 0)]]),
+    (libc::SYS_setpriority, &[]),
+    (libc::SYS_ioprio_set, &[]),
 ];
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;

@@ -13,7 +13,7 @@ use crate::testing::has_sandbox;
 
 /// Runs each argument as a statement, and prints how it ended.
 const PROBE: &str = r#"
-import ctypes, errno, os, signal, socket, stat, subprocess, sys, tempfile
+import ctypes, errno, os, resource, signal, socket, stat, subprocess, sys, tempfile
 from socket import *
 globals().update(os.environ)
 libc = ctypes.CDLL(None, use_errno=True)
@@ -56,6 +56,8 @@ const ALLOWED: &[&str] = &[
     "a = subprocess.Popen(['sleep', '60']); a.kill(); a.wait()",
     "a = subprocess.Popen(['sleep', '60'], start_new_session=True); os.killpg(a.pid, 9); a.wait()",
     "a = subprocess.Popen(['sleep', '60']); signal.pidfd_send_signal(os.pidfd_open(a.pid), 9); a.wait()",
+    "os.nice(1); os.setpriority(os.PRIO_PGRP, 0, 19); os.sched_setaffinity(os.getpid(), os.sched_getaffinity(0))",
+    "resource.prlimit(os.getpid(), resource.RLIMIT_CORE, (0, 0))",
     "os.kill(0, signal.SIGCONT); signal.raise_signal(signal.SIGCONT)",
 ];
 
@@ -95,6 +97,10 @@ const DENIED: &[&str] = &[
     "socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', 'datagram.sock')",
     "os.kill(int(OTHER), 0)",
     "os.killpg(int(OTHER), signal.SIGCONT)",
+    "resource.prlimit(int(OTHER), resource.RLIMIT_CORE, (0, 0))",
+    "os.setpriority(os.PRIO_PROCESS, int(OTHER), 19)",
+    "os.setpriority(os.PRIO_PGRP, int(OTHER), 19)",
+    "os.sched_setaffinity(int(OTHER), os.sched_getaffinity(0))",
     "signal.pidfd_send_signal(os.pidfd_open(int(OTHER)), signal.SIGCONT)",
 ];
 

@@ -19,20 +19,12 @@ async fn reaches_the_stand_in(command: CommandSpec, urls: &[&str]) {
     let upstreams = sealed(&declared).await;
     let (command, denials) = confined(command, &upstreams);
     let bodies = fetch(&upstreams, command.clone(), urls).await;
-    assert_eq!(
-        bodies,
-        ["fixture", "error", "fixture"][..urls.len()],
-        "{:?}",
-        command.argv
-    );
-    let mut outcomes = upstreams.outcomes();
-    // Some try a refused connection again.
-    outcomes.dedup();
-    let refused = Outcome::UndeclaredHost("other.test".into());
-    assert_eq!(
-        outcomes,
-        [Outcome::Answered(200), refused, Outcome::Answered(200)][..urls.len()]
-    );
+    let guess = crate::upstream::guess::value::generic().to_string();
+    let expected = ["fixture", &guess, "fixture"];
+    assert_eq!(bodies, expected[..urls.len()], "{:?}", command.argv);
+    let exchanges = upstreams.since(0);
+    let guessed = Vec::from_iter(exchanges.iter().map(|exchange| exchange.is_guessed()));
+    assert_eq!(guessed, [false, true, false][..urls.len()]);
     assert_eq!(denials.since(0), [], "{:?}", command.argv);
 }
 
@@ -142,4 +134,13 @@ import module";
         assert_eq!(stdout, format!("own preload\n{printed}\n"));
     }
     assert!(!project.path().join("__pycache__").exists());
+
+    // A copy of the module elsewhere, loaded by keyword as beartype does.
+    command.argv[2] = program.replace(
+        "import module",
+        "loader = __import__('importlib.machinery').machinery.SourceFileLoader('m', 'copy.py')
+print(loader.source_to_code(data=b'print(2)', path='copy.py').co_filename)",
+    );
+    let stdout = process::output(&command).await.unwrap().stdout;
+    assert_eq!(stdout, "own preload\ncopy.py\n");
 }

@@ -1,4 +1,4 @@
-//! A confined process may signal only those that started from the same child of ours.
+//! A confined process may signal or adjust only those that started from the same child of ours.
 
 use std::{fs, io};
 
@@ -8,7 +8,29 @@ use super::{Answer, Caller};
 use crate::process::orphans::{Mark, mark_of};
 use crate::process::sandbox::{Denial, Denials};
 
-/// Whom the call signals, as `kill` takes it, if it is a signal.
+/// Whose limits or priority the call changes, as `kill` takes it, if it is such a call.
+fn adjusted(caller: &Caller) -> Option<c_int> {
+    // The first argument says whether the second is a process, a group or a user.
+    let by_scope =
+        |of_a_process: c_int| match (caller.int(0).wrapping_sub(of_a_process), caller.int(1)) {
+            (0, 0) => caller.thread().cast_signed(),
+            (0, process) => process,
+            (1, group) => group.wrapping_neg(),
+            _ => -1,
+        };
+    match caller.call() {
+        libc::SYS_prlimit64
+        | libc::SYS_sched_setaffinity
+        | libc::SYS_sched_setattr
+        | libc::SYS_sched_setparam
+        | libc::SYS_sched_setscheduler => Some(caller.int(0)),
+        libc::SYS_setpriority => Some(by_scope(0)),
+        libc::SYS_ioprio_set => Some(by_scope(1)),
+        _ => None,
+    }
+}
+
+/// Whom the call acts on, as `kill` takes it, if it acts on a process.
 pub fn target(caller: &Caller) -> io::Result<Option<c_int>> {
     const TO_ITS_GROUP: c_int = 4;
     Ok(Some(match caller.call() {
@@ -28,7 +50,7 @@ pub fn target(caller: &Caller) -> io::Result<Option<c_int>> {
                 None => return Err(io::ErrorKind::Unsupported.into()),
             }
         }
-        _ => return Ok(None),
+        _ => return Ok(adjusted(caller)),
     }))
 }
 
@@ -48,8 +70,10 @@ pub fn decide(caller: &Caller, target: c_int, family: Mark, denials: &Denials) -
         return Answer::Proceed;
     }
     let is_to_a_thread = [libc::SYS_tgkill, libc::SYS_rt_tgsigqueueinfo].contains(&caller.call());
-    // Signal 0 asks whether a process exists, and this error says that it does.
-    if caller.int(if is_to_a_thread { 2 } else { 1 }) != 0 {
+    if adjusted(caller).is_some() {
+        denials.add(Denial::Adjustment);
+    } else if caller.int(if is_to_a_thread { 2 } else { 1 }) != 0 {
+        // Signal 0 only asks whether a process exists, and the error says that it does.
         denials.add(Denial::Signal(target));
     }
     Answer::Fail(libc::EPERM)
