@@ -107,6 +107,10 @@ impl Names {
     }
 }
 
+pub fn is_made_up(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V4(address) if address.octets().starts_with(&NETWORK))
+}
+
 fn search_domains(settings: &str) -> Vec<String> {
     let lists = settings.lines().filter_map(|line| {
         let (key, list) = line.split_once([' ', '\t'])?;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use libc::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, EACCES, ECONNREFUSED, c_int};
 
-use super::names::Names;
+use super::names::{self, Names};
 use super::{Answer, Caller, listeners};
 use crate::process::sandbox::{Denial, Denials, ROUTE_PATH, Sandbox};
 
@@ -199,8 +199,10 @@ impl Network {
         } else if to == names {
             return Ok(Route::Direct);
         }
-        // Resolvers connect to each address of `localhost` to sort them, and send nothing.
-        if caller.call() != libc::SYS_connect || !to.ip().is_loopback() {
+        // Resolvers connect to each address of a name to sort them, and send nothing. Where no
+        // stream follows, the look-up of the name stays on record.
+        let is_of_a_name = to.ip().is_loopback() || names::is_made_up(to.ip());
+        if caller.call() != libc::SYS_connect || !is_of_a_name {
             let (host, port) = (self.host_of(to), to.port());
             self.denials.add(Denial::Connection { host, port });
         }
