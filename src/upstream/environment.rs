@@ -49,6 +49,9 @@ pub struct Interception {
     /// For the script that Node preloads.
     settings: Value,
     no_proxy: String,
+    /// Without PySocks, httplib2 fails on every plain request while `http_proxy` is set. The
+    /// sandbox turns such a connection without that variable.
+    omits_plain_proxy: bool,
     folder: TempDir,
     roots_pem: String,
     /// For each file of roots that the subject had, a copy with ours added.
@@ -103,6 +106,9 @@ impl Interception {
                     .iter()
                     .any(|it| it.trim_end_matches(']').ends_with(entry))
         });
+        let omits_plain_proxy = sealed
+            && (services.iter())
+                .any(|service| service.needs_proxy() && service.upstream.url.scheme() == "http");
         let proxy = Proxy::start(upstreams, acceptor, signer, limit, sealed).await?;
         let mut ports = proxy.direct_ports.clone();
         let own = upstreams
@@ -121,6 +127,7 @@ impl Interception {
             proxy,
             settings,
             no_proxy: direct.join(","),
+            omits_plain_proxy,
             folder,
             roots_pem,
             extended: Mutex::default(),
@@ -130,6 +137,11 @@ impl Interception {
     pub fn apply(&self, mut command: CommandSpec) -> CommandSpec {
         for name in PROXY_VARIABLES {
             command = command.with_env(name, format!("http://{}", self.proxy.address));
+        }
+        if self.omits_plain_proxy {
+            command
+                .env
+                .extend(["HTTP_PROXY", "http_proxy"].map(|name| (name.into(), None)));
         }
         for name in NO_PROXY_VARIABLES {
             command = command.with_env(name, &self.no_proxy);

@@ -21,7 +21,9 @@ fn varied(schema: Value, plain: &Step) -> Vec<Step> {
     steps(
         &Tool::new(json!({"name": "get_tide", "inputSchema": schema})),
         plain,
+        true,
     )
+    .collect()
 }
 
 fn values_of(schema: Value) -> Value {
@@ -85,11 +87,11 @@ fn a_variation_is_not_vouched_for_and_keeps_the_other_links() {
 }
 
 #[test]
-fn the_number_of_calls_is_linear_up_to_the_cap() {
+fn the_number_of_calls_is_linear_in_the_arguments() {
     let calls = |arguments| {
         let properties = (0..arguments).map(|n| (format!("x{n}"), json!({"type": "boolean"})));
         let schema = json!({"type": "object", "properties": Value::from_iter(properties)});
         varied(schema, &plain(json!({}))).len()
     };
-    assert_eq!([3, 30, 120].map(calls), [6, 60, MOST_OF_A_TOOL]);
+    assert_eq!([3, 30, 120].map(calls), [6, 60, 240]);
 }

@@ -227,9 +227,10 @@ fn placeholders_may_stand_in_the_environment() {
 #[test]
 fn names_and_languages_narrow_the_selection() {
     let config = read("server = [{ name = 'alpha', dir = 'py' }, { name = 'beta', dir = 'go' }, { name = 'other', run = 'a' }]").unwrap();
-    let select = |names: &[&str], langs: &[Lang]| {
-        let names: Vec<_> = names.iter().map(ToString::to_string).collect();
-        match config.select(&names, langs) {
+    let select = |names: &[&str], langs: &[&str]| {
+        let [names, langs] =
+            [names, langs].map(|words| Vec::from_iter(words.iter().map(ToString::to_string)));
+        match config.select(&names, &langs) {
             Ok(targets) => targets
                 .iter()
                 .map(|target| target.name.clone() + " ")
@@ -239,12 +240,12 @@ fn names_and_languages_narrow_the_selection() {
     };
     assert_eq!(select(&[], &[]), "alpha beta other ");
     assert_eq!(select(&["other", "alpha", "other"], &[]), "alpha other ");
-    assert_eq!(select(&[], &[lang("go"), lang("rust")]), "beta ");
+    assert_eq!(select(&[], &["go", "rust"]), "beta ");
     assert_eq!(
-        select(&["alpha"], &[lang("go")]),
+        select(&["alpha"], &["go"]),
         "no named target is written in go"
     );
-    assert_eq!(select(&[], &[lang("rust")]), "no target is written in rust");
+    assert_eq!(select(&[], &["rust"]), "no target is written in rust");
     assert!(select(&["alhpa"], &[]).ends_with("did you mean `alpha`?"));
     assert!(select(&["py"], &[]).ends_with("did you mean `--lang python`?"));
 }
