@@ -11,6 +11,7 @@ use crate::outcome::catalogue::build::{SANDBOX, VERIFIED};
 use crate::outcome::{Finding, Pair, Phase, TargetReport};
 use crate::process::{Sandbox, sandbox};
 use crate::toolchain::Built;
+use crate::upstream;
 
 pub(super) fn note(observed: Observed, report: &mut TargetReport) {
     report.protocol = report
@@ -40,6 +41,8 @@ impl Runner<'_> {
             }
             command.sandbox = Some(Sandbox::default());
         }
+        // Without this folder the client is only slower.
+        let _preload = (command.sandbox.is_some()).then(|| upstream::keep_bytecode(&mut command));
         let run = ClientRun {
             command: &command,
             stdin: &settings.stdin,

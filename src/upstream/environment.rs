@@ -163,7 +163,7 @@ impl Interception {
         if let Some(sandbox) = &mut command.sandbox {
             sandbox.proxy = Some(self.proxy.address.port());
         }
-        self.for_java(self.for_python(self.for_node(command)))
+        self.for_java(for_python(self.for_node(command), self.folder.path()))
     }
 
     fn for_node(&self, command: CommandSpec) -> CommandSpec {
@@ -179,21 +179,6 @@ impl Interception {
             ' ',
         )
         .with_env("MCP_SMOKE_INTERCEPT", self.settings.to_string())
-    }
-
-    fn for_python(&self, mut command: CommandSpec) -> CommandSpec {
-        if let Some(confinement) = &mut command.sandbox
-            && let Some(folder) = sandbox::bytecode_folder()
-        {
-            confinement.writable.push(folder.clone());
-            command = command.with_env("MCP_SMOKE_BYTECODE", folder.to_string_lossy());
-        }
-        prepend(
-            command,
-            "PYTHONPATH",
-            &self.folder.path().to_string_lossy(),
-            ':',
-        )
     }
 
     /// A JVM reads none of the variables for proxies and roots.
@@ -248,6 +233,25 @@ fn java_key_store(roots_pem: &str) -> Vec<u8> {
     }
     // The checksum that would follow is read only with a password.
     store
+}
+
+/// `preloads` holds Python's preload.
+fn for_python(mut command: CommandSpec, preloads: &Path) -> CommandSpec {
+    if let Some(confinement) = &mut command.sandbox
+        && let Some(folder) = sandbox::bytecode_folder()
+    {
+        confinement.writable.push(folder.clone());
+        command = command.with_env("MCP_SMOKE_BYTECODE", folder.to_string_lossy());
+    }
+    prepend(command, "PYTHONPATH", &preloads.to_string_lossy(), ':')
+}
+
+/// Lets a confined command that has no upstreams keep its Python bytecode, while the folder lasts.
+pub fn keep_bytecode(command: &mut CommandSpec) -> io::Result<TempDir> {
+    let (folder, (name, script)) = (scratch_folder()?, PYTHON_PRELOAD);
+    std::fs::write(folder.path().join(name), script)?;
+    *command = for_python(std::mem::take(command), folder.path());
+    Ok(folder)
 }
 
 /// Puts `ours` in front of what the variable holds, so that the subject's own settings win.

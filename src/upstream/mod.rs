@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use environment::Interception;
-pub use environment::keep_loopback_direct;
+pub use environment::{keep_bytecode, keep_loopback_direct};
 pub use fault::{Fault, Lean};
 pub use folder::response_bodies;
 use futures_util::future::join_all;

@@ -4,7 +4,7 @@ use super::{Outcome, Subject, parse, remedies};
 use crate::config::{CallPolicy, Config, FILE_NAME, Role, Target};
 use crate::init::proposal::{Candidate, Proposal};
 use crate::outcome::catalogue::build::{REGISTRY, SANDBOX, TOOLCHAIN};
-use crate::outcome::catalogue::client::CONNECT;
+use crate::outcome::catalogue::client::{CONNECT, LISTS};
 use crate::outcome::{Cause, Finding, Status, TargetReport};
 use crate::process::sandbox;
 use crate::runner::{self, Options, Runner, Settings};
@@ -164,7 +164,9 @@ async fn judge(text: &str, config: &Config, target: &Target, report: &TargetRepo
     let mut reason = excerpt(&problem.problem().replace(&root, ""), LONGEST_REASON);
     let advice = remedies::advice(target, &problem.detail).filter(|_| !is_client);
     let is_silent = problem.cause == Cause::Timeout || problem.id == CONNECT.id;
+    let wants_another_server = problem.id == LISTS.id && problem.status == Status::Skip;
     let shows = match &advice {
+        _ if wants_another_server => Shows::WrongForm,
         _ if is_silent || remedies::usage(&problem.detail).is_some() => Shows::WrongForm,
         None if problem.status == Status::Fail => Shows::Error,
         _ => Shows::Need,
