@@ -15,6 +15,8 @@ use crate::schema::names::mentions;
 const MOST_READERS: usize = 4;
 /// Of the parameters of one tool, for each kind of variation.
 const MOST_FIELDS: usize = 2;
+/// A shorter text may be in a result by chance.
+const SHORTEST_SAMPLE: usize = 8;
 /// They alternate in the alphabet, so that a sorted list which is cut short loses some of both.
 const TOGETHER: [&str; 4] = ["amber", "cedar", "fern", "maple"];
 const IN_TURN: [&str; 4] = ["birch", "dune", "heath", "reed"];
@@ -176,6 +178,16 @@ fn updates(writer: &Outline, all: &[&Outline], reads: &[Step]) -> Vec<Variation>
                 {
                     fill = edited(&fill, &field.pointer, Some(value));
                     others.extend((!is_sent).then(|| (field.slot.name.clone(), text)));
+                }
+            }
+            // An address or a date cannot be marked, and a server may refuse ours, so these come last.
+            let unmarked = fields(filler)
+                .filter(|field| sent.iter().all(|sent| sent.slot.name != field.slot.name));
+            let samples = unmarked.filter_map(|field| Some((field, field.value.as_str()?)));
+            if others.is_empty() {
+                for (field, text) in samples.filter(|(_, text)| text.len() >= SHORTEST_SAMPLE) {
+                    fill = edited(&fill, &field.pointer, Some(text.into()));
+                    others.push((field.slot.name.clone(), text.to_owned()));
                 }
             }
             let is_renamed = |sent: &&&Parameter| {

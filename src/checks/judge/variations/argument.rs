@@ -73,7 +73,25 @@ fn breakdown(
     );
     let is_listed = matches!(change.kind, Kind::Listed(_));
     let at_an_edge = !divides && (is_listed || matches!(change.kind, Kind::Falsy | Kind::Edge));
-    let line = slip(asked, at_an_edge)?;
+    // The plain call worked, so a key that is neither an argument nor a value of ours is the code's own.
+    let lacks_own_key = |said: &String| {
+        let request = &attempt.request;
+        let known = format!(
+            "{} {}",
+            request.arguments(),
+            request.input_schema().unwrap_or_default()
+        );
+        let is_ours = |key: &str| {
+            known
+                .to_lowercase()
+                .contains(&format!("\"{}\"", key.to_lowercase()))
+        };
+        let is_made_up =
+            change.value.is_object() || change.value.get(0).is_some_and(Value::is_object);
+        wording::missing_key(said).is_some_and(|key| !is_ours(key) && !is_made_up)
+            && !matches!(change.kind, Kind::Text | Kind::FileName)
+    };
+    let line = slip(asked, at_an_edge).or_else(|| Some(asked.said()).filter(lacks_own_key))?;
     // A name that we made up and the server looked up is our mistake.
     let is_ours = |(_, value): &(String, &Value)| {
         value

@@ -12,6 +12,7 @@ use crate::text::excerpt;
 
 const CALL_LIMIT: usize = 400;
 const ERROR_LIMIT: usize = 600;
+const OTHERS_SHOWN: usize = 12;
 const REQUESTS_SHOWN: usize = 5;
 
 pub fn added(mut finding: Finding, trial: &Trial) -> Finding {
@@ -43,7 +44,12 @@ pub fn added(mut finding: Finding, trial: &Trial) -> Finding {
             .detail(Vec::from_iter(requests.map(ToString::to_string)).join("\n"));
     }
     if !trial.also.is_empty() {
-        finding = finding.detail(format!("also seen in {}", trial.also.join(", ")));
+        let (shown, rest) = trial.also.split_at(trial.also.len().min(OTHERS_SHOWN));
+        let more = match rest.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        finding = finding.detail(format!("also seen in {}{more}", shown.join(", ")));
     }
     let stderr = trial.calls.first().map_or("", |made| &made.attempt.stderr);
     finding.detail(as_a_test(trial)).output("stderr", stderr)

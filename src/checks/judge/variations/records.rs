@@ -57,6 +57,11 @@ pub fn erased_fields(trial: &Trial) -> Option<Finding> {
     let (before, after) = trial.calls.split_at(trial.calls.len() / 2);
     let ((_, before), (update, after)) = (before.split_first()?, after.split_first()?);
     update.attempt.result()?;
+    let others = Vec::from_iter(
+        others
+            .iter()
+            .map(|(name, text)| (name, text.to_lowercase())),
+    );
     let everywhere = Vec::from_iter(after.iter().filter_map(shown)).concat();
     let new = as_text(value.get(0).unwrap_or(value)).to_lowercase();
     before.iter().zip(after).find_map(|(earlier, read)| {

@@ -7,6 +7,7 @@ use crate::checks::diagnose::{self, Kind};
 use crate::checks::judge::call_error::Asked;
 use crate::checks::judge::{failure, output};
 use crate::checks::tool::output::text;
+use crate::checks::tool::policy;
 use crate::checks::trace::{Attempt, Setting};
 use crate::mcp::client::{Failure, brief};
 use crate::outcome::catalogue::upstream::UPSTREAM_FAULTS;
@@ -61,10 +62,13 @@ pub fn upstream_fault(
     usual: &Value,
     attempt: &Attempt,
 ) -> Option<Finding> {
-    attempt
-        .exchanges
-        .iter()
-        .find(|exchange| exchange.outcome == Outcome::InjectedFault)?;
+    let mut exchanges = attempt.exchanges.iter();
+    let failed = exchanges.find(|exchange| exchange.outcome == Outcome::InjectedFault)?;
+    // A cache can give the usual answer to a read, but nothing can stand in for a write.
+    let writes = (attempt.request.tool.as_ref()).is_some_and(|tool| policy::says_write(&tool.name));
+    let lost_a_write = writes
+        && !failed.request.starts_with("GET")
+        && matches!(fault, Fault::Failing | Fault::Unauthorized);
     let (check, after) = (&UPSTREAM_FAULTS, format!("after {fault} from its upstream"));
     let asked = Asked::new(setting, attempt, check);
     let finding = match (
@@ -82,6 +86,12 @@ pub fn upstream_fault(
             let request = format!("a call that met {fault} from its upstream");
             asked.with_evidence(failure::of_request(setting, check, &request, failure))
         }
+        (None, Ok(result)) if result == usual && lost_a_write => check
+            .warn(format!(
+                "{after} to {}, the tool reports its usual success; return an error result",
+                failed.request
+            ))
+            .detail(format!("got {}", brief(result))),
         (None, Ok(result)) if result == usual && has_data(result) => {
             check.pass(format!("gives its usual result despite {fault}"))
         }

@@ -37,6 +37,12 @@ pub fn lacks_a_guard(said: &str) -> bool {
     .is_match(said)
 }
 
+/// The key that Python's bare `KeyError` names, unless it is that of a variable.
+pub fn missing_key(said: &str) -> Option<&str> {
+    let found = compiled!(r"(?:KeyError|tool \S+): '([a-z]\w*)'$").captures(said)?;
+    Some(found.get(1)?.as_str())
+}
+
 /// A validator's complaint, or Python's bare `KeyError`.
 pub fn is_about_a_type(said: &str) -> bool {
     compiled!(r"(?i)validation error|invalid_type|\b(?:received|got) (?:null|undefined)\b|KeyError|(?:^|: )'[\w-]+'$").is_match(said)

@@ -29,6 +29,9 @@ pub async fn confirm(
         let Some(fault) = sightings.first().map(|first| first.suspect.finding.clone()) else {
             break;
         };
+        if stage.is_lost {
+            break;
+        }
         let alike = Vec::from_iter(sightings.extract_if(.., |other| other.suspect.shows(&fault)));
         for (position, witness) in alike.iter().enumerate().take(MOST_WITNESSES) {
             if let Some(mut confirmed) = smallest(stage, witness, all).await {

@@ -73,9 +73,7 @@ pub async fn run(server: &mut Driver<'_>, called: &[Called]) {
     drop(cut_off);
     let named = outlines.iter().zip(tallies).map(|(outline, mut tally)| {
         if tally.untried.is_empty() && left.contains(&outline.step.id) {
-            tally.untried =
-                "some variations were left untried or unconfirmed: the server's budget was spent"
-                    .into();
+            tally.untried = "some variations were left untried or unconfirmed".into();
         }
         (outline.step.tool.clone(), tally)
     });

@@ -66,14 +66,14 @@ impl Stage<'_, '_> {
         if !self.is_running() && !self.is_lost {
             self.server.process.take();
             self.server.process = self.server.start(self.server.for_probes()).await.ok();
+            self.is_lost = self.server.process.is_none();
             for step in self.setup.clone() {
                 if self.is_running() {
                     self.send(&step, true).await;
                 }
             }
-            self.is_lost = !self.is_running();
         }
-        (!self.is_lost).then_some(())
+        self.is_running().then_some(())
     }
 
     /// Later steps take their ids from the result if it `is_kept`.
@@ -84,7 +84,11 @@ impl Stage<'_, '_> {
 
     async fn send(&mut self, step: &Step, is_kept: bool) -> Option<Made> {
         let plain = &self.called[step.id];
-        let patience = LEAST_PATIENCE.max(plain.attempt.took * PATIENCE_FACTOR);
+        // A call that is known to end gets the whole timeout, so that a busy machine loses no finding.
+        let patience = match self.server.is_hasty && !is_kept {
+            true => LEAST_PATIENCE.max(plain.attempt.took * PATIENCE_FACTOR),
+            false => self.server.run.timeout,
+        };
         let made =
             tokio::time::timeout(patience, round::watched(self.server, &plain.tool, step)).await;
         let Ok(Some(made)) = made else {
