@@ -88,21 +88,20 @@ fn extension_in(text: &str) -> Option<String> {
     })
 }
 
-/// The format that an error asks for, where the file `sent` has another.
+/// The format that an error asks for, where the path `sent` is a folder or has another.
 pub fn format_asked_for(error: &str, sent: &str) -> Option<String> {
-    let path = Path::new(sent);
-    let own = path
-        .extension()
-        .filter(|_| path.is_absolute())?
-        .to_string_lossy();
-    let error = error.replace(sent, "").replace(&format!(".{own}"), "");
-    let asked =
-        extension_in(&error).filter(|asked| FORMATS.iter().any(|(known, _)| known == asked));
+    let path = Some(Path::new(sent)).filter(|path| path.is_absolute())?;
+    let own = path.extension().unwrap_or_default().to_string_lossy();
+    let error = error.replace(sent, "");
     // A stack trace names source files.
-    asked
-        .filter(|asked| !among("py js ts rs", asked))
-        .or_else(|| document_in(&error))
-        .filter(|asked| *asked != own)
+    let is_other = |extension: &&str| *extension != own && !among("py js ts rs", extension);
+    let spelled = error.split('.').skip(1).filter_map(|rest| {
+        rest.split(|next: char| !next.is_ascii_alphanumeric())
+            .next()
+    });
+    let mut known = spelled.filter(|extension| FORMATS.iter().any(|(known, _)| known == extension));
+    (known.find(is_other).map(str::to_owned))
+        .or_else(|| document_in(&error).filter(|asked| *asked != own))
 }
 
 /// Whether `text` ends as the name of a file does. The path of a URL names none of the user's.

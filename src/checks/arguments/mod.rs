@@ -378,6 +378,8 @@ impl Knowledge for Call<'_> {
                 .extend(told.map(|it| (slot.name.clone(), it.clone())));
         }
         if let Some(kind) = slot.path_kind(self.hints) {
+            let has_format = self.options.formats.contains_key(&slot.name);
+            let kind = if has_format { PathKind::File } else { kind };
             let own = self.paths(slot, kind);
             let format = |path: &Value| Some(Path::new(path.as_str()?).extension()?.to_owned());
             // Where nothing names a format, any file will do.

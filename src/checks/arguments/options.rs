@@ -127,6 +127,15 @@ impl Options {
 
     /// Takes what an error says about the arguments that were `sent`.
     pub fn heed(&mut self, input: &Value, sent: &Value, error: &str) {
+        // Some tools take all their arguments in one object, such as `params`.
+        if let [(name, schema)] = Vec::from_iter(entries(&input["properties"]))[..]
+            && schema["properties"].is_object()
+        {
+            let mut inner = Self::default();
+            inner.heed(schema, &sent[name], error);
+            self.wanted
+                .extend(inner.wanted.iter().map(|wanted| format!("{name}/{wanted}")));
+        }
         let said = words(error);
         if mentions(&said, "true") {
             let flags =

@@ -678,6 +678,26 @@ async fn an_error_leads_to_the_format_the_field_or_the_version_that_it_wants() {
             "{error}"
         );
     }
+    let either = json!({"type": "object", "properties": {"slug": {"type": "string"}, "url": {"type": "string"}}});
+    for (tool, error, expected) in [
+        (
+            tool("run", json!({"params": either})),
+            "Provide either slug or url",
+            json!({"params": {"slug": "test"}}),
+        ),
+        (
+            read_only("describe", json!({"path": ""})),
+            "Not a workbook (.xlsm, .xlsx)",
+            json!({"path": sheet}),
+        ),
+    ] {
+        let sent = builder.build(&tool).await.unwrap();
+        assert_eq!(
+            builder.amend(&tool, &sent, error).await,
+            Some(expected),
+            "{error}"
+        );
+    }
     let reader = read_only("get_status", json!({"directory?": ""}));
     let sent = builder.build(&reader).await.unwrap();
     let amended = builder.amend(&reader, &sent, "Not a project").await;

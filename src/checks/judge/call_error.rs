@@ -98,6 +98,7 @@ impl<'a> Asked<'a> {
         }
         let trouble = match attempt.error {
             Some(_) => self.said(),
+            None if finding.cause == Cause::Timeout => "the server gave no answer".into(),
             None => finding.problem().to_owned(),
         };
         self.with_error(guessed::skip(attempt, Some(&trouble)))

@@ -303,13 +303,12 @@ impl Shape {
         // Most often the whole reply was validated, and a small body is easier to get right.
         let is_first_time = self.heard.insert(format!("{path:?} {wanted:?}"));
         let needed = path.len().saturating_sub(usize::from(*is_missing));
-        if is_first_time && path.len() > 1 && part(&mut self.body, &path[..needed]).is_some()
-            || is_first_time
-                && path.len() == 1
-                && *is_missing
-                && self.body.is_object()
-                && !self.is_nested
-        {
+        let fits_the_whole = match path.len() {
+            0 => false,
+            1 => *is_missing && self.body.is_object() && !self.is_nested,
+            _ => part(&mut self.body, &path[..needed]).is_some(),
+        };
+        if is_first_time && fits_the_whole {
             starts.truncate(1);
         }
         self.is_nested |= !is_first_time && path.len() == 1;

@@ -23,7 +23,13 @@ impl Search<'_> {
             .all("required")
             .flat_map(members)
             .filter_map(Value::as_str);
-        let also = self.also.iter().filter(|_| goal.slot.is_root()).cloned();
+        let also = self
+            .also
+            .iter()
+            .filter_map(|name| match name.split_once('/') {
+                Some((holder, inner)) => (holder == goal.slot.name).then(|| inner.to_owned()),
+                None => goal.slot.is_root().then(|| name.clone()),
+            });
         let mut required = Vec::from_iter(required.map(str::to_owned).chain(also));
         required.extend(self.overridden_paths(shape, goal)?);
         let required = with_dependents(shape, required);

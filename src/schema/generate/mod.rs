@@ -46,7 +46,7 @@ pub trait Knowledge: Sync {
         Vec::new()
     }
 
-    /// The optional properties to send too.
+    /// The optional properties to send too. `params/id` is one of the object `params`.
     fn wanted(&self) -> &[String] {
         &[]
     }
@@ -123,7 +123,7 @@ struct Search<'a> {
     document: &'a Document<'a>,
     hints: &'a Hints<'a>,
     knowledge: &'a dyn Knowledge,
-    /// Optional properties of the root that count as required.
+    /// Optional properties that count as required.
     also: &'a [String],
     parts: Evaluator,
     started: Instant,
