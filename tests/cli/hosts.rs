@@ -184,7 +184,8 @@ fn the_starts_of_probes_do_not_sit_out_retries_again() {
     let project = project_of(body, "sandbox = true\nera = 'legacy'\nwritable = ['log']");
     let log = format!("env.LOG = {}", json!(project.path("log")));
     project.write("smoke.toml", project.read("smoke.toml") + "\n" + &log);
-    project.smoke(&["--deep"]).assert_clean().assert_verified(2);
+    let run = project.smoke(&["--deep", "--upstream=down"]);
+    run.assert_clean().assert_verified(2);
     let slept = project.read("log/slept");
     assert!(
         slept.starts_with("True\nFalse\nFalse\n") && slept.matches("True").count() == 1,

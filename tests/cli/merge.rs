@@ -46,7 +46,7 @@ fn shards_merge_in_the_order_of_the_plan() {
     assert_eq!(names, ["a", "b", "c"]);
     assert_eq!(
         report["summary"],
-        json!({"pass": 3, "warn": 0, "skip": 0, "fail": 0, "tools_verified": 3, "tools_listed": 0})
+        json!({"pass": 3, "warn": 0, "skip": 0, "fail": 0, "tools_verified": 3, "tools_exercised": 0, "tools_listed": 0})
     );
     assert_eq!(report.get("shard"), None);
 }
