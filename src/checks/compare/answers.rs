@@ -221,6 +221,16 @@ impl Comparison {
                 vec![Difference::new(Weight::Broke, "the call", what)]
             }
             (None, None) => without_copies(outcomes.found),
+            (Some(refusal), Some(trouble)) if refusal.is_refusal && !trouble.is_refusal => {
+                let what = format!(
+                    "was refused on the base, and now breaks down: {}",
+                    trouble.why
+                );
+                vec![
+                    Difference::new(Weight::Changed, "the call", what)
+                        .between(Some(&old.outcome), Some(&now.outcome)),
+                ]
+            }
             (Some(_), Some(_)) => outcomes
                 .found
                 .into_iter()
