@@ -445,13 +445,15 @@ fn the_version_number_is_no_change_and_another_number_like_it_is() {
 
 #[test]
 fn a_measurement_changes_only_if_the_working_tree_agrees_with_itself() {
-    let run = |pid, ratio| {
-        account(
-            json!({}),
-            vec![answer("t", json!({"pid": pid, "ratio": ratio}))],
-        )
-    };
-    let has_changes =
-        |after: &[Account]| in_every_run(&[run(1, 2), run(2, 2)], after).has_changes();
-    assert!(has_changes(&[run(3, 5), run(4, 5)]) && !has_changes(&[run(3, 5), run(4, 6)]));
+    for spelled in [|ratio: u8| json!(ratio), |ratio| json!(format!("{ratio}%"))] {
+        let run = |pid, ratio| {
+            account(
+                json!({}),
+                vec![answer("t", json!({"pid": pid, "ratio": spelled(ratio)}))],
+            )
+        };
+        let has_changes =
+            |after: &[Account]| in_every_run(&[run(1, 2), run(2, 2)], after).has_changes();
+        assert!(has_changes(&[run(3, 5), run(4, 5)]) && !has_changes(&[run(3, 5), run(4, 6)]));
+    }
 }

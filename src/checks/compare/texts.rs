@@ -23,6 +23,7 @@ pub struct TextChange {
     pub what: String,
     pub shown: Vec<String>,
     pub is_of_order: bool,
+    pub is_of_numbers: bool,
 }
 
 /// The base's text, with what its other runs showed to vary.
@@ -49,6 +50,10 @@ fn tokens(text: &str) -> Vec<&str> {
 
 fn is_word(token: &str) -> bool {
     token.starts_with(char::is_alphanumeric)
+}
+
+fn is_number(token: &str) -> bool {
+    token.starts_with(|first: char| first.is_ascii_digit())
 }
 
 fn has_space(tokens: &[&str]) -> bool {
@@ -171,6 +176,11 @@ impl<'a> Unsteady<'a> {
         }
     }
 
+    pub fn has_varying_number(&self) -> bool {
+        let mut tokens = self.tokens.iter().zip(&self.varies);
+        tokens.any(|(token, varies)| *varies && token.parse::<f64>().is_ok())
+    }
+
     /// How many of its bytes are not compared.
     pub fn hidden(&self) -> usize {
         let tokens = self.tokens.iter().zip(&self.varies);
@@ -225,6 +235,9 @@ impl<'a> Unsteady<'a> {
             what,
             shown: shown(&self.tokens, &new, &found),
             is_of_order,
+            is_of_numbers: found
+                .iter()
+                .all(|(gone, _)| matches!(self.tokens[gone.clone()], [only] if is_number(only))),
         })
     }
 

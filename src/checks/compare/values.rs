@@ -192,11 +192,14 @@ impl Differ {
         }
         let old = Unsteady::of(&texts);
         self.hidden += old.hidden();
+        self.has_varying_number |= old.has_varying_number();
         if let Some(change) = old.compare(now) {
             self.note(Difference {
                 shown: change.shown,
                 doubt: if change.is_of_order {
                     Doubt::Order
+                } else if change.is_of_numbers {
+                    Doubt::Measured
                 } else {
                     Doubt::None
                 },
