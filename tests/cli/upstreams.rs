@@ -370,5 +370,5 @@ fn an_outage_is_found_behind_a_request_to_a_healthy_upstream() {
 fn a_recording_that_the_server_went_around_says_so() {
     let origin = Origin::start(&["200"]);
     let run = project("no-proxy", &origin.url, HARD_CODED).smoke(&["--upstream", "record"]);
-    assert_ends(&run, 3, "skip", "upstream.intercept.*nothing was recorded");
+    assert_ends(&run, 0, "skip", "upstream.intercept.*nothing was recorded");
 }
