@@ -59,6 +59,9 @@ fn config_with(setting: &str) -> String {
     match setting.split([' ', '.']).next().unwrap() {
         "exclude" => format!("{setting}\n[[server]]\n{target}"),
         "standalone" => format!("[[client]]\n{target}\n{setting}"),
+        "error" | "retry" | "always" | "contains" | "not_contains" => {
+            format!("[[server]]\n{target}\n{test}\nsteps = [{{ call = 'a', {setting} }}]")
+        }
         "allow" => format!("[[server]]\n{target}\n{test}\nsteps = [{{ call = 'a' }}]\n{setting}"),
         _ => format!("[[server]]\n{target}\n{setting}"),
     }
