@@ -7,10 +7,13 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::steady::DURATION;
 use crate::pattern::compiled;
+use crate::schema::names::among;
 use crate::text::excerpt;
 
 /// Changed lines with more tokens than this are not searched for what they share.
 const MOST_TOKENS: usize = 3000;
+/// Two sentences share these by chance, so they show no change of order.
+const COMMON_WORDS: &str = "and for in is it of that the to";
 const MOST_LINES_SHOWN: usize = 8;
 /// In characters, on each side of a change in a long line.
 const CONTEXT: usize = 60;
@@ -40,7 +43,7 @@ pub struct Unsteady<'a> {
 
 /// With a further line break at the end, so that the last line is like the others.
 fn tokens(text: &str) -> Vec<&str> {
-    let token = compiled!(r"⟨[a-z]+⟩|\d+(?:[.:]\d+)+\w*|\w+(?:-\w+)*|[ \t]+|(?s:.)");
+    let token = compiled!(r"⟨duration⟩\w*|⟨[a-z]+⟩|\d+(?:[.:]\d+)+\w*|\w+(?:-\w+)*|[ \t]+|(?s:.)");
     token
         .find_iter(text)
         .map(|found| found.as_str())
@@ -128,7 +131,10 @@ impl<'a> Unsteady<'a> {
     pub fn of(runs: &[&'a str]) -> Self {
         let first = tokens(runs[0]);
         let mut text = Self {
-            varies: first.iter().map(|token| *token == DURATION).collect(),
+            varies: first
+                .iter()
+                .map(|token| token.starts_with(DURATION))
+                .collect(),
             tokens: first,
             others: runs
                 .iter()
@@ -153,7 +159,8 @@ impl<'a> Unsteady<'a> {
                 text.gaps.extend(gone.is_empty().then_some(gone.start));
                 text.varies[gone].fill(true);
             }
-            text.is_shuffled |= !gone_words.is_disjoint(&come_words);
+            let mut moved = gone_words.intersection(&come_words);
+            text.is_shuffled |= moved.any(|word| !among(COMMON_WORDS, word));
         }
         text.widen();
         text
@@ -272,7 +279,9 @@ impl<'a> Unsteady<'a> {
 
     fn excuses(&self, (gone, come): &Hunk, new: &[&str]) -> bool {
         let come = &new[come.clone()];
-        if come == [DURATION] && !has_space(&self.tokens[gone.clone()]) {
+        if matches!(come, [only] if only.starts_with(DURATION))
+            && !has_space(&self.tokens[gone.clone()])
+        {
             return true;
         }
         let varies = |at: usize| self.varies.get(at) == Some(&true);

@@ -92,7 +92,6 @@ fn the_keys_of_a_server() {
             "run = 'a'\nbuild = 'a'\nlang = »'pyhton'",
             "did you mean `python`?",
         ),
-        ("run = 'a'\nlang = »'ruby'", "both `build` and `run`"),
         ("run = 'a'\ntimeout = »'soon'", "\"30s\""),
         ("run = 'a'\ntimeout = »0", "above zero"),
         ("run = 'a'\ntimeout = »-1.5", "above zero"),

@@ -64,6 +64,6 @@ def by_stripe(url):
 for url in sys.argv[2:]:
     try:
         print(globals()[f"by_{sys.argv[1]}"](url))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 Each library has errors of its own.
         print(repr(error), file=sys.stderr)
         print("error")

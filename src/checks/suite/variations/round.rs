@@ -26,10 +26,9 @@ pub async fn watched(server: &mut Driver<'_>, tool: &Arc<Tool>, step: &Step) -> 
     };
     let may_stray = step.arguments.to_string().contains(STRAY_NAME);
     let folders = [Some(tmp.as_str().into()), process.session.scratch()];
-    let strays = || {
-        may_stray
-            .then(|| files::strays(folders.iter().flatten()))
-            .unwrap_or_default()
+    let strays = || match may_stray {
+        true => files::strays(folders.iter().flatten()),
+        false => Default::default(),
     };
     let (named_before, strays_before) = (named(), strays());
     let mut made = Made::new(step.clone(), attempt::call(server, tool, step).await?);
