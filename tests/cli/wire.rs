@@ -33,6 +33,8 @@ cases! {
     a_batch_elsewhere: LegacyServer [] "
         def send(self, message): super().send([message] if 'tools' in message.get('result', {}) else message)
     " => 0, ["fail wire.framing .*batches", "skip server.list"];
+    a_new_line_in_each_call: Server [] r"def call(self, name, a): self.write(name.encode() + b'\n'); return super().call(name, a)"
+        => 0, ["fail wire.framing"];
     banner: Server [] r"def run(self): self.write(b'weather ready\n'); super().run()" => 2, ["fail wire.framing : stdout .*weather ready"];
     log_in_a_handler: Server [] r"def forecast(self, a): self.write(b'fetching\n'); return super().forecast(a)"
         => 1, ["fail wire.framing get_forecast: stdout"];

@@ -36,7 +36,13 @@ pub fn judge(anomalies: &[Anomaly], is_on_stdio: bool, subject: &str) -> Vec<Fin
         };
         let mut finding = describe(anomaly.clone(), channel).about(subject);
         // It is one fault, whichever request shows it.
-        finding.fault.get_or_insert_with(|| finding.message.clone());
+        let is_framing = finding.id == FRAMING.id;
+        let fault = if is_framing {
+            channel
+        } else {
+            &finding.message
+        };
+        finding.fault.get_or_insert(fault.to_owned());
         // What follows bad framing is more of the same fault.
         let position = *positions
             .entry((finding.id.clone(), method))
