@@ -52,7 +52,8 @@ async fn make_all(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
         false => 0,
     };
     let is_fit = |call: &&Called| {
-        call.attempt.took < SLOWEST_CALL
+        !matches!(call.attempt.reply, Err(Failure::Exited(_)))
+            && call.attempt.took < SLOWEST_CALL
             && !consent::bars_further_call(run, &call.tool.definition, false)
     };
     let mut has_written = false;
@@ -85,7 +86,9 @@ async fn make_all(server: &mut Driver<'_>, called: &[Called]) -> Option<()> {
                 },
             )
             .await?;
-            if made.attempt.took > SLOWEST_CALL {
+            if made.attempt.took > SLOWEST_CALL
+                || matches!(made.attempt.reply, Err(Failure::Exited(_)))
+            {
                 break;
             }
         }

@@ -9,10 +9,12 @@ use crate::checks::drive::{Driver, Process, attempt, consent};
 use crate::checks::tool::definition::Tool;
 use crate::checks::tool::policy::{self, Source};
 use crate::checks::trace::{Call, Case, Entry, LeftOut, Step, Trace};
-use crate::mcp::client::Wanted;
+use crate::mcp::client::{Failure, Wanted};
 
 /// After this many calls have timed out, the rest most likely would too.
 pub const MOST_TIMEOUTS: usize = 3;
+/// Each costs a restart, and a case may have hundreds of steps.
+const MOST_CRASHES: usize = 10;
 
 /// Starts the server of `beside` once more, lists its tools and makes the calls.
 pub async fn rerun(beside: &Driver<'_>, case: &Case) -> Trace {
@@ -37,7 +39,7 @@ pub async fn rerun(beside: &Driver<'_>, case: &Case) -> Trace {
 
 /// Leaves out a step whose tool is gone, or may not be called as this server defines it.
 pub async fn make_steps(server: &mut Driver<'_>, tools: &[Arc<Tool>], steps: &[Step]) {
-    let (run, mut timeouts) = (server.run, 0);
+    let (run, mut timeouts, mut crashes) = (server.run, 0, 0);
     let tools: HashMap<_, _> = tools.iter().map(|tool| (&tool.name, tool)).collect();
     for step in steps {
         let is_allowed = |tool: &&&Arc<Tool>| {
@@ -49,7 +51,7 @@ pub async fn make_steps(server: &mut Driver<'_>, tools: &[Arc<Tool>], steps: &[S
         let Some(&tool) = tools.get(&step.tool).filter(is_allowed) else {
             continue;
         };
-        if timeouts == MOST_TIMEOUTS {
+        if timeouts == MOST_TIMEOUTS || crashes == MOST_CRASHES {
             return server.note(Entry::LeftOut {
                 tool: tool.clone(),
                 why: LeftOut::AfterTimeouts,
@@ -60,6 +62,10 @@ pub async fn make_steps(server: &mut Driver<'_>, tools: &[Arc<Tool>], steps: &[S
             false => send_uncached(server, tool, step.clone()).await,
         };
         let made = made.map(|call| Called::note(server, call));
+        crashes += usize::from(
+            made.as_ref()
+                .is_some_and(|call| matches!(call.attempt.reply, Err(Failure::Exited(_)))),
+        );
         timeouts += usize::from(made.is_some_and(|call| call.attempt.took >= run.timeout));
     }
 }
