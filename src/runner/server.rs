@@ -167,6 +167,12 @@ impl Runner<'_> {
                 .extend(self.leftovers(target, server, started).await);
         }
         if let Some(against) = against {
+            // The comparison may take long, and be interrupted.
+            let failures = report
+                .checks
+                .iter()
+                .filter(|finding| finding.status == Status::Fail);
+            failures.for_each(tell);
             let tested = Tested {
                 target,
                 built,

@@ -267,6 +267,8 @@ impl Reader<'_> {
                 .iter()
                 .filter(|exchange| !traffic::is_update_check(exchange)),
         );
+        // A tunnel shows only that a request was about to be made.
+        requests.retain(|exchange| !exchange.request.starts_with("CONNECT "));
         // How often a refused request is tried again depends on the clock.
         requests.dedup_by(|again, first| {
             traffic::is_down(first)

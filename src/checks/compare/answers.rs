@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::account::{Account, Answered, Outage, START, Trouble};
 use super::lists;
 use super::values::{self, Difference, Doubt, Weight};
+use crate::json::{entries, items};
 use crate::mcp::lists::{LISTS, TOOLS};
 
 #[derive(Clone)]
@@ -26,6 +27,8 @@ pub struct Comparison {
     pub(super) outages: Vec<(String, String)>,
     /// The tools that the base lists, and was not asked to run.
     pub(super) uncalled: BTreeSet<String>,
+    /// The lines of requests that the server sends on its own, such as telemetry.
+    background: HashSet<String>,
     pub(super) results: usize,
     /// In bytes of the base's results: all of them, and by subject those that vary.
     pub(super) size: usize,
@@ -54,6 +57,7 @@ impl Comparison {
             Vec::from_iter(runs.iter().map(|run| by_key(run))),
             by_key(now),
         );
+        comparison.background = background(&earlier);
         let mut called = HashSet::new();
         for first in &runs[0].answers {
             let same: Option<Vec<_>> = earlier
@@ -78,7 +82,7 @@ impl Comparison {
         }
         let asked =
             HashSet::<&String>::from_iter(runs[0].answers.iter().map(|answer| &answer.subject));
-        let listed = crate::json::entries(&runs[0].lists[TOOLS.method]).map(|(name, _)| name);
+        let listed = entries(&runs[0].lists[TOOLS.method]).map(|(name, _)| name);
         comparison.uncalled = listed
             .filter(|name| !asked.contains(name))
             .cloned()
@@ -271,11 +275,13 @@ impl Comparison {
                 .iter_mut()
                 .for_each(|difference| difference.weight = Weight::Changed);
         }
-        let requests = values::compare(
-            "requests",
-            &Vec::from_iter(runs.iter().map(|run| &run.requests)),
-            &now.requests,
-        );
+        let own = |answer: &Answered| {
+            let requests =
+                items(&answer.requests).filter(|request| !self.background.contains(line(request)));
+            Value::from_iter(requests.cloned())
+        };
+        let sent = Vec::from_iter(runs.iter().map(|run| own(run)));
+        let requests = values::compare("requests", &Vec::from_iter(&sent), &own(now));
         // Requests that overlap arrive in any order.
         let requests = requests
             .found
@@ -291,6 +297,32 @@ impl Comparison {
             .chain(found)
             .for_each(|difference| self.note(now, difference));
     }
+}
+
+fn line(request: &Value) -> &str {
+    request["line"].as_str().unwrap_or_default()
+}
+
+/// The requests that every run of the base makes, but during other calls from one run to the next.
+fn background(runs: &[HashMap<&str, &Answered>]) -> HashSet<String> {
+    let counted = Vec::from_iter(runs.iter().map(|answers| {
+        let mut counts = HashMap::<&str, HashMap<&str, usize>>::new();
+        for (key, answer) in answers {
+            items(&answer.requests).for_each(|request| {
+                *counts
+                    .entry(line(request))
+                    .or_default()
+                    .entry(key)
+                    .or_default() += 1
+            });
+        }
+        counts
+    }));
+    let drifting = counted[0].iter().filter(|(line, calls)| {
+        let others: Option<Vec<_>> = counted.iter().map(|counts| counts.get(*line)).collect();
+        others.is_some_and(|others| others.iter().any(|other| other != calls))
+    });
+    drifting.map(|(line, _)| line.to_string()).collect()
 }
 
 /// Most results hold their structured content once more as text.

@@ -457,3 +457,27 @@ fn a_measurement_changes_only_if_the_working_tree_agrees_with_itself() {
         assert!(has_changes(&[run(3, 5), run(4, 5)]) && !has_changes(&[run(3, 5), run(4, 6)]));
     }
 }
+
+#[test]
+fn a_request_that_drifts_between_calls_is_no_part_of_them() {
+    let run = |bodies: [&[&str]; 3]| {
+        let answers = ["a", "b", "c"]
+            .into_iter()
+            .zip(bodies)
+            .map(|(tool, bodies)| Answered {
+                requests: bodies
+                    .iter()
+                    .map(|body| json!({"line": "POST /events", "body": body}))
+                    .collect(),
+                ..answer(tool, json!(1))
+            });
+        account(json!({}), answers.collect())
+    };
+    let (prompt, late) = (
+        run([&["a"], &["b"], &["c"]]),
+        run([&["a"], &[], &["b", "c"]]),
+    );
+    let now = [run([&[], &["a"], &["b", "c"]])];
+    assert!(!in_every_run(&[prompt.clone(), late], &now).has_changes());
+    assert!(in_every_run(&[prompt.clone(), prompt], &now).has_changes());
+}
