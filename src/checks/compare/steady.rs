@@ -23,6 +23,7 @@ pub fn hole() -> &'static Regex {
     compiled!(r"⟨[a-z]+⟩")
 }
 
+pub const TIME: &str = "⟨time⟩";
 /// A short duration may be masked in one run and not in the next, so its mask matches any value.
 pub const DURATION: &str = "⟨duration⟩";
 
@@ -51,7 +52,7 @@ impl Steady<'_> {
         match value {
             Value::String(text) => self.text(text).into(),
             Value::Number(number) if self.took.is_some() && self.is_now(&number.to_string()) => {
-                "⟨time⟩".into()
+                TIME.into()
             }
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
             Value::Object(members) => (members.iter())
@@ -98,7 +99,7 @@ impl Steady<'_> {
         replace(
             &mut text,
             compiled!(r"(?-u)\b\d{10,19}(?:\.\d+)?\b"),
-            |found| self.is_now(&found[0]).then(|| "⟨time⟩".into()),
+            |found| self.is_now(&found[0]).then(|| TIME.into()),
         );
         let with_unit =
             compiled!(r"(?-u)\b(\d+(?:\.\d+)?)( ?(?:ms|milliseconds?|(s|secs?|seconds?)))\b");
@@ -140,7 +141,7 @@ impl Steady<'_> {
         let time = time.duration_since(UNIX_EPOCH).ok()?.as_secs();
         let moved = humantime::format_duration(Duration::from_secs(time.abs_diff(now)));
         match time.cmp(&now) {
-            Ordering::Equal => Some("⟨time⟩".into()),
+            Ordering::Equal => Some(TIME.into()),
             Ordering::Greater => Some(format!("(⟨time⟩ + {moved})")),
             // An old time is data that shares its second with the clock by chance.
             Ordering::Less => {

@@ -89,6 +89,10 @@ fn a_change_beside_what_varies_is_named_at_its_path() {
             json!([[1, 2], [1, 2], [2, 1]]),
             "Changed r is in another order",
         ),
+        (
+            json!(["⟨time⟩", 0]),
+            r#"Changed r was "⟨time⟩", and is now 0"#,
+        ),
         (json!([{}, {"a": 1}]), "Added r.a is new"),
         (
             json!([r#"{"a": [{"b": 1}]}"#, r#"{"a": [{}]}"#]),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::steady::{DURATION, hole};
+use super::steady::{DURATION, TIME, hole};
 use super::texts::Unsteady;
 use crate::json::{entries, items, shortened, with_article};
 use crate::schema::json_type;
@@ -139,6 +139,17 @@ impl Differ {
             (Value::Object(_), Value::Object(_)) => self.object(path, runs, now),
             (Value::Array(_), Value::Array(list)) => self.list(path, runs, list),
             (Value::String(_), Value::String(text)) => self.text(path, runs, text),
+            // The mask of the time stands for a number too.
+            _ if [old, now]
+                .iter()
+                .all(|value| value.is_number() || **value == TIME)
+                && old.is_number() != now.is_number() =>
+            {
+                let what = format!("was {old}, and is now {now}");
+                self.note(
+                    Difference::new(Weight::Changed, path, what).between(Some(old), Some(now)),
+                );
+            }
             _ if json_type(old) != json_type(now) => {
                 // A value in place of none, or JSON in place of prose, takes nothing from a client.
                 let is_block = path.starts_with("content[") && !path.contains('.');
