@@ -410,6 +410,8 @@ fn assert_members_are_packed_by(package: &str, root: &[(&str, &str)]) {
     smoke().assert_clean().assert_verified(1);
     assert!(!project.path("core/out.js").exists() && !project.path("node_modules").exists());
     member("core", json!({}), "out.js");
+    // A checkout runs no `prepack`.
+    project.write("core/more.js", "module.exports = 1.5;");
     smoke()
         .assert_finds("^fail server.open .*synthetic-core/more.js")
         .assert_finds(
