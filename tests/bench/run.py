@@ -33,7 +33,7 @@ SECTIONS = {
     "steady": load.steady,
     "openapi": openapi.large_description,
 }
-NEED_RIVALS = {"time", "sandbox", "healthy", "go"}
+NEED_RIVALS = {"time", "sandbox", "base", "healthy", "go"}
 NEED_EXAMPLES = {"go", "smoke", "serve", "steady"}
 
 
