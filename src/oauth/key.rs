@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use num_bigint::BigUint;
-use ring::rand::{SystemRandom, generate};
+use ring::rand::SystemRandom;
 use ring::rsa::{KeyPair, KeyPairComponents, PublicKeyComponents};
 use ring::signature::RSA_PKCS1_SHA256;
 use serde_json::{Value, json};
@@ -34,9 +34,8 @@ pub fn encoded(bytes: impl AsRef<[u8]>) -> String {
 
 /// Of 1,024 bits. Among random numbers this long, Fermat's test is as good as certain.
 fn prime() -> BigUint {
-    let mut bytes: [u8; 128] = generate(&SystemRandom::new())
-        .expect("the system has randomness")
-        .expose();
+    let mut bytes = [0; 128];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
     // So that a product of two has 2,048 bits.
     bytes[0] |= 0xc0;
     let start = BigUint::from_bytes_be(&bytes);
