@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::account::{Account, Answered, Outage, START, Trouble};
+use super::background::{self, line};
 use super::lists;
 use super::values::{self, Difference, Doubt, Weight};
 use crate::json::{entries, items};
@@ -57,7 +58,7 @@ impl Comparison {
             Vec::from_iter(runs.iter().map(|run| by_key(run))),
             by_key(now),
         );
-        comparison.background = background(&earlier);
+        comparison.background = background::lines(&runs, now);
         let mut called = HashSet::new();
         for first in &runs[0].answers {
             let same: Option<Vec<_>> = earlier
@@ -297,32 +298,6 @@ impl Comparison {
             .chain(found)
             .for_each(|difference| self.note(now, difference));
     }
-}
-
-fn line(request: &Value) -> &str {
-    request["line"].as_str().unwrap_or_default()
-}
-
-/// The requests that every run of the base makes, but during other calls from one run to the next.
-fn background(runs: &[HashMap<&str, &Answered>]) -> HashSet<String> {
-    let counted = Vec::from_iter(runs.iter().map(|answers| {
-        let mut counts = HashMap::<&str, HashMap<&str, usize>>::new();
-        for (key, answer) in answers {
-            items(&answer.requests).for_each(|request| {
-                *counts
-                    .entry(line(request))
-                    .or_default()
-                    .entry(key)
-                    .or_default() += 1
-            });
-        }
-        counts
-    }));
-    let drifting = counted[0].iter().filter(|(line, calls)| {
-        let others: Option<Vec<_>> = counted.iter().map(|counts| counts.get(*line)).collect();
-        others.is_some_and(|others| others.iter().any(|other| other != calls))
-    });
-    drifting.map(|(line, _)| line.to_string()).collect()
 }
 
 /// Most results hold their structured content once more as text.

@@ -2,6 +2,7 @@
 
 mod account;
 mod answers;
+mod background;
 mod lists;
 mod rounds;
 mod steady;

@@ -471,7 +471,10 @@ fn a_request_that_drifts_between_calls_is_no_part_of_them() {
             .map(|(tool, bodies)| Answered {
                 requests: bodies
                     .iter()
-                    .map(|body| json!({"line": "POST /events", "body": body}))
+                    .map(|body| match body.starts_with('/') {
+                        true => json!({"line": format!("POST {body}")}),
+                        false => json!({"line": "POST /events", "body": body}),
+                    })
                     .collect(),
                 ..answer(tool, json!(1))
             });
@@ -483,5 +486,10 @@ fn a_request_that_drifts_between_calls_is_no_part_of_them() {
     );
     let now = [run([&[], &["a"], &["b", "c"]])];
     assert!(!in_every_run(&[prompt.clone(), late], &now).has_changes());
-    assert!(in_every_run(&[prompt.clone(), prompt], &now).has_changes());
+    let base = [prompt.clone(), prompt];
+    assert!(!in_every_run(&base, &now).has_changes());
+    assert!(in_every_run(&base, &[run([&["a"], &["b"], &["x"]])]).has_changes());
+    assert!(in_every_run(&base, &[run([&["a"], &["b"], &[]])]).has_changes());
+    let [base, swapped] = [["/on", "/off"], ["/off", "/on"]].map(|[a, b]| run([&[a], &[b], &[]]));
+    assert!(in_every_run(&[base.clone(), base], &[swapped]).has_changes());
 }
