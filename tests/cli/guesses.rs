@@ -59,6 +59,28 @@ def do_get_floods(self): return 'Flood' if self.api('/floods')['name'] == 'flood
 }
 
 #[test]
+fn a_success_for_invalid_arguments_is_no_finding_where_we_guessed_it() {
+    if !has_sandbox() {
+        return;
+    }
+    let tools = r#"
+def tools(self): return [tool(name, obj(id={'type': 'integer'})) for name in ('get_station', 'get_unit')]
+def do_get_station(self): return json.dumps(self.api('/stations/7'))
+def do_get_unit(self): return 'Metres'
+"#;
+    let problems = project(tools, "").smoke(&["--deep"]).problems();
+    let is_named = |tool| {
+        let finding = format!("warn probe.bad-arguments {tool}");
+        problems.iter().any(|it| it.starts_with(&finding))
+    };
+    assert_eq!(
+        ["get_station", "get_unit"].map(is_named),
+        [false, true],
+        "{problems:#?}"
+    );
+}
+
+#[test]
 fn the_shape_that_node_reads_is_learned() {
     if !has_sandbox() {
         return;

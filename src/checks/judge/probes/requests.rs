@@ -61,7 +61,9 @@ pub fn bad_arguments(setting: &Setting, attempt: &Attempt) -> Option<Finding> {
     // An error without `isError` is a refusal too, and an outage hides the answer.
     let is_unclear =
         attempt.reply == Err(Failure::TimedOut) && attempt.exchanges.iter().any(traffic::is_down);
-    if attempt.is_unflagged || is_unclear {
+    // The real API might have refused what we guessed a success for.
+    let is_guessed = attempt.got_guess() && attempt.result().is_some();
+    if attempt.is_unflagged || is_unclear || is_guessed {
         return None;
     }
     dies_unasked(setting, attempt.idle.as_ref()).or_else(|| {
