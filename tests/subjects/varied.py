@@ -83,12 +83,18 @@ class Values(Tools):
         if verbose and "crash" in FAULTS:
             os._exit(3)
         if not scores and "empty" not in FAULTS:
-            raise Refused("Division by zero: give a score")
+            raise Refused("An empty list has no mean: division by zero")
         return {"mean": sum(scores) / len(scores)}
 
-    @takes({"degrees": NUMBER, "is_celsius": FLAG | {"examples": [True]}})
+    @takes({"degrees": NUMBER, "is_celsius": FLAG})
     def get_warmth(self, degrees, is_celsius):
         return {"warm": degrees > (20 if is_celsius else 68)}
+
+    @takes({"port": NUMBER | {"description": "The ID of a port."}})
+    def get_berths(self, port=None):
+        if not port:
+            raise Refused("port is required")
+        return {"berths": 4}
 
     @takes({"city": TEXT})
     def get_greeting(self, city):
@@ -112,6 +118,12 @@ class Texts(Tools):
         if "sql" in FAULTS:
             return self.run_sql(f"SELECT * FROM notes WHERE body = '{word}'")
         return self.run_sql("SELECT * FROM notes WHERE body = ?", word)
+
+    @takes({}, {"agent": TEXT})
+    def get_robots(self, agent=""):
+        if max(agent, default="") > "\xff":
+            raise Refused("TypeError: Cannot convert argument to a ByteString")
+        return "Allowed"
 
     @takes({"where": TEXT | {"examples": ["body"]}})
     def count_notes(self, where):

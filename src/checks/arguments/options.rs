@@ -143,6 +143,12 @@ impl Options {
             let named = flags.filter_map(|(name, _)| Some((position(&said, name)?, name.clone())));
             self.flags.extend(named.min().map(|(_, name)| name));
         }
+        // Code that tests for truth calls a `false` missing.
+        if mentions(&said, "missing required") {
+            let denied = entries(sent)
+                .filter(|(name, value)| **value == false && position(&said, name).is_some());
+            self.flags.extend(denied.map(|(name, _)| name.clone()));
+        }
         let is_conflict =
             compiled!(r"(?i)not both|mutually exclusive|only one of|cannot (?:\w+ ){1,2}both")
                 .is_match(error);

@@ -82,7 +82,8 @@ impl Outline {
             [.., last] => among("id iid uuid guid pk pid", last),
             [] => false,
         };
-        is_named || self.is_linked(parameter)
+        let is_described = compiled!(r"(?i)^(?:\w+ ){0,3}(?:id|identifier)\b");
+        is_named || is_described.is_match(&parameter.slot.description) || self.is_linked(parameter)
     }
 
     /// Whether it takes words as people type them, rather than a date, an address or code.

@@ -246,6 +246,7 @@ fn awkward(setting: &Setting, trial: &Trial, change: &Change) -> Option<Finding>
                 ))
                 .showing("file"),
             ),
+            None if said.as_deref().is_some_and(wording::refuses_a_header) => None,
             None => breakdown(setting, &TEXT, attempt, change),
         }
     };

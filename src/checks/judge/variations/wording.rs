@@ -29,12 +29,19 @@ pub fn asks_to_install(error: &str) -> bool {
     compiled!(r"(?i)\binstall\b").is_match(error)
 }
 
+/// No header can hold such a text, so the HTTP library's words for that will do.
+pub fn refuses_a_header(said: &str) -> bool {
+    compiled!(r"(?i)ByteString|(?:invalid|illegal) (?:character in )?header").is_match(said)
+}
+
 /// What runtimes say of a zero or an empty list that nothing checked. Letter case tells them from an author's words.
 pub fn lacks_a_guard(said: &str) -> bool {
     compiled!(
         r"(?:^|: )(?:(?:float |integer )?(?:floor )?(?:division|modulo|division or modulo) by zero|/ by zero|(?:list|tuple|string) index out of range|pop from empty list|(?:max|min)\(\) (?:arg is an empty sequence|iterable argument is empty)|range\(\) arg 3 must not be zero|slice step cannot be zero|Reduce of empty array with no initial value|not enough values to unpack .*)$"
     )
-    .is_match(said)
+    .find(said)
+    // An author who names the zero or the empty list first has looked for it.
+    .is_some_and(|found| !compiled!(r"(?i)\b(?:empty|zero|at least|must)\b").is_match(&said[..found.start()]))
 }
 
 /// The key that Python's bare `KeyError` names, unless it is that of a variable.
