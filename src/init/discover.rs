@@ -180,11 +180,14 @@ fn candidate(name: &str, root: &Path, dir: &Path, found: Found, code: &Code) -> 
 
 /// Of the files at which a program starts, the one that is most its own.
 fn entry_point(program: &Program) -> Option<&Path> {
-    let is_main = |file: &&PathBuf| file.file_stem().is_some_and(|stem| stem == "main");
-    let entry = program
-        .entries
-        .iter()
-        .max_by_key(|file| (file.iter().count(), is_main(file)));
+    let is = |file: &Path, name: &str| file.file_stem().is_some_and(|stem| stem == name);
+    let entry = program.entries.iter().max_by_key(|file| {
+        (
+            is(file, &program.name),
+            file.iter().count(),
+            is(file, "main"),
+        )
+    });
     entry.map(PathBuf::as_path)
 }
 

@@ -81,6 +81,18 @@ def do_get_unit(self): return 'Metres'
 }
 
 #[test]
+fn in_the_sandbox_an_outage_excuses_no_call_that_made_no_request() {
+    if !has_sandbox() {
+        return;
+    }
+    let tools = "def do_get_unit(self): return None.name";
+    let keys = "upstream = ['api']\n[upstream.api]\nurl = 'https://api.tides.test'";
+    let run = |flags: &[&str]| project(tools, keys).smoke(&[flags, &["--upstream=down"]].concat());
+    run(&[]).assert_only(&["fail tool.call get_unit: .*NoneType"]);
+    run(&["--no-sandbox"]).assert_succeeded();
+}
+
+#[test]
 fn the_shape_that_node_reads_is_learned() {
     if !has_sandbox() {
         return;

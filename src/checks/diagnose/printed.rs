@@ -69,6 +69,8 @@ pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .into_iter()
         .map(str::trim)
         .filter(move |line| !line.is_empty() && !is_quoted_source(line))
+        // The JVM echoes the options that we gave it.
+        .filter(|line| !line.starts_with("Picked up JAVA_TOOL_OPTIONS"))
 }
 
 /// Rejoins the lines that Rich, the logger of Python's SDKs, wrapped into its column for messages.

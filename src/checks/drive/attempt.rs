@@ -17,7 +17,7 @@ use crate::checks::trace::{Attempt, Hindered, Request, Step, traffic};
 use crate::mcp::client::{Failure, Reply, Session, Ticket, brief};
 use crate::process::sandbox::Denial;
 use crate::text::excerpt;
-use crate::upstream::{Exchange, Outcome};
+use crate::upstream::{Exchange, Outcome, Unseen};
 
 const ERROR_TEXT_LIMIT: usize = 8000;
 
@@ -197,6 +197,9 @@ pub async fn observe(
         let has_hung = attempt.reply == Err(Failure::TimedOut) && !upstreams.are_down_on_purpose();
         if attempt.error.is_some() || has_hung {
             attempt.unseen = upstreams.unseen().await;
+            // The sandbox shows all traffic, so there an outage excuses only a call that met it.
+            let may_be_hidden = !run.is_sandboxed || !attempt.denials.is_empty();
+            (attempt.unseen).retain(|it| may_be_hidden || !matches!(it, Unseen::Down { .. }));
         }
     }
     attempt.stderr = printed::unwrapped(&attempt.stderr);

@@ -85,6 +85,11 @@ fn explained(error: BuildError, dir: &Path) -> BuildError {
     let plain = placed.replace(&format!("\n{}/", dir.display()), "\n");
     let plain =
         compiled!(r"(?m)^\[(?:ERROR|FATAL)\] +(?:\[ERROR\] )?").replace_all(&plain, "error: ");
+    // Maven does not always say why a transfer failed. Only a refusal is the project's fault.
+    let mut transfers = compiled!(r"Could not transfer .*").find_iter(&plain);
+    if let Some(line) = transfers.find(|line| !compiled!(r"\b40[13]\b").is_match(line.as_str())) {
+        return BuildError::unreachable(line.as_str(), &plain);
+    }
     let error = BuildError::from_output("Maven failed", plain.into_owned(), dir);
     error.or_outage().or_missing(&TOO_OLD, JDK_HINT)
 }
@@ -111,6 +116,13 @@ mod tests {
         assert_eq!(slip.to_string(), "src/lib.rs:7: cannot find symbol");
         let outage = diagnose("[ERROR] Could not transfer artifact a:b:pom:1: Connection refused");
         assert!(matches!(outage, BuildError::Unreachable { .. }));
+        let is_outage = |why: &str| {
+            let error = diagnose(&format!(
+                "[ERROR] Could not transfer artifact a:b:pom:1: {why}"
+            ));
+            matches!(error, BuildError::Unreachable { .. })
+        };
+        assert!(is_outage("repo.test") && !is_outage("status code: 401"));
         let absent =
             diagnose("[ERROR] Could not find artifact a:b:jar:1 in central\n[ERROR] See the help");
         assert!(

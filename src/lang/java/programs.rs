@@ -10,8 +10,10 @@ use crate::pattern::compiled;
 
 const SPRING_SERVER: &str = "spring-ai-starter-mcp-server";
 /// Any server on Spring AI's starters speaks stdio with these, and so can run in the sandbox.
-const SPRING_ON_STDIO: [&str; 4] = [
+const SPRING_ON_STDIO: [&str; 5] = [
     "--spring.ai.mcp.server.stdio=true",
+    // The stateless one has no stdio.
+    "--spring.ai.mcp.server.protocol=STREAMABLE",
     "--spring.main.web-application-type=none",
     "--spring.main.banner-mode=off",
     "--logging.pattern.console=",

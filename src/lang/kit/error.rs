@@ -72,13 +72,18 @@ impl BuildError {
         let is_download = place.is_none() || message.contains("@v") && message.contains("://");
         // A warning tells of a retry, which may have worked.
         let mut lines = output.lines().filter(|line| !line.starts_with("warning"));
-        let Some(line) = lines.rfind(|line| is_download && signs::shows_outage(line)) else {
-            return self;
-        };
+        match lines.rfind(|line| is_download && signs::shows_outage(line)) {
+            Some(line) => Self::unreachable(line, output),
+            None => self,
+        }
+    }
+
+    /// The outage that `line` of `output` shows.
+    pub fn unreachable(line: &str, output: &str) -> Self {
         let line = excerpt(line.trim(), MESSAGE_LIMIT);
         Self::Unreachable {
             message: format!("a package registry could not be reached: {line}"),
-            output: output.clone(),
+            output: output.to_owned(),
         }
     }
 
