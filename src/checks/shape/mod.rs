@@ -1,6 +1,7 @@
 //! Reshapes guessed replies by what a server reads from them, and by what its errors ask for.
 
 mod complaints;
+pub mod declared;
 #[cfg(test)]
 mod tests;
 
@@ -132,8 +133,8 @@ impl Shapes {
     }
 
     /// What to try for `route` when nothing more can be learned: a comparison with a constant, a
-    /// test for a list and a search of a page all leave no trace.
-    pub fn gambles(&self, route: &str) -> Vec<Self> {
+    /// test for a list and a search of a page all leave no trace. `declared` are tried first.
+    pub fn gambles(&self, route: &str, declared: &[Value]) -> Vec<Self> {
         let Some(shape) = self.0.get(route) else {
             return Vec::new();
         };
@@ -146,7 +147,7 @@ impl Shapes {
             ("errcode", json!([0])),
             ("error_code", json!([0])),
         ];
-        let mut bodies = Vec::new();
+        let mut bodies = declared.to_vec();
         for (name, values) in states
             .iter()
             .filter(|(name, _)| shape.seen.iter().any(|seen| seen == name))

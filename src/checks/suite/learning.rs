@@ -2,17 +2,21 @@
 //! only suggests a guess: each call that is kept was made to the ordinary one.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::vec;
+
+use serde_json::Value;
 
 use super::rerun::{send, send_uncached};
 use crate::checks::diagnose::{self, Kind, unflagged};
 use crate::checks::drive::Driver;
 use crate::checks::judge::{self, guessed};
-use crate::checks::shape::{Shape, Shapes};
+use crate::checks::shape::{Shape, Shapes, declared};
 use crate::checks::tool::output;
 use crate::checks::trace::{Attempt, Call, Step, traffic};
 use crate::mcp::client::Failure;
+use crate::schema::off_thread;
 use crate::upstream::Guesses;
 use crate::upstream::guess::route_of;
 
@@ -28,6 +32,8 @@ pub struct Learner<'a> {
     witness: Driver<'a>,
     /// Of the calls that were exercised.
     known: Shapes,
+    /// From the project's types, once a call has needed them.
+    declared: Option<Vec<Value>>,
     has_guessed: bool,
     spent: Duration,
 }
@@ -38,6 +44,7 @@ impl<'a> Learner<'a> {
             watched,
             witness,
             known: Shapes::default(),
+            declared: None,
             has_guessed: false,
             spent: Duration::ZERO,
         }
@@ -99,9 +106,10 @@ impl<'a> Learner<'a> {
             }
             if shapes.bodies() == served {
                 kept.get_or_insert_with(|| shapes.clone());
+                let declared = self.declared(server).await;
                 let left = gambles
                     .entry(clue.route.clone())
-                    .or_insert_with(|| shapes.gambles(&clue.route).into_iter());
+                    .or_insert_with(|| shapes.gambles(&clue.route, declared).into_iter());
                 match left.next().filter(|_| rank(&best.attempt) == Rank::Stuck) {
                     Some(gamble) => shapes = gamble,
                     None => break,
@@ -128,6 +136,14 @@ impl<'a> Learner<'a> {
             }
         }
         (best, kept.unwrap_or(shapes))
+    }
+
+    async fn declared(&mut self, server: &Driver<'_>) -> &[Value] {
+        if let (None, Some(command)) = (&self.declared, &server.trace.setting.command) {
+            let dir = Path::new(".").join(command.project.as_ref().unwrap_or(&command.dir));
+            self.declared = Some(off_thread(move || declared::bodies(&dir)).await);
+        }
+        self.declared.as_deref().unwrap_or_default()
     }
 
     /// The call with its requests refused, if its result is the same then, as with usage statistics.

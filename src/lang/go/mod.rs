@@ -2,6 +2,7 @@
 
 mod packaged;
 mod programs;
+mod records;
 
 use std::collections::BTreeSet;
 
@@ -38,6 +39,7 @@ impl Language for Go {
             makes_executables: true,
             variables: "GOFLAGS GOOS GOARCH GOAMD64 GOEXPERIMENT GOTOOLCHAIN GOROOT GOWORK GOENV \
                 CGO_*",
+            records: Some(records::records),
             ..Facts::default()
         }
     }

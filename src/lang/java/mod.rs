@@ -4,6 +4,7 @@ mod maven;
 mod packaged;
 mod pom;
 mod programs;
+mod records;
 
 use std::path::{Path, PathBuf};
 
@@ -49,6 +50,7 @@ impl Language for Java {
             writes_among_sources: true,
             variables: "JAVA_HOME MAVEN_OPTS MAVEN_ARGS",
             workflow_steps: WORKFLOW_STEPS,
+            records: Some(records::records),
             ..Facts::default()
         }
     }

@@ -95,6 +95,8 @@ pub trait Language: Sync {
 #[derive(Default)]
 pub struct Facts {
     pub title: &'static str,
+    /// Reads the types of a file, where no preload shows what a program reads from JSON.
+    pub records: Option<fn(&str) -> Vec<Record>>,
     /// For `lang` and `--lang`. Reports use the first.
     pub names: &'static [&'static str],
     /// Files of which any one marks a project.
@@ -136,6 +138,13 @@ pub struct Signs {
     pub subcommand: &'static Regex,
     /// A library that runs a program's only subcommand without being given its name.
     pub runs_lone_subcommand: Option<&'static Regex>,
+}
+
+/// A type that JSON may be decoded into.
+pub struct Record {
+    pub name: String,
+    /// Each one's name in JSON, and its type as it is written.
+    pub fields: Vec<(String, String)>,
 }
 
 /// Something that a project can start.

@@ -15,7 +15,7 @@ pub mod tools;
 pub use attic::Attic;
 pub use error::BuildError;
 pub use job::{Deps, Job, Layout, Made};
-pub use language::{Facts, Language, Packages, Program, Project, Signs, Work};
+pub use language::{Facts, Language, Packages, Program, Project, Record, Signs, Work};
 pub use manifest::{Lookups, children, extension, file_name, folder, holder, normalized, word};
 pub use memo::Memo;
 pub use run::{after, attempt, command, compile, download, failure, split_flags, words};

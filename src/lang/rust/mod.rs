@@ -2,6 +2,7 @@
 
 mod packaged;
 mod programs;
+mod records;
 mod stale;
 mod workspace;
 
@@ -44,6 +45,7 @@ impl Language for Rust {
             makes_executables: true,
             variables: "RUSTFLAGS RUSTC* RUSTUP_TOOLCHAIN CARGO_BUILD_* CARGO_ENCODED_* \
                 CARGO_PROFILE_* CARGO_TARGET_*",
+            records: Some(records::records),
             ..Facts::default()
         }
     }
