@@ -1,6 +1,8 @@
 //! The eight examples, as they are and with each one broken on purpose.
 
-use crate::support::{Project, Run, mcp_smoke, outside_ci, read_repo, repo, run, turn};
+use crate::support::{
+    Project, Run, has_sandbox, mcp_smoke, outside_ci, read_repo, repo, run, turn,
+};
 
 #[test]
 fn all_eight_pass_with_nothing_skipped() {
@@ -8,6 +10,20 @@ fn all_eight_pass_with_nothing_skipped() {
     let smoke = run(mcp_smoke(&["smoke", "--json", "-"]).current_dir(repo("")));
     smoke.assert_only(&[]).assert_verified(8);
     assert_eq!(smoke.report()["summary"]["pass"], 8);
+}
+
+#[test]
+fn the_go_example_is_exercised_on_replies_in_the_shape_of_its_structs() {
+    if !has_sandbox() {
+        return;
+    }
+    let (_turn, project) = (turn(), Project::new());
+    project.copy_from_repo(&["examples/weather-server-go"]);
+    let config = "[[server]]\nname = 's'\ndir = 'examples/weather-server-go'\nsandbox = true";
+    project.write("smoke.toml", config);
+    project
+        .smoke(&[])
+        .assert_finds("skip upstream.guessed get_alerts: exercised");
 }
 
 #[test]

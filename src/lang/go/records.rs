@@ -1,36 +1,36 @@
-//! Go's structs, by their `json` tags.
+//! Go's structs, with the names that `encoding/json` gives their fields.
 
 use crate::lang::kit::Record;
 use crate::pattern::compiled;
 
 pub fn records(code: &str) -> Vec<Record> {
-    let opening = compiled!(r"(?:\btype (\w+)\S* )?(\[\])?\*?struct \{\s*$");
-    let field = compiled!(r#"^\s*(?:\}|\w+\s+(\S+))\s*`[^`]*\bjson:"(\w[^",]*)"#);
-    // Each struct that is open, with its type as a field that holds it would have it.
+    let code = compiled!(r"struct ?\{([^{}\n]*)\}").replace_all(code, "struct {\n$1\n}");
+    let opening = compiled!(r"(?:\btype (\w+)\S* )?struct \{\s*$");
+    let field = compiled!(r"^\s*([A-Z]\w*(?:, \w+)*) +([^\s`]+)");
+    let tag = compiled!(r#"`[^`]*\bjson:"([^",]+)"#);
+    // Each struct that is open, with its first line, where its name stands for `struct {`.
     let (mut open, mut all) = (Vec::<(Record, String)>::new(), Vec::new());
     for (number, line) in code.lines().enumerate() {
         if let Some(found) = opening.captures(line) {
             let unnamed = || format!("struct_{number}_of_{}", code.len());
-            let name = found
-                .get(1)
-                .map_or_else(unnamed, |name| name.as_str().into());
-            let kind = format!("{}{name}", found.get(2).map_or("", |it| it.as_str()));
+            let name = found.get(1).map_or_else(unnamed, |it| it.as_str().into());
+            let first = opening.replace(line, &name).into_owned();
             open.push((
                 Record {
                     name,
                     fields: Vec::new(),
                 },
-                kind,
+                first,
             ));
             continue;
         }
         let closed = open.pop_if(|_| line.trim_start().starts_with('}'));
-        if let (Some(found), Some((holder, _))) = (field.captures(line), open.last_mut()) {
-            let kind = found.get(1).map(|kind| kind.as_str().to_owned());
-            let kind = kind.or(closed.as_ref().map(|(_, kind)| kind.clone()));
-            holder
-                .fields
-                .extend(kind.map(|kind| (found[2].to_owned(), kind)));
+        let declaration = closed.as_ref().map_or(line, |(_, first)| first);
+        if let (Some(found), Some((holder, _))) = (field.captures(declaration), open.last_mut()) {
+            let tagged = tag.captures(line);
+            let names = tagged.as_ref().map_or(&found[1], |tag| &tag[1]).split(", ");
+            let names = names.filter(|name| *name != "-");
+            (holder.fields).extend(names.map(|name| (name.to_owned(), found[2].to_owned())));
         }
         all.extend(closed.map(|(record, _)| record));
     }
