@@ -112,7 +112,7 @@ pub fn server(start: &Target, program: &Program, code: &Code) -> Forms {
         target.upstreams.clone_from(&upstreams);
         for name in variables.iter().filter(|name| is_secret_name(name)) {
             target.comment(&format!(
-                "env.{name} = \"${{{name}}}\"  # if it cannot start without this"
+                "env.{name} = \"${{{name}}}\"  # if it cannot work without this"
             ));
         }
     }

@@ -204,6 +204,9 @@ pub const ROWS: &[Row] = &[
     row("capability", Capability, Any, Clear,
         r"(?:does not|doesn't) support[ \w-]{0,20}(?:sampling|elicitation|roots)|(?:sampling|elicitation|roots) (?:is )?not supported",
         "Client does not support form elicitation"),
+    row("no_back_channel", Capability, Any, Clear,
+        "no back-channel for server-initiated requests|cannot be sent while serving a request",
+        "Cannot send 'roots/list': this transport context has no back-channel for server-initiated requests."),
 
     // What a database lacks, or holds. The commands of Redis modules have a dot.
     row("redis_module", NoExtension, Any, Clear,

@@ -149,6 +149,17 @@ fn credentials_that_a_start_needs_are_made_up_or_named() {
 }
 
 #[test]
+fn a_credential_that_only_calls_need_is_made_up_too() {
+    let body = "def call(self, *a): return super().call(*a) if 'NOTES_API_KEY' in os.environ else refusal('NOTES_API_KEY is required')";
+    if has_sandbox(&project("pass").0) {
+        let (project, _) = project(body);
+        let said = project.run(&["init", "--probe"]).stdout;
+        assert!(said.contains("it needed env.NOTES_API_KEY"), "{said}");
+        project.smoke(&[]).assert_clean().assert_verified(4);
+    }
+}
+
+#[test]
 fn a_server_is_confined_although_another_declines_the_sandbox() {
     let (project, before) = project("def run(self): os.system('touch escaped'); super().run()");
     let other = "[[server]]\nname = 'other'\nrun = 'false'\nsandbox = false\n";

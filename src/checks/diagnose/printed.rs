@@ -70,7 +70,7 @@ pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .map(str::trim)
         .filter(move |line| !line.is_empty() && !is_quoted_source(line))
         // The JVM echoes the options that we gave it.
-        .filter(|line| !line.starts_with("Picked up JAVA_TOOL_OPTIONS"))
+        .filter(|line| !compiled!(r"Picked up \w*JAVA\w*_OPTIONS").is_match(line))
 }
 
 /// Rejoins the lines that Rich, the logger of Python's SDKs, wrapped into its column for messages.
@@ -194,6 +194,13 @@ mod tests {
         let traceback =
             "  File \"a.py\", line 1\n    getaddrinfo(host)\n    ^^^\nOSError: no\n    more";
         assert_eq!(whole_reports(traceback), ["OSError: no", "more"]);
+    }
+
+    #[test]
+    fn the_echo_of_our_options_is_no_report() {
+        let printed =
+            "Picked up JAVA_TOOL_OPTIONS: -Da\nNOTE: Picked up JDK_JAVA_OPTIONS: -Db\nNo key";
+        assert_eq!(whole_reports(printed), ["No key"]);
     }
 
     #[test]

@@ -134,7 +134,9 @@ impl Subject<'_> {
         }
         let mut explored = self.explore(&addition).await?;
         if server.sandbox || !addition.keys.is_empty() {
-            if let Some(started) = self.with_dummies(&addition, &explored).await {
+            if let Some(started) = self.with_dummies(&addition, &explored).await
+                && !is_better(&explored, &started.1)
+            {
                 (addition, explored) = started;
             }
             if let Some(database) = Database::needed(self.target, &printed(&explored))

@@ -90,9 +90,12 @@ fn dummy(name: &str) -> String {
     format!("env.{name} = \"made-up-value\"")
 }
 
-/// Lines that give a made-up value to each credential that a server would not start without.
+/// Lines that give a made-up value to each credential that a start or a call asks for.
 pub fn dummies(target: &Target, explored: &Explored) -> Vec<String> {
-    let findings = explored.findings.iter().filter(|_| !explored.has_started);
+    let findings = explored
+        .findings
+        .iter()
+        .filter(|it| !explored.has_started || it.cause == Cause::Needs);
     let names = BTreeSet::from_iter(findings.flat_map(|it| unset(target, &it.detail)));
     names
         .into_iter()

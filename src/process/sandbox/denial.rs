@@ -70,12 +70,18 @@ impl Denial {
                 None,
             ),
             Self::Attributes(path) | Self::Write(path) => {
-                // Only a path that exists can be opened up.
-                let place = path.ancestors().find(|place| place.exists());
+                // Only a path that exists can be opened up, and a new file's folder may be the whole project.
+                let is_new_file = path.extension().is_some() && !path.exists();
+                let place = path.ancestors().find(|place| is_new_file || place.exists());
                 let place = place.map(|place| toml::Value::from(place.to_string_lossy().as_ref()));
+                let first = if is_new_file {
+                    "  # create this file first"
+                } else {
+                    ""
+                };
                 (
                     "point the server at {tmp}, or list the path in `writable`",
-                    place.map(|place| format!("writable = [{place}]")),
+                    place.map(|place| format!("writable = [{place}]{first}")),
                 )
             }
         }

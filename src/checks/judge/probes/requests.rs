@@ -62,8 +62,7 @@ pub fn bad_arguments(setting: &Setting, attempt: &Attempt) -> Option<Finding> {
     let is_unclear =
         attempt.reply == Err(Failure::TimedOut) && attempt.exchanges.iter().any(traffic::is_down);
     // The real API might have refused what we guessed a success for.
-    let is_guessed = attempt.got_guess() && attempt.result().is_some();
-    if attempt.is_unflagged || is_unclear || is_guessed {
+    if attempt.is_unflagged || is_unclear || attempt.got_guess() {
         return None;
     }
     dies_unasked(setting, attempt.idle.as_ref()).or_else(|| {
