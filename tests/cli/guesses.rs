@@ -93,6 +93,24 @@ fn in_the_sandbox_an_outage_excuses_no_call_that_made_no_request() {
 }
 
 #[test]
+fn a_guess_does_not_hide_a_failed_request_that_is_reported_as_success() {
+    if !has_sandbox() {
+        return;
+    }
+    let tools = "
+def do_get_station(self): return json.dumps(self.api('/stations/7'))
+def do_get_port(self):
+    try: return json.dumps(self.api('/ports/7'))
+    except OSError as error: return f'Error: {error}'
+";
+    project(tools, "").smoke(&[]).assert_only(&[
+        "skip upstream.guessed get_station: exercised",
+        "warn tool.is-error get_port",
+        "skip upstream.guessed get_port: exercised",
+    ]);
+}
+
+#[test]
 fn the_shape_that_node_reads_is_learned() {
     if !has_sandbox() {
         return;

@@ -41,6 +41,10 @@ pub fn judge(setting: &Setting, call: &Call) -> Judged {
     }) {
         judged = afresh;
     }
+    if let Some(refused) = &call.refused {
+        let asked = Asked::new(setting, refused, &CALL);
+        judged.remarks.extend(unflagged_warning(asked));
+    }
     if let Some(earlier) = &call.amended {
         judged.remarks.splice(0..0, of(earlier).remarks);
     }

@@ -52,6 +52,7 @@ fn erred(text: &str) -> Erred {
             attempt,
             amended: None,
             fresh: None,
+            refused: None,
         },
     )
 }

@@ -33,6 +33,7 @@ pub async fn make(server: &mut Driver<'_>, tool: &Arc<Tool>, step: Step) -> Opti
         step,
         amended: None,
         fresh: None,
+        refused: None,
     })
 }
 

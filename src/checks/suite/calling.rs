@@ -263,6 +263,9 @@ async fn call(
         }
     }
     call = super::clashes::avoid(server, call).await;
+    if may_repeat {
+        call.refused = learner.when_refused(&call).await;
+    }
     if may_repeat && judge::call::needs_fresh_process(&server.trace.setting, &call.attempt) {
         let case = Case {
             revision: server.revision,

@@ -23,6 +23,8 @@ use crate::upstream::guess::route_of;
 const MOST_TRIES: usize = 20;
 /// Learning may take the server's timeout in all, and one tool this part of it.
 const SHARE_OF_A_TOOL: u32 = 5;
+/// Calls with refused requests may take this part of it, since a server may retry at length.
+const SHARE_OF_REFUSALS: u32 = 10;
 /// After that, errors are still heeded while a try takes no longer than this.
 const QUICK_TRY: Duration = Duration::from_millis(200);
 
@@ -36,6 +38,7 @@ pub struct Learner<'a> {
     declared: Option<Vec<Value>>,
     has_guessed: bool,
     spent: Duration,
+    spent_on_refusals: Duration,
 }
 
 impl<'a> Learner<'a> {
@@ -47,6 +50,7 @@ impl<'a> Learner<'a> {
             declared: None,
             has_guessed: false,
             spent: Duration::ZERO,
+            spent_on_refusals: Duration::ZERO,
         }
     }
 
@@ -71,6 +75,19 @@ impl<'a> Learner<'a> {
         }
         self.spent += began.elapsed();
         call
+    }
+
+    /// A guess hides how a tool reports a request that fails, so a call that got one is made without.
+    pub async fn when_refused(&mut self, call: &Call) -> Option<Box<Attempt>> {
+        let run = self.witness.run;
+        let is_due = call.attempt.got_guess()
+            && !call.step.is_vouched()
+            && !run.comparing.is_some_and(|comparing| comparing.is_witness)
+            && self.spent_on_refusals < run.timeout / SHARE_OF_REFUSALS;
+        is_due.then_some(())?;
+        let made = send(&mut self.witness, &call.tool, refused(&call.step)).await?;
+        self.spent_on_refusals += made.attempt.took;
+        Some(Box::new(made.attempt))
     }
 
     /// The best try, and the shapes of its replies.

@@ -15,4 +15,6 @@ pub struct Call {
     pub amended: Option<Box<Call>>,
     /// The same call as the first of a fresh process.
     pub fresh: Option<Arc<Call>>,
+    /// The same call with its requests refused, where this one's got guesses.
+    pub refused: Option<Box<Attempt>>,
 }
