@@ -210,8 +210,9 @@ fn a_missing_or_old_toolchain_is_a_skip_with_a_hint() {
 
 #[test]
 fn a_server_is_not_blamed_for_a_file_in_the_folder_of_another_target() {
+    // A file's time may lag behind the clock by a tick of the kernel.
     let project = project(
-        "run = 'touch inner/left'\n[[server]]\nname = 'inner'\ndir = 'app/inner'\nrun = 'true'",
+        "run = ['sh', '-c', 'sleep 0.1; touch inner/left']\n[[server]]\nname = 'inner'\ndir = 'app/inner'\nrun = 'true'",
         &[("app/inner/a", "")],
     );
     let is_blamed = |names| {
