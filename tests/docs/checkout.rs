@@ -61,7 +61,8 @@ fn ci_runs_the_commands_that_run_tests() {
     let ci = read_repo(".ci/run");
     for sample in all(Kind::PartOfCi) {
         let command = without_comment(&sample.text);
-        let is_run = |line: &str| line == command || line.ends_with(&format!("}} {command}"));
+        let is_run =
+            |line: &str| line.trim() == command || line.ends_with(&format!("}} {command}"));
         assert!(command == ".ci/run" || ci.lines().any(is_run), "{sample:?}");
     }
 }
