@@ -1,5 +1,6 @@
 //! One recipe in one run: whether it needs building, and building it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -7,12 +8,12 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::OnceCell;
 
 use super::checkup::Versions;
-use super::launch;
 use super::mentions::Mentions;
 use super::plan::{Recipe, started_files};
 use super::record::{Observed, Record};
 use super::scratch::{is_shared_folder, repository};
 use super::turns::Places;
+use super::{launch, reuse};
 use crate::config::{Role, Target};
 use crate::lang::Lang;
 use crate::lang::kit::{
@@ -212,6 +213,8 @@ impl Build {
             old_products: Vec::new(),
             attic,
             changed: None,
+            last_packages: &[],
+            current_packages: BTreeSet::new(),
         }
     }
 
@@ -256,6 +259,8 @@ impl Build {
             last_built: record.finished,
             old_products,
             changed: is_intact.then_some(&changed),
+            last_packages: &record.made.packages,
+            current_packages: self.current_packages(record.made.sources(layout)).await,
             ..self.job(survey, &before, &attic)
         };
         let made = self.run(job).await;
@@ -273,8 +278,18 @@ impl Build {
             record.toolchain.clone_from(&survey.toolchain);
         }
         record.write(&self.folder)?;
+        made?;
+        reuse::offer(&self.folder, &record)?;
         record.is_new = true;
-        made.map(|_| Arc::new(record))
+        Ok(Arc::new(record))
+    }
+
+    async fn current_packages(self: &Arc<Self>, sources: Vec<Source>) -> BTreeSet<PathBuf> {
+        if !self.shared.use_cache {
+            return BTreeSet::new();
+        }
+        let (folder, toolchain) = (self.folder.clone(), self.survey().await.toolchain.clone());
+        blocking(move || reuse::current_packages(&folder, &sources, &toolchain)).await
     }
 
     async fn run(&self, mut job: Job<'_>) -> Result<Made, BuildError> {

@@ -12,6 +12,7 @@ mod mentions;
 mod packaged;
 mod plan;
 mod record;
+mod reuse;
 mod scratch;
 mod turns;
 mod watch;

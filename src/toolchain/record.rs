@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 use crate::lang::kit::sources::{File, changed_at, is_code, is_executable, modified_at, stamp};
-use crate::lang::kit::{BuildError, Layout, Made, Scan, extension, file_name, tools, word};
+use crate::lang::kit::{BuildError, Layout, Made, Scan, Source, extension, file_name, tools, word};
 
 const USUAL_OUTPUTS: [&str; 7] = ["bin", "build", "dist", "lib", "obj", "out", "target"];
 /// Kinds that running programs keep their data in.
@@ -24,6 +24,8 @@ pub struct Record {
     pub is_new: bool,
     pub finished: Option<SystemTime>,
     pub toolchain: String,
+    #[serde(default)]
+    pub sources: Vec<Source>,
     /// The digest of each source and product. It is empty for a source that did not hold still.
     files: BTreeMap<String, String>,
     /// The content of each file that was written during the build, by it or by the user.
@@ -211,6 +213,7 @@ impl Record {
             .map(|path| (word(path), stamp(path)))
             .collect();
         self.variables = variables(&made);
+        self.sources = made.sources(layout);
         self.made = made;
     }
 }
@@ -248,7 +251,7 @@ fn content(file: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lang::kit::{Source, manifest::relative};
+    use crate::lang::kit::manifest::relative;
 
     /// A project whose builds are stood in for by writes.
     struct Bench {

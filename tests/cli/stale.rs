@@ -57,6 +57,73 @@ fn a_workspace_member_that_is_imported_but_not_declared_is_built_and_followed() 
     project.smoke(&[]).assert_finds("Cannot find module");
 }
 
+/// A workspace whose `it` and `twin` use `core`, which counts its builds and never makes the same twice.
+fn sharing_a_package(settings: &str) -> Project {
+    let core = r#"{"name": "core", "version": "1.0.0", "main": "dist/index.js",
+        "scripts": {"build": "sh build.sh"}}"#;
+    let build = "mkdir -p dist; cp index.js dist; echo $$ > dist/index.map; echo >> builds.log";
+    let files = [
+        (".gitignore", "dist\n*.log"),
+        ("package.json", r#"{"workspaces": ["app", "twin", "core"]}"#),
+        ("core/package.json", core),
+        ("core/build.sh", build),
+        ("core/index.js", "module.exports = 1"),
+    ];
+    let twin = format!("[[server]]\nname = 'twin'\ndir = 'twin'\n{settings}");
+    let project = project(&twin, &files);
+    for name in ["app", "twin"] {
+        let manifest =
+            format!(r#"{{"name": "{name}", "main": "index.js", "dependencies": {{"core": "*"}}}}"#);
+        project.write(&format!("{name}/package.json"), manifest);
+        let code = "console.error('edition ' + require('core'))";
+        project.write(&format!("{name}/index.js"), code);
+    }
+    project
+}
+
+fn builds_of_core(project: &Project) -> usize {
+    project.read("core/builds.log").lines().count()
+}
+
+#[test]
+fn a_shared_package_is_built_once_for_each_edit_however_many_runs_use_it() {
+    let project = sharing_a_package("");
+    for (edition, builds) in [("1", 1), ("2", 2)] {
+        project.write("core/index.js", format!("module.exports = {edition}"));
+        for name in ["it", "twin"] {
+            assert_ran(&project.smoke(&[name]), name, edition, BUILT);
+        }
+        assert_eq!(builds_of_core(&project), builds);
+    }
+    assert_runs(&project, "2", CACHED);
+    assert_ran(&project.smoke(&["twin", "--no-cache"]), "twin", "2", BUILT);
+    assert_runs(&project, "2", BUILT);
+    assert_eq!(builds_of_core(&project), 3);
+    remove(&project, "core/dist");
+    assert_ran(&project.smoke(&["twin"]), "twin", "2", BUILT);
+}
+
+#[test]
+fn a_shared_package_is_built_again_for_an_input_that_only_one_target_lists() {
+    let project = sharing_a_package("inputs = ['data']");
+    let build = "mkdir -p dist; cp \"$(dirname \"$PWD\")\"/da*/index.js dist";
+    project.write("core/build.sh", build);
+    project.write("data/index.js", "module.exports = 1");
+    assert_runs(&project, "1", BUILT);
+    project.write("data/index.js", "module.exports = 2");
+    assert_ran(&project.smoke(&["twin"]), "twin", "2", BUILT);
+}
+
+#[test]
+fn a_workspace_member_is_built_once_an_edit_imports_it() {
+    let project = sharing_a_package("");
+    project.write("app/package.json", r#"{"name": "app", "main": "index.js"}"#);
+    project.write("app/index.js", "console.error('edition 0')");
+    assert_runs(&project, "0", BUILT);
+    project.write("app/index.js", project.read("twin/index.js"));
+    assert_runs(&project, "1", BUILT);
+}
+
 const COPY: &str = "mkdir -p dist && cp src/*.js dist";
 
 fn copying_to_dist(build: &str, rules: &str) -> Project {

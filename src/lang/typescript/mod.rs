@@ -184,17 +184,23 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         for package in &packages {
             let installed = install::install(job, package).await?;
             let step = format!("build {:?} {}", package.dir, inputs_of(job, package));
-            let is_current = only_own_changed && !installed && package.dir != own.dir;
-            if !is_current && job.done.known(&step).is_none() {
-                match compile_package(job, package).await {
-                    Ok(()) => job.done.get(step, || ()),
-                    Err(error) if is_declared(package) => return Err(error),
-                    // Perhaps only a test imports it. Otherwise the start fails.
-                    Err(_) => {}
+            let is_current =
+                only_own_changed && !installed && job.last_packages.contains(&package.dir)
+                    || job.current_packages.contains(&package.dir);
+            if (package.dir == own.dir || !is_current) && job.done.known(&step).is_none() {
+                let compiled = compile_package(job, package).await;
+                if is_declared(package) {
+                    compiled.clone()?;
                 }
                 // Other targets rely on this package, even if a later one fails.
                 job.attic.keep();
+                // Perhaps only a test imports it. Otherwise the start fails.
+                if compiled.is_err() {
+                    continue;
+                }
+                job.done.get(step, || ());
             }
+            made.packages.push(package.dir.clone());
         }
         made.is_known = true;
     }
