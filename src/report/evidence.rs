@@ -34,6 +34,10 @@ pub fn shortened(detail: &str) -> String {
     .join("\n")
 }
 
+fn frames(text: &str) -> impl Iterator<Item = &str> {
+    compiled!(FRAME).find_iter(text).map(|frame| frame.as_str())
+}
+
 /// Counts the frames of dependencies. A trace that lies wholly in installed code, as a packaged
 /// server's does, is left as it is.
 fn folded(text: &str) -> Cow<'_, str> {
@@ -44,12 +48,11 @@ fn folded(text: &str) -> Cow<'_, str> {
         )
         .is_match(place)
     };
-    let frames = compiled!(FRAME);
-    if frames.find_iter(text).all(|it| is_installed(it.as_str())) {
+    if !text.contains("  ") || frames(text).all(is_installed) {
         return text.into();
     }
     compiled!(&format!("(?m)^(?:{FRAME})+")).replace_all(text, |trace: &regex::Captures| {
-        let all = Vec::from_iter(frames.find_iter(&trace[0]).map(|it| it.as_str()));
+        let all = Vec::from_iter(frames(&trace[0]));
         let runs = all.chunk_by(|a, b| is_installed(a) == is_installed(b));
         runs.map(|run| match is_installed(run[0]) {
             true => format!("  … {} in dependencies\n", count(run.len(), "frame")),

@@ -9,18 +9,17 @@ use super::document::Document;
 use super::{SchemaError, Violation, expansion, json, lower, pattern, violation, worker};
 
 /// Without these keywords, each subschema is applied at most once to each part of a value.
-const COSTLY: [&str; 7] = [
+const COSTLY: [&str; 6] = [
     "$ref",
     "$dynamicRef",
     "$recursiveRef",
-    "pattern",
     "patternProperties",
     "unevaluatedItems",
     "unevaluatedProperties",
 ];
 /// So that compiling cannot exhaust the caller's stack.
 const PLAIN_DEPTH: usize = 24;
-/// The size of the schema times that of the value.
+/// The weight of the schema times the size of the value.
 const PLAIN_WORK: usize = 200_000;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -46,24 +45,33 @@ pub type Answer = Result<Vec<Violation>, SchemaError>;
 pub struct Evaluator {
     /// The extent and the schema, as a worker is sent them.
     source: String,
-    size: usize,
+    /// The size of the schema, with what its patterns cost.
+    weight: usize,
     here: Option<Validator>,
 }
 
 impl Evaluator {
     pub fn new(schema: &Value, extent: Extent) -> Result<Self, SchemaError> {
         let size = json::measure(schema, "$: the schema")?;
-        let here = (size <= PLAIN_WORK && is_plain(schema, PLAIN_DEPTH))
+        let patterns = (size <= PLAIN_WORK).then(|| cost_of_patterns(schema, PLAIN_DEPTH));
+        let weight = patterns.flatten().map_or(usize::MAX, |cost| size + cost);
+        let here = (weight <= PLAIN_WORK)
             .then(|| compile(schema, extent))
             .transpose()?;
         let source = serde_json::to_string(&(extent, schema)).expect("JSON can be written");
-        let evaluator = Self { source, size, here };
+        let evaluator = Self {
+            source,
+            weight,
+            here,
+        };
         evaluator.ask(Question::Usable, &Value::Null)?;
         Ok(evaluator)
     }
 
     pub fn ask(&self, question: Question, value: &Value) -> Answer {
-        let work = self.size.saturating_mul(json::measure(value, "the value")?);
+        let work = self
+            .weight
+            .saturating_mul(json::measure(value, "the value")?);
         match &self.here {
             Some(validator) if work <= PLAIN_WORK => answer(validator, question, value),
             _ => worker::ask(&self.source, question, value),
@@ -71,10 +79,15 @@ impl Evaluator {
     }
 }
 
-fn is_plain(schema: &Value, depth: usize) -> bool {
-    depth > 0
-        && COSTLY.iter().all(|keyword| schema.get(keyword).is_none())
-        && json::members(schema).all(|member| is_plain(member, depth - 1))
+/// `None` if nothing is known of the cost of `schema`.
+fn cost_of_patterns(schema: &Value, depth: usize) -> Option<usize> {
+    let is_plain = depth > 0 && COSTLY.iter().all(|keyword| schema.get(keyword).is_none());
+    if !is_plain {
+        return None;
+    }
+    let own = schema["pattern"].as_str().map_or(Some(0), pattern::cost);
+    let members = json::members(schema).map(|member| cost_of_patterns(member, depth - 1));
+    members.chain([own]).sum()
 }
 
 pub fn compile(schema: &Value, extent: Extent) -> Result<Validator, SchemaError> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::SchemaError;
-use crate::json::shortened;
+use crate::json::{entries, shortened};
 use crate::text::excerpt;
 
 pub const MAX_DEPTH: usize = 128;
@@ -40,7 +40,10 @@ pub fn size(value: &Value) -> Option<usize> {
             Value::String(text) => Some(1 + text.len() / BYTES_PER_VALUE),
             Value::Array(_) | Value::Object(_) => {
                 let levels = levels.checked_sub(1)?;
-                members(value).try_fold(1, |sum, member| Some(sum + within(member, levels)?))
+                let keys = entries(value).map(|(key, _)| key.len() / BYTES_PER_VALUE);
+                members(value).try_fold(1 + keys.sum::<usize>(), |sum, member| {
+                    Some(sum + within(member, levels)?)
+                })
             }
             _ => Some(1),
         }

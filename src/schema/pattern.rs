@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use jsonschema_regex::is_valid_ecma_regex;
+use regex_syntax::hir::{Hir, HirKind, Look};
 use serde_json::{Value, json};
 
 use super::json::quote;
@@ -15,6 +16,9 @@ use super::{SchemaError, dialect};
 
 const MAX_LENGTH: usize = 20_000;
 const CACHED: usize = 64;
+/// Both in the units of [`cost`].
+const COST_OF_COMPILING: usize = 500;
+const MOST_STATES: usize = 2_000;
 const TOO_SLOW: &str = "takes too long to match; it probably backtracks exponentially";
 
 const POSIX_CLASSES: [(&str, &str); 14] = [
@@ -62,6 +66,30 @@ pub fn check(source: &str, path: impl Fn() -> String) -> Result<(), SchemaError>
     }
     let message = format!("{}: {} is not a regular expression", path(), quote(source));
     Err(SchemaError::Invalid(message))
+}
+
+/// What matching costs, as a number of subschemas would. `None` for a pattern that may backtrack,
+/// or whose automaton is large.
+pub fn cost(source: &str) -> Option<usize> {
+    fn states(pattern: &Hir) -> Option<usize> {
+        let states = match pattern.kind() {
+            HirKind::Literal(literal) => literal.0.len(),
+            HirKind::Empty | HirKind::Class(_) | HirKind::Look(Look::Start | Look::End) => 1,
+            HirKind::Look(_) => return None,
+            HirKind::Repetition(repeated) => {
+                let times = repeated.max.unwrap_or(repeated.min).max(1);
+                states(&repeated.sub)?.saturating_mul(times as usize)
+            }
+            other => other.subs().iter().map(states).sum::<Option<_>>()?,
+        };
+        (states <= MOST_STATES).then_some(states)
+    }
+    // Another dialect's syntax, such as a possessive count, means something else to each parser.
+    let is_portable = source.len() <= MOST_STATES && is_valid_ecma_regex(source);
+    let mut ascii = regex_syntax::ParserBuilder::new();
+    let parser = ascii.unicode(false).utf8(false).nest_limit(16);
+    let parsed = is_portable.then(|| parser.build().parse(source))?.ok()?;
+    Some(COST_OF_COMPILING + states(&parsed)?)
 }
 
 /// Rewrites what only Python, Go or JavaScript without its `u` flag understands.
@@ -206,5 +234,26 @@ impl<'i> Keyword<'i> for LazyPattern {
                 FAILURE.set(Some(SchemaError::TooCostly(message)));
                 false
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_small_pattern_that_cannot_backtrack_has_a_known_cost() {
+        assert_eq!(cost(r"^[A-Z]{2}(-\d+|x)?$"), Some(COST_OF_COMPILING + 7));
+        for unknown in [
+            r"^(?=a)(a+)+b",
+            r"(a+)+\1",
+            r"(a+\b)+c",
+            r"(a++)+b",
+            r"\p{L}{9}",
+            r"((a{99}){99}){99}",
+            r"a{4000000000}",
+        ] {
+            assert_eq!(cost(unknown), None, "{unknown}");
+        }
     }
 }

@@ -19,6 +19,8 @@ const ORDINARY: &str = "true false null none undefined default enabled disabled 
 const SHORTEST_SECRET: usize = 6;
 /// Cookies hold many settings that are no secret.
 const SHORTEST_COOKIE: usize = 8;
+/// Looked for first, so that a run without such keys compiles no expression for them.
+const PEM: &str = "-----BEGIN ";
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -37,15 +39,25 @@ pub fn secrets_of_dotenv(folder: &Path) -> Vec<String> {
 }
 
 pub fn dotenv_files(folder: &Path) -> Vec<std::path::PathBuf> {
-    let is_dotenv =
-        compiled!(r"(?i)^\.(env|dev\.vars|secrets)(\.|$)|\.env$|^\.(envrc|flaskenv|npmrc)");
-    let is_sample = compiled!(r"(?i)\.(example|sample|template|dist)\b");
+    let is_dotenv = |name: &str| {
+        let parts = Vec::from_iter(name.split('.'));
+        let is_sample = |part: &&str| {
+            let word = part.split(['-', ' ', '~']).next().unwrap_or_default();
+            ["example", "sample", "template", "dist"].contains(&word)
+        };
+        let tools = [".envrc", ".flaskenv", ".npmrc"];
+        let is_named = matches!(
+            parts[..],
+            ["", "env" | "secrets", ..] | ["", "dev", "vars", ..] | [_, .., "env"]
+        );
+        (is_named || tools.iter().any(|start| name.starts_with(start)))
+            && !parts[1..].iter().any(is_sample)
+    };
     let entries = Path::new(".").join(folder).read_dir();
     let files = entries.into_iter().flatten().flatten().filter(|entry| {
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
+        let name = entry.file_name().to_string_lossy().to_lowercase();
         // Some password managers put a pipe there, which would never end.
-        is_dotenv.is_match(&name) && !is_sample.is_match(&name) && entry.path().is_file()
+        is_dotenv(&name) && entry.path().is_file()
     });
     files.map(|entry| entry.path()).collect()
 }
@@ -192,7 +204,7 @@ struct Found(Vec<String>);
 impl Found {
     fn credential(&mut self, value: &str) {
         let value = value.trim();
-        if compiled!("^-----BEGIN [^-]*-----$").is_match(value) {
+        if value.starts_with(PEM) && compiled!("^-----BEGIN [^-]*-----$").is_match(value) {
             return;
         }
         // Output may show the lines of a key apart, indented or joined in another way.
@@ -234,7 +246,8 @@ impl Found {
 
     fn named(&mut self, name: &str, value: &str, place: Place) {
         let path = Path::new(value);
-        let is_key = compiled!(r"^\s*-----BEGIN [A-Z ]*PRIVATE KEY.*\n").is_match(value);
+        let is_key = value.contains(PEM)
+            && compiled!(r"^\s*-----BEGIN [A-Z ]*PRIVATE KEY.*\n").is_match(value);
         if is_key || is_secret(name, place) && !(path.is_absolute() && path.exists()) {
             self.credential(value);
         }

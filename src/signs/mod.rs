@@ -1,11 +1,11 @@
 //! The phrases by which runtimes and libraries tell what went wrong.
 
+mod search;
 mod table;
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+pub use search::matches;
 use strum::EnumCount;
 
 /// What the words of an error say went wrong.
@@ -74,43 +74,10 @@ pub struct Match<'a> {
     pub named: Option<&'a str>,
 }
 
-fn rows(kind: Kind) -> impl Iterator<Item = &'static Row> {
-    table::ROWS.iter().filter(move |row| row.kind == kind)
-}
-
-/// One expression for all rows of a kind, compiled when it is first needed.
-fn expression(kind: Kind) -> &'static Regex {
-    static COMPILED: [OnceLock<Regex>; Kind::COUNT] = [const { OnceLock::new() }; Kind::COUNT];
-    COMPILED[kind as usize].get_or_init(|| {
-        let groups = rows(kind).map(|row| format!("(?<{}>{})", row.id, row.pattern));
-        // The leading `.*?` spares a search for literals, which doubles the time to compile.
-        let source = format!(".*?(?:{})", Vec::from_iter(groups).join("|"));
-        let mut builder = RegexBuilder::new(&source);
-        let compiled = builder.case_insensitive(true).unicode(false).build();
-        compiled.expect("the patterns are valid")
-    })
-}
-
-/// The phrases of `kind` in a line, from left to right.
-pub fn matches(kind: Kind, line: &str) -> impl Iterator<Item = Match<'_>> {
-    let expression = expression(kind);
-    let all = expression.captures_iter(line.as_bytes());
-    all.filter_map(move |groups| {
-        let (row, whole) = rows(kind).find_map(|row| Some((row, groups.name(row.id)?)))?;
-        // Group 0 is the whole match, and the next one that took part is the row's.
-        let named = groups.iter().flatten().nth(2);
-        Some(Match {
-            row,
-            place: whole.range(),
-            named: named.and_then(|named| line.get(named.range())),
-        })
-    })
-}
-
 /// Whether the line shows a service to be refusing, unresolved, slow, failing or throttling.
 pub fn shows_outage(line: &str) -> bool {
     let kinds = [Kind::Outage, Kind::RateLimit];
-    (kinds.into_iter()).any(|kind| expression(kind).is_match(line.as_bytes()))
+    (kinds.into_iter()).any(|kind| !matches(kind, line).is_empty())
 }
 
 #[cfg(test)]
@@ -120,7 +87,11 @@ mod tests {
     #[test]
     fn each_row_is_the_only_one_of_its_kind_to_match_its_example() {
         for row in table::ROWS {
-            let mut ids = Vec::from_iter(matches(row.kind, row.example).map(|found| found.row.id));
+            let mut ids = Vec::from_iter(
+                matches(row.kind, row.example)
+                    .iter()
+                    .map(|found| found.row.id),
+            );
             ids.dedup();
             assert_eq!(ids, [row.id], "{:?}: {}", row.runtime, row.example);
         }

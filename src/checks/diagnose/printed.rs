@@ -70,7 +70,7 @@ pub fn reports(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .map(str::trim)
         .filter(move |line| !line.is_empty() && !is_quoted_source(line))
         // The JVM echoes the options that we gave it.
-        .filter(|line| !compiled!(r"Picked up \w*JAVA\w*_OPTIONS").is_match(line))
+        .filter(|line| !(line.contains("Picked up ") && line.contains("_OPTIONS")))
 }
 
 /// Rejoins the lines that Rich, the logger of Python's SDKs, wrapped into its column for messages.

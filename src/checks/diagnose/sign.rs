@@ -143,8 +143,9 @@ fn find_slip(kind: Kind, text: &str, arguments: &Value) -> Option<Sign> {
         phrase.named.is_some_and(is_supplied) || is_unset_variable || is_optional()
     };
     let signs = lines.iter().filter_map(|line| {
-        let phrases = signs::matches(kind, line).filter(|phrase| !is_excused(phrase, line));
-        Sign::of(line, &Vec::from_iter(phrases))
+        let mut phrases = signs::matches(kind, line);
+        phrases.retain(|phrase| !is_excused(phrase, line));
+        Sign::of(line, &phrases)
     });
     let last = signs.max_by_key(|sign| sign.strength)?;
     Some(Sign {
@@ -172,6 +173,7 @@ pub fn output_validation_failed(text: &str, output_schema: &Value) -> bool {
     };
     printed::whole_reports(text).iter().any(|line| {
         signs::matches(Kind::InvalidOutput, line)
+            .iter()
             .any(|phrase| phrase.named.is_none_or(is_the_results))
     })
 }
