@@ -213,7 +213,7 @@ impl Build {
             old_products: Vec::new(),
             attic,
             changed: None,
-            last_packages: &[],
+            last_made: None,
             current_packages: BTreeSet::new(),
         }
     }
@@ -235,6 +235,13 @@ impl Build {
         if is_intact && changed.is_empty() && self.may_be_skipped {
             return Ok(Arc::new(record));
         }
+        let compilers = match recipe.steps {
+            None => reuse::compilers(&self.folder, &record.made.sources(layout)),
+            Some(_) => Vec::new(),
+        };
+        (compilers.iter()).for_each(|other| record.adopt_products(other, &before));
+        let since_built = record.finished.map_or(&[][..], |_| &changed);
+        let current_packages = self.current_packages(compilers, since_built).await;
         record.reusable = false;
         record.write(&self.folder)?;
         let old_products = record.old_products(&before);
@@ -259,8 +266,8 @@ impl Build {
             last_built: record.finished,
             old_products,
             changed: is_intact.then_some(&changed),
-            last_packages: &record.made.packages,
-            current_packages: self.current_packages(record.made.sources(layout)).await,
+            last_made: Some(&record.made),
+            current_packages,
             ..self.job(survey, &before, &attic)
         };
         let made = self.run(job).await;
@@ -284,12 +291,28 @@ impl Build {
         Ok(Arc::new(record))
     }
 
-    async fn current_packages(self: &Arc<Self>, sources: Vec<Source>) -> BTreeSet<PathBuf> {
-        if !self.shared.use_cache {
+    async fn current_packages(
+        self: &Arc<Self>,
+        compilers: Vec<Record>,
+        changed: &[PathBuf],
+    ) -> BTreeSet<PathBuf> {
+        if !self.shared.use_cache || compilers.is_empty() {
             return BTreeSet::new();
         }
-        let (folder, toolchain) = (self.folder.clone(), self.survey().await.toolchain.clone());
-        blocking(move || reuse::current_packages(&folder, &sources, &toolchain)).await
+        let Recipe { dir, inputs, .. } = &self.recipe;
+        let listed = inputs
+            .iter()
+            .filter(|input| matches!(input, Source::Listed(_)));
+        let suspects = listed
+            .map(Source::path)
+            .chain(changed.iter().map(PathBuf::as_path));
+        let suspects = Vec::from_iter(
+            suspects
+                .filter(|path| !path.starts_with(dir))
+                .map(Path::to_owned),
+        );
+        let toolchain = self.survey().await.toolchain.clone();
+        blocking(move || reuse::current_packages(compilers, &toolchain, &suspects)).await
     }
 
     async fn run(&self, mut job: Job<'_>) -> Result<Made, BuildError> {

@@ -99,6 +99,26 @@ impl Record {
         edited.chain(deleted.map(PathBuf::from)).collect()
     }
 
+    /// Whether a change at `path` would be among the [`Self::changed`].
+    pub fn watches(&self, path: &Path) -> bool {
+        let holds_it = |source: &Source| match source {
+            Source::Workspace(..) => false,
+            _ => path.starts_with(source.path()),
+        };
+        self.files.contains_key(&word(path)) || self.sources.iter().any(holds_it)
+    }
+
+    /// Takes what `other` made among this build's sources for its own products, since it must clear
+    /// them away too when it compiles a shared package.
+    pub fn adopt_products(&mut self, other: &Self, now: &Scan) {
+        for (name, certainty) in &other.products {
+            if let Some(file) = now.files.get(name).filter(|file| other.holds(name, file)) {
+                self.products.insert(name.clone(), *certainty);
+                self.files.insert(name.clone(), file.digest.clone());
+            }
+        }
+    }
+
     /// What surely the last build made, and nobody has edited since.
     pub fn old_products(&self, now: &Scan) -> Vec<PathBuf> {
         let is_old = |(name, file): &(&String, &File)| {

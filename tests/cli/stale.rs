@@ -81,6 +81,9 @@ fn sharing_a_package(settings: &str) -> Project {
     project
 }
 
+/// By a path that no script spells out.
+const COPY_FROM_DATA: &str = r#"mkdir -p dist; cp "$(dirname "$PWD")"/da*/index.js dist"#;
+
 fn builds_of_core(project: &Project) -> usize {
     project.read("core/builds.log").lines().count()
 }
@@ -95,9 +98,9 @@ fn a_shared_package_is_built_once_for_each_edit_however_many_runs_use_it() {
         }
         assert_eq!(builds_of_core(&project), builds);
     }
-    assert_runs(&project, "2", CACHED);
+    assert_ran(&project.smoke(&["it"]), "it", "2", CACHED);
     assert_ran(&project.smoke(&["twin", "--no-cache"]), "twin", "2", BUILT);
-    assert_runs(&project, "2", BUILT);
+    assert_ran(&project.smoke(&["it"]), "it", "2", BUILT);
     assert_eq!(builds_of_core(&project), 3);
     remove(&project, "core/dist");
     assert_ran(&project.smoke(&["twin"]), "twin", "2", BUILT);
@@ -106,12 +109,78 @@ fn a_shared_package_is_built_once_for_each_edit_however_many_runs_use_it() {
 #[test]
 fn a_shared_package_is_built_again_for_an_input_that_only_one_target_lists() {
     let project = sharing_a_package("inputs = ['data']");
-    let build = "mkdir -p dist; cp \"$(dirname \"$PWD\")\"/da*/index.js dist";
-    project.write("core/build.sh", build);
+    project.write("core/build.sh", COPY_FROM_DATA);
     project.write("data/index.js", "module.exports = 1");
-    assert_runs(&project, "1", BUILT);
+    assert_ran(&project.smoke(&["it"]), "it", "1", BUILT);
     project.write("data/index.js", "module.exports = 2");
     assert_ran(&project.smoke(&["twin"]), "twin", "2", BUILT);
+}
+
+#[test]
+fn a_shared_package_s_product_goes_with_its_source_whichever_target_made_it() {
+    let project = sharing_a_package("");
+    project.write(
+        "core/build.sh",
+        "mkdir -p dist; cp index.js part.json dist; true",
+    );
+    project.write("core/index.js", "module.exports = require('./part.json')");
+    project.write("core/part.json", "1");
+    assert_ran(&project.smoke(&["it"]), "it", "1", BUILT);
+    remove(&project, "core/part.json");
+    project.smoke(&["twin"]).assert_finds("Cannot find module");
+}
+
+#[test]
+fn a_shared_package_follows_a_file_that_it_reads_from_a_target_s_folder() {
+    let project = sharing_a_package("");
+    project.write(
+        "core/build.sh",
+        "mkdir -p dist; cp ../app/value.js dist/index.js",
+    );
+    for edition in ["1", "2"] {
+        project.write("app/value.js", format!("module.exports = {edition}"));
+        let run = project.smoke(&[]);
+        assert_ran(&run, "it", edition, BUILT);
+        assert_ran(&run, "twin", edition, BUILT);
+    }
+}
+
+#[test]
+fn a_shared_package_is_built_again_after_an_edit_that_its_builder_does_not_watch() {
+    let project = sharing_a_package("");
+    let manifest = project.read("twin/package.json");
+    project
+        .write(
+            "twin/package.json",
+            manifest.replace(r#""core""#, r#""data": "*", "core""#),
+        )
+        .write(
+            "package.json",
+            r#"{"workspaces": ["app", "twin", "core", "data"]}"#,
+        )
+        .write(
+            "data/package.json",
+            r#"{"name": "data", "version": "1.0.0"}"#,
+        )
+        .write("data/index.js", "module.exports = 1")
+        .write("core/build.sh", COPY_FROM_DATA);
+    assert_ran(&project.smoke(&["it"]), "it", "1", BUILT);
+    assert_ran(&project.smoke(&["twin"]), "twin", "1", BUILT);
+    project.write("data/index.js", "module.exports = 2");
+    assert_ran(&project.smoke(&["twin"]), "twin", "2", BUILT);
+}
+
+#[test]
+fn a_shared_package_that_one_target_builds_in_its_own_way_is_not_shared() {
+    let project = sharing_a_package("");
+    let script = r#"{"scripts": {"build": "echo module.exports=2 > ../core/dist/index.js"}, "#;
+    let manifest = project.read("app/package.json").replacen('{', script, 1);
+    project.write("app/package.json", manifest);
+    assert_ran(&project.smoke(&["it"]), "it", "2", BUILT);
+    assert_ran(&project.smoke(&["twin"]), "twin", "1", BUILT);
+    let both = project.smoke(&["--no-cache"]);
+    assert_ran(&both, "it", "2", BUILT);
+    assert_ran(&both, "twin", "1", BUILT);
 }
 
 #[test]

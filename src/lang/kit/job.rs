@@ -70,9 +70,8 @@ pub struct Job<'a> {
     pub attic: &'a Attic,
     /// The files that differ from the last build, if nothing else does.
     pub changed: Option<&'a [PathBuf]>,
-    /// The local packages that the last build made.
-    pub last_packages: &'a [PathBuf],
-    /// The local packages that other targets' builds made, and that are still up to date.
+    pub last_made: Option<&'a Made>,
+    /// The local packages that other targets' builds compiled, and that are still up to date.
     pub current_packages: BTreeSet<PathBuf>,
 }
 
@@ -101,9 +100,12 @@ pub struct Made {
     pub sdk: Option<(String, String)>,
     /// Scripts that do not parse, each with a line and a message.
     pub broken: Vec<(PathBuf, usize, String)>,
-    /// The folders of the local packages that are built now, which other targets may share.
+    /// The folders of the local packages that are ready for use.
     #[serde(default)]
     pub packages: Vec<PathBuf>,
+    /// Those of them that this very build compiled, and that other targets may share.
+    #[serde(default)]
+    pub compiled: Vec<PathBuf>,
     /// The layout's outputs at the time.
     pub outputs: Vec<PathBuf>,
 }

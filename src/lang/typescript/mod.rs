@@ -1,5 +1,6 @@
 //! TypeScript and JavaScript, with npm, pnpm or yarn.
 
+mod compile;
 mod imports;
 mod install;
 mod manager;
@@ -19,10 +20,8 @@ use tsconfig::Tsconfig;
 use super::kit::packaged::{Packed, Shipped, Start};
 use super::kit::{
     BuildError, Facts, Job, Language, Layout, Lookups, Made, Need, Packages, Program, Project,
-    Scan, Signs, Source, Work, command, compile, digest, extension, first_on_path, manifest,
-    normalized, tracked_files, word,
+    Signs, Source, Work, manifest, normalized, word,
 };
-use crate::pattern::compiled;
 
 const MINIMUM: &str = "20";
 
@@ -170,38 +169,10 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
         }
         packages
             .iter()
-            .for_each(|package| forget_last_compile(job, package));
+            .for_each(|package| compile::forget_last(job, package));
         job.run_steps(steps, &made.path).await?;
     } else {
-        // Another target may be running on a dependency, so that is not rebuilt without cause.
-        let only_own_changed = job.changed.is_some_and(|changed| {
-            let others = &packages[..packages.len() - 1];
-            let is_others = |file: &PathBuf| others.iter().any(|it| file.starts_with(&it.dir));
-            changed
-                .iter()
-                .all(|file| file.starts_with(&own.dir) && !is_others(file))
-        });
-        for package in &packages {
-            let installed = install::install(job, package).await?;
-            let step = format!("build {:?} {}", package.dir, inputs_of(job, package));
-            let is_current =
-                only_own_changed && !installed && job.last_packages.contains(&package.dir)
-                    || job.current_packages.contains(&package.dir);
-            if (package.dir == own.dir || !is_current) && job.done.known(&step).is_none() {
-                let compiled = compile_package(job, package).await;
-                if is_declared(package) {
-                    compiled.clone()?;
-                }
-                // Other targets rely on this package, even if a later one fails.
-                job.attic.keep();
-                // Perhaps only a test imports it. Otherwise the start fails.
-                if compiled.is_err() {
-                    continue;
-                }
-                job.done.get(step, || ());
-            }
-            made.packages.push(package.dir.clone());
-        }
+        compile::all(job, &packages, is_declared, &mut made).await?;
         made.is_known = true;
     }
     for package in &packages {
@@ -223,103 +194,6 @@ async fn build(job: &Job<'_>) -> Result<Made, BuildError> {
     }
     name_entry_points(own, &mut made);
     Ok(made)
-}
-
-/// A digest of what `package` is compiled from, the same for every target that depends on it.
-fn inputs_of(job: &Job, package: &Package) -> String {
-    let needed = Package::with_local_dependencies(&package.dir, job.lookups);
-    let outputs = &job.layout.outputs;
-    let inputs = job.sources.files.values().filter(|file| {
-        let is_output = file.ignored || outputs.iter().any(|dir| file.path.starts_with(dir));
-        let is_needed = needed.iter().any(|it| file.path.starts_with(&it.dir));
-        !is_output && (is_needed || file.path.parent() == Some(&package.root))
-    });
-    let lines = inputs.map(|file| format!("{:?}{}", file.path, file.digest));
-    digest(String::from_iter(lines))
-}
-
-/// tsc goes by timestamps when it has its notes.
-fn forget_last_compile(job: &Job, package: &Package) {
-    let own = job
-        .files(&["tsbuildinfo"])
-        .filter(|file| file.starts_with(&package.dir));
-    let mut notes = Tsconfig::of(&package.dir).notes;
-    notes.extend(own.map(Path::to_path_buf));
-    for file in notes {
-        let _ = std::fs::remove_file(file);
-    }
-}
-
-/// Moves away what earlier builds made, ours or the user's, which a fresh clone would not have.
-async fn clear_products(job: &Job<'_>, package: &Package) {
-    let is_own =
-        |file: &Path| manifest::holder(file, MANIFEST).is_some_and(|dir| dir == package.dir);
-    let mut outputs = Tsconfig::of(&package.dir).outputs;
-    outputs.iter().for_each(|dir| job.clear_products(dir));
-    job.old_products
-        .iter()
-        .filter(|file| is_own(file))
-        .for_each(|file| job.attic.take(file));
-    outputs.extend(["dist", "build", "out"].map(|name| package.dir.join(name)));
-    for dir in outputs {
-        let files = job
-            .sources
-            .files
-            .values()
-            .filter(|it| it.path.starts_with(&dir));
-        if files.clone().all(|file| file.ignored) {
-            let paths = files.map(|file| &file.path);
-            let scripts = paths.filter(|path| ["js", "mjs", "cjs"].contains(&extension(path)));
-            let scripts = Vec::from_iter(scripts);
-            // A folder that was committed in spite of the rules is the user's.
-            if !scripts.is_empty() && tracked_files(&dir).await.is_empty() {
-                scripts.iter().for_each(|file| job.attic.take(file));
-            }
-        }
-    }
-}
-
-async fn compile_package(job: &Job<'_>, package: &Package) -> Result<(), BuildError> {
-    let [prepare, build] = ["prepare", "build"].map(|name| package.script(name).map(str::trim));
-    let only_builds = |text| {
-        Some(text) == build || compiled!(r"^\w+ (run )?build$").is_match(text) && build.is_some()
-    };
-    let mut specs = Vec::from_iter(
-        prepare
-            .filter(|it| !only_builds(it))
-            .map(|_| package.run("prepare")),
-    );
-    specs.extend(build.map(|_| package.run("build")));
-    let folders = package.bin_folders();
-    let has_tsc = folders.iter().any(|folder| folder.join("tsc").exists());
-    if specs.is_empty()
-        && has_tsc
-        && !Tsconfig::of(&package.dir).outputs.is_empty()
-        && has_typescript(package)
-    {
-        specs.push(first_on_path(command(["tsc"], &package.dir), &folders));
-    }
-    if !specs.is_empty() {
-        forget_last_compile(job, package);
-        clear_products(job, package).await;
-    }
-    for spec in specs {
-        compile(spec).await?;
-    }
-    Ok(())
-}
-
-/// A package may hold only settings for others to extend: a tsconfig.json, and a linter's scripts.
-fn has_typescript(package: &Package) -> bool {
-    let config = package.dir.join("tsconfig.json");
-    let allows_js = manifest::json(&config)["compilerOptions"]["allowJs"] == true;
-    let is_source = |file: &Path| {
-        let is_typed = extension(file).contains("ts") && !manifest::stem(file).ends_with(".d");
-        let is_setting = manifest::stem(file).ends_with(".config");
-        EXTENSIONS.contains(&extension(file)) && (is_typed || allows_js) && !is_setting
-    };
-    let scan = Scan::of([&Source::Workspace(package.dir.clone(), MANIFEST.into())]);
-    config.is_file() && scan.files.values().any(|file| is_source(&file.path))
 }
 
 fn installed_sdk(packages: &[Package]) -> Option<(String, String)> {
