@@ -150,7 +150,12 @@ impl Args {
                 .iter()
                 .map(|candidate| format!("  {}\n", printable(&candidate.path))),
         );
-        print(format!("{text}\nNext: {}\n", self.command()))?;
+        // `init` writes in the current folder, while the config may lie above it.
+        let place = match dunce::canonicalize(".")? == config.root {
+            true => String::new(),
+            false => format!(", in {}", config.root.display()),
+        };
+        print(format!("{text}\nNext{place}: {}\n", self.command()))?;
         Ok(Outcome::Failure)
     }
 

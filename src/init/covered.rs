@@ -35,7 +35,12 @@ impl Proposal {
         }
 
         let mut globs = GitignoreBuilder::new("");
-        for pattern in &config.exclude {
+        // The brackets in the name of a file that exists are no pattern.
+        for pattern in config
+            .exclude
+            .iter()
+            .filter(|entry| !config.root.join(entry).exists())
+        {
             // What is no glob may still be a path.
             let _ = globs.add_line(None, &format!("/{}", pattern.trim_start_matches("./")));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::code::{Code, Source};
-use super::proposal::{Candidate, Proposal, Target};
+use super::proposal::{Candidate, PROBE_LOOKS, Proposal, Target};
 use super::settings;
 use super::tree::{Tree, is_test};
 use crate::lang::Lang;
@@ -66,8 +66,6 @@ pub fn discover(root: &Path, paths: &[PathBuf]) -> Proposal {
             candidates.push(candidate(&name, root, &project.dir, one, &code));
         }
     }
-    let mut occupied = Vec::from_iter(candidates.iter().map(|found| PathBuf::from(&found.path)));
-    occupied.extend((tree.projects.iter()).map(|(_, project)| relative(root, &project.dir).into()));
 
     for &(lang, ref project) in &tree.projects {
         let place = relative(root, &project.dir);
@@ -75,10 +73,7 @@ pub fn discover(root: &Path, paths: &[PathBuf]) -> Proposal {
         let mut unused = unused.filter(|file| uses_mcp(file, lang));
         if !is_test(&place) {
             let files = reader.outermost(unused.collect());
-            let guesses = reader.guesses(root, lang, project, &files);
-            let startable = guesses.iter().filter(|guess| !guess.forms.is_empty());
-            occupied.extend(startable.map(|guess| PathBuf::from(&guess.path)));
-            candidates.extend(guesses);
+            candidates.extend(reader.guesses(root, lang, project, &files));
         } else if unused.next().is_some() {
             candidates.push(Candidate::left_out(
                 place,
@@ -92,15 +87,12 @@ pub fn discover(root: &Path, paths: &[PathBuf]) -> Proposal {
         .filter(|(lang, file)| uses_mcp(file, *lang))
     {
         let script = script_with_dependencies(root, file, *lang);
-        occupied.extend(script.iter().map(|script| PathBuf::from(&script.path)));
         let why = "no manifest lists its dependencies; it needs `run`";
         candidates.push(script.unwrap_or_else(|| Candidate::left_out(relative(root, file), why)));
     }
     for (manifest, lang) in &tree.foreign {
-        let path = relative(root, manifest);
-        occupied.push(path.clone().into());
         candidates.push(Candidate::left_out(
-            path,
+            relative(root, manifest),
             format!("{lang} needs `build` and `run`"),
         ));
     }
@@ -121,8 +113,7 @@ pub fn discover(root: &Path, paths: &[PathBuf]) -> Proposal {
                 .iter()
                 .any(|path| root.join(&candidate.path).starts_with(path))
     });
-    (proposal.candidates, proposal.occupied, proposal.root) =
-        (candidates, occupied, root.to_owned());
+    (proposal.candidates, proposal.root) = (candidates, root.to_owned());
     proposal.name_apart(Default::default());
     proposal
 }
@@ -173,7 +164,7 @@ fn candidate(name: &str, root: &Path, dir: &Path, found: Found, code: &Code) -> 
     Candidate {
         path: relative(root, entry),
         forms: forms.all,
-        left_out: forms.doubt.map(str::to_owned),
+        left_out: forms.doubt,
         program: Some((dir.to_owned(), found.program)),
     }
 }
@@ -265,7 +256,7 @@ impl Reader<'_> {
                         let code = self.code(&found.files, lang);
                         Candidate {
                             path: relative(root, file),
-                            left_out: Some(format!("{why}, which `init --probe` looks for")),
+                            left_out: Some(format!("{why}, {PROBE_LOOKS}")),
                             ..candidate(&name, root, &project.dir, found, &code)
                         }
                     }

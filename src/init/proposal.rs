@@ -9,8 +9,7 @@ use crate::lang::kit::Program;
 use crate::pattern::compiled;
 use crate::text::printable;
 
-/// More files than this, with no program among them, are left out by their folder.
-const MOST_NAMED_IN_A_FOLDER: usize = 8;
+pub const PROBE_LOOKS: &str = "which `init --probe` looks for unless it is in `exclude`";
 
 #[derive(Default)]
 pub struct Proposal {
@@ -19,8 +18,6 @@ pub struct Proposal {
     pub notes: Vec<(String, String)>,
     /// Variables that stand for secrets, each with what it replaces.
     pub variables: BTreeMap<String, String>,
-    /// The paths of all programs and projects, whether or not the config has them.
-    pub(super) occupied: Vec<PathBuf>,
     pub root: PathBuf,
 }
 
@@ -130,46 +127,15 @@ impl Proposal {
         kept.filter_map(|candidate| candidate.forms.first())
     }
 
-    /// Each path that gets no target, with the reason.
+    /// Each path that gets no target, with the reason. Never its folder, which would hide a new program there.
     pub fn exclusions(&self) -> Vec<(String, String)> {
-        let folder_of = |candidate: &Candidate| {
-            let folders = Path::new(&candidate.path).ancestors().skip(1);
-            let is_free =
-                |folder: &&Path| !self.occupied.iter().any(|path| path.starts_with(folder));
-            folders
-                .take_while(is_free)
-                .last()
-                .map(|folder| folder.display().to_string())
+        let entry = |candidate: &Candidate| {
+            Some((
+                candidate.path.clone(),
+                printable(candidate.left_out.as_ref()?),
+            ))
         };
-        let mut groups = Vec::<(String, Vec<(String, String)>)>::new();
-        for candidate in &self.candidates {
-            let Some(why) = &candidate.left_out else {
-                continue;
-            };
-            let entry = (candidate.path.clone(), printable(why));
-            let folder = folder_of(candidate).unwrap_or_default();
-            match groups
-                .iter_mut()
-                .find(|(known, _)| *known == folder && !folder.is_empty())
-            {
-                Some((_, entries)) => entries.push(entry),
-                None => groups.push((folder, vec![entry])),
-            }
-        }
-        let folded = groups
-            .into_iter()
-            .flat_map(|(folder, entries)| match entries.len() {
-                files if files > MOST_NAMED_IN_A_FOLDER => {
-                    vec![(
-                        folder,
-                        format!(
-                            "{files} files here use MCP, but none is a program that starts as it is"
-                        ),
-                    )]
-                }
-                _ => entries,
-            });
-        folded.collect()
+        self.candidates.iter().filter_map(entry).collect()
     }
 
     /// Gives each candidate a name that neither another one nor `taken` has.

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::code::{Code, Source};
 
-use super::proposal::{Target, Upstream};
+use super::proposal::{PROBE_LOOKS, Target, Upstream};
 use super::redact::holds_secret;
 use crate::config::usable_name;
 use crate::lang::kit::Program;
@@ -23,7 +23,7 @@ const ANY_PORT: &str = "{port}";
 pub struct Forms {
     pub all: Vec<Target>,
     /// Why not even the first is written down untried.
-    pub doubt: Option<&'static str>,
+    pub doubt: Option<String>,
 }
 
 fn groups<'t>(pattern: &Regex, text: &'t str) -> Vec<&'t str> {
@@ -96,7 +96,7 @@ pub fn server(start: &Target, program: &Program, code: &Code) -> Forms {
     }
     let doubt = all
         .is_empty()
-        .then_some("it serves HTTP only; it needs `run` and `url`, which `init --probe` looks for");
+        .then(|| format!("it serves HTTP only; it needs `run` and `url`, {PROBE_LOOKS}"));
     if code.has(code.signs.http) {
         all.extend(
             port_flags(code)
@@ -279,7 +279,10 @@ pub fn client(start: &Target, program: &Program, code: &Code) -> Forms {
         "this client chooses its own server; it needs a `run` that passes it {server}, or `standalone = true`",
     );
     all.extend(standalone(start, program, code));
-    Forms { all, doubt }
+    Forms {
+        all,
+        doubt: doubt.map(str::to_owned),
+    }
 }
 
 /// The forms of a client that brings its own server.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::bent::source;
 use crate::init::{GO_SERVER, PYTHON_SERVER, init};
-use crate::support::{BINARY, Project, read_repo};
+use crate::support::{BINARY, Project, read_repo, run};
 
 const WORKFLOW: &str = ".github/workflows/mcp-smoke.yml";
 
@@ -79,7 +79,7 @@ fn a_target_accounts_only_for_the_program_that_it_starts() {
 }
 
 #[test]
-fn paths_narrow_the_search_and_a_crowd_of_snippets_is_one_entry() {
+fn paths_narrow_the_search_and_a_crowd_of_snippets_hides_no_new_program() {
     let project = Project::with(&[
         ("requirements.txt", ""),
         ("examples/one.py", PYTHON_SERVER),
@@ -94,12 +94,57 @@ fn paths_narrow_the_search_and_a_crowd_of_snippets_is_one_entry() {
     assert_eq!(project.run(&["init", "absent"]).code, 2);
     let (config, _) = init(&project, &["examples", "--github"]);
     assert_eq!(config["server"].as_array().unwrap().len(), 1);
-    assert_eq!(config["exclude"], json!(["examples/snippets"]));
+    assert_eq!(config["exclude"].as_array().unwrap().len(), 9);
     assert!(project.read(WORKFLOW).contains("init --check examples"));
     project
         .run(&["init", "--check", "examples"])
         .assert_succeeded();
-    assert_eq!(unlisted(&project), ["two.py"]);
+    project.write("examples/snippets/new.py", PYTHON_SERVER);
+    assert_eq!(unlisted(&project), ["examples/snippets/new.py", "two.py"]);
+}
+
+#[test]
+fn a_second_command_of_a_package_and_a_namesake_of_an_excluded_file_are_noticed() {
+    let server = "import {} from '@modelcontextprotocol/server/stdio'";
+    let project = Project::with(&[
+        (
+            "smoke.toml",
+            "exclude = ['[id].js']\n[[server]]\nname = 'it'\ndir = 'a'",
+        ),
+        (
+            "a/package.json",
+            r#"{"name": "a", "bin": {"a": "index.js", "b": "b.js"}}"#,
+        ),
+        ("a/index.js", server),
+        ("a/b.js", server),
+        ("[id].js", server),
+        ("d.js", server),
+    ]);
+    assert_eq!(unlisted(&project), ["a/b.js", "d.js"]);
+    let below = run(project
+        .command(&["init", "--check"])
+        .current_dir(project.path("a")));
+    assert!(below.stdout.contains("\nNext, in /"), "{below:#?}");
+}
+
+#[test]
+fn a_module_is_a_program_if_loading_it_connects() {
+    let module = |start: &str| {
+        format!(
+            "import {{ serveStdio }} from '@modelcontextprotocol/server/stdio'\nexport const a = 1\n{start}"
+        )
+    };
+    let project = Project::with(&[
+        ("package.json", "{}"),
+        ("runs.mjs", &module("serveStdio(make)")),
+        (
+            "waits.mjs",
+            &module("export function start() {\n  serveStdio(make)\n}"),
+        ),
+    ]);
+    let (config, _) = init(&project, &[]);
+    assert_eq!(config["server"][0]["run"], "node runs.mjs");
+    assert_eq!(config["exclude"], json!(["waits.mjs"]));
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn credentials_that_a_start_needs_are_made_up_or_named() {
         assert!(!project.smoke(&[]).stdout.contains("does not pass on"));
         let said = project.run(&["init", "--probe"]).stdout;
         assert!(
-            said.contains("it needed env.NOTES_API_KEY and env.NOTES_SECRET"),
+            said.contains("it needed `env.NOTES_API_KEY` and `env.NOTES_SECRET`"),
             "{said}"
         );
         assert!(
@@ -154,7 +154,7 @@ fn a_credential_that_only_calls_need_is_made_up_too() {
     if has_sandbox(&project("pass").0) {
         let (project, _) = project(body);
         let said = project.run(&["init", "--probe"]).stdout;
-        assert!(said.contains("it needed env.NOTES_API_KEY"), "{said}");
+        assert!(said.contains("it needed `env.NOTES_API_KEY`"), "{said}");
         project.smoke(&[]).assert_clean().assert_verified(4);
     }
 }

@@ -227,7 +227,7 @@ impl Subject<'_> {
             keys.filter(|key| !["sandbox", "expect_tools", "# upstream"].contains(key)),
         );
         if !needed.is_empty() {
-            said += &format!("; it needed {}", needed.join(" and "));
+            said += &format!("; it needed `{}` in its table", needed.join("` and `"));
         }
         if explored.exercised > 0 {
             let tools = count(explored.exercised, "tool");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::imports::{EXTENSIONS, package_of, specifiers};
 use super::manager::Manager;
-use super::package::{npm_bins, npm_name};
+use super::package::{default_bin, npm_bins, npm_name};
 use crate::lang::kit::manifest::{self, stem};
 use crate::lang::kit::{Packages, Program, Project, Signs, extension, folder, normalized, words};
 use crate::pattern::compiled;
@@ -42,7 +42,7 @@ pub fn programs(project: &Project) -> Vec<Program> {
             |source| vec![source],
         ),
         run,
-        is_default: bins.len() < 2,
+        is_default: bins.len() < 2 || default_bin(&package) == Some(name),
     };
     if !bins.is_empty() {
         let named = bins
@@ -71,9 +71,12 @@ pub fn programs(project: &Project) -> Vec<Program> {
 pub fn scripts(project: &Project) -> Vec<Program> {
     let connects = compiled!(r"\.connect\(|\bserveStdio\(|\.listen\(|\.start\(");
     let is_module = compiled!(r"(?m)^export\s|\bmodule\.exports\b");
+    let connects_on_load =
+        compiled!(r"(?m)^(?:await |void )?(?:[\w.]+\.(?:connect|listen|start)|serveStdio)\(");
     let runnable = project.files.iter().filter(|file| {
         let code = manifest::text(file);
         code.starts_with("#!")
+            || connects_on_load.is_match(&code)
             || ["index", "main", "cli", "server"].contains(&stem(file).as_str())
                 && !is_module.is_match(&code)
             || connects.is_match(&code) && !is_module.is_match(&code)
