@@ -16,9 +16,10 @@ use super::{SchemaError, dialect};
 
 const MAX_LENGTH: usize = 20_000;
 const CACHED: usize = 64;
-/// Both in the units of [`cost`].
+/// Both in the units of [`cost`]. At worst, each byte of a text visits every state.
 const COST_OF_COMPILING: usize = 500;
-const MOST_STATES: usize = 2_000;
+const COST_OF_A_STATE: usize = 16;
+const MOST_STATES: usize = 500;
 const TOO_SLOW: &str = "takes too long to match; it probably backtracks exponentially";
 
 const POSIX_CLASSES: [(&str, &str); 14] = [
@@ -89,7 +90,7 @@ pub fn cost(source: &str) -> Option<usize> {
     let mut ascii = regex_syntax::ParserBuilder::new();
     let parser = ascii.unicode(false).utf8(false).nest_limit(16);
     let parsed = is_portable.then(|| parser.build().parse(source))?.ok()?;
-    Some(COST_OF_COMPILING + states(&parsed)?)
+    Some(COST_OF_COMPILING + COST_OF_A_STATE * states(&parsed)?)
 }
 
 /// Rewrites what only Python, Go or JavaScript without its `u` flag understands.
@@ -243,7 +244,10 @@ mod tests {
 
     #[test]
     fn only_a_small_pattern_that_cannot_backtrack_has_a_known_cost() {
-        assert_eq!(cost(r"^[A-Z]{2}(-\d+|x)?$"), Some(COST_OF_COMPILING + 7));
+        assert_eq!(
+            cost(r"^[A-Z]{2}(-\d+|x)?$"),
+            Some(COST_OF_COMPILING + 7 * COST_OF_A_STATE)
+        );
         for unknown in [
             r"^(?=a)(a+)+b",
             r"(a+)+\1",
@@ -251,6 +255,7 @@ mod tests {
             r"(a++)+b",
             r"\p{L}{9}",
             r"((a{99}){99}){99}",
+            r"(\S*\s*){999}x",
             r"a{4000000000}",
         ] {
             assert_eq!(cost(unknown), None, "{unknown}");

@@ -208,10 +208,15 @@ impl Found {
             return;
         }
         // Output may show the lines of a key apart, indented or joined in another way.
-        let lines = value
+        // A variable often has them escaped, which its reader undoes.
+        let whole = match value.contains(PEM) {
+            true => value.replace("\\r", "").replace("\\n", "\n"),
+            false => value.to_owned(),
+        };
+        let lines = whole
             .lines()
             .map(str::trim)
-            .filter(|_| value.contains('\n'));
+            .filter(|_| whole.contains('\n'));
         let lines = lines.filter(|line| !line.starts_with("-----"));
         self.0.extend(lines.map(str::to_owned));
         self.0.extend(
@@ -247,7 +252,7 @@ impl Found {
     fn named(&mut self, name: &str, value: &str, place: Place) {
         let path = Path::new(value);
         let is_key = value.contains(PEM)
-            && compiled!(r"^\s*-----BEGIN [A-Z ]*PRIVATE KEY.*\n").is_match(value);
+            && compiled!(r"^\s*-----BEGIN [A-Z ]*PRIVATE KEY.*(?:\n|\\n)").is_match(value);
         if is_key || is_secret(name, place) && !(path.is_absolute() && path.exists()) {
             self.credential(value);
         }

@@ -18,6 +18,8 @@ pub enum Kind {
     /// A service refused, did not answer or failed, or its name could not be looked up.
     Outage,
     RateLimit,
+    /// The address of a service could not be read.
+    Misaddressed,
     /// A file or a socket was out of bounds.
     Denial,
     Credentials,

@@ -108,9 +108,12 @@ fn sign_in(kinds: &[Kind], line: &str) -> Option<Sign> {
     let mut phrases = of_kinds(kinds);
     if !phrases.is_empty() {
         // `name 'ConnectError' is not defined` shows no outage.
-        for slip in of_kinds(&SLIPS) {
+        // Nor does `Failed to connect: invalid dsn`, which goes on to name its cause.
+        for other in of_kinds(&[Kind::Undefined, Kind::Slip, Kind::Misaddressed]) {
             phrases.retain(|phrase| {
-                phrase.place.end <= slip.place.start || slip.place.end <= phrase.place.start
+                let is_clear = phrase.row.strength == Strength::Clear;
+                is_clear && phrase.place.end <= other.place.start
+                    || other.place.end <= phrase.place.start
             });
         }
     }

@@ -61,6 +61,33 @@ fn most_messages_that_were_set_aside_are_known() {
 }
 
 #[test]
+fn synthetic_messages_near_a_sign_get_the_label_of_their_cause() {
+    for (text, label) in [
+        ("limit must be <= 100, got 500", "none"),
+        ("expected status 200, got 503", "outage"),
+        ("Failed to connect to database: invalid dsn", "none"),
+        (
+            "Failed to connect to database: connection refused",
+            "outage",
+        ),
+        ("Failed to connect to database", "outage"),
+        ("Incorrect API key provided: dummy", "credentials"),
+        ("An API error occurred: invalid_auth", "credentials"),
+        (
+            "The security token included in the request is invalid.",
+            "credentials",
+        ),
+        ("ThrottlingException: Rate exceeded", "rate-limit"),
+        ("AxiosError: Network Error", "outage"),
+        ("Server selection timed out after 30000 ms", "outage"),
+    ] {
+        assert_eq!(label_of(text), label, "{text}");
+    }
+    let wrapped = "Failed to connect to database: 'NoneType' object has no attribute 'cursor'";
+    assert_eq!(outage(wrapped), None);
+}
+
+#[test]
 fn an_address_is_bad_only_where_it_is_no_host_name() {
     for (text, bad) in [
         ("getaddrinfo ENOTFOUND ss@127.0.0.1", Some("ss@127.0.0.1")),

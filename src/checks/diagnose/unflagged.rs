@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use crate::checks::tool::output;
+use crate::config::template::as_text;
 use crate::json::{entries, items};
 use crate::pattern::compiled;
-use crate::schema::names::mentions;
+use crate::schema::names::{among, mentions};
 use crate::signs::{self, Kind};
 use crate::text::words;
 
@@ -16,7 +17,7 @@ const LONGEST_DICT: usize = 20_000;
 
 /// A label before the message: `Error:`, `API error (404):`, `Error reading a:` or `KeyError:`.
 const LABEL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
-      (?:\S+\ ){0,3} (?:error|exception|failure) (?:\ (?:has\ )?occurred[^:]*|\ ?[(\[].{1,40}[)\]]|\ -?\d+)? \**(?::|\]|\ -\ |!)
+      (?:(?:\S+\ ){0,3} (?:error|exception) | failure) (?:\ (?:has\ )?occurred[^:]*|\ ?[(\[].{1,40}[)\]]|\ -?\d+)? \**(?::|\]|\ -\ |!)
     | (?:unexpected\ )?error\ .{1,160}: | error\W*$
     | (?-i:[\w.]*[a-z](?:Error|Exception))[:(] | traceback\ \(most
     | (?:fatal|fehler|erreur|erro|errore|ошибка)\ ?:
@@ -24,11 +25,12 @@ const LABEL: &str = r"(?ix) ^[^\w\n]{0,8} (?:
 )";
 /// `Mean error: 0.3` is a measure, and `Trial and Error: A Life` is a title.
 const FALSE_LABEL: &str = r"(?ix) ^\W*(?:no|0|without|last|latest|standard)\s | ^[^:]*\b(?:and|of)\ error:
+    | ^[^:]*\w\ [^:]*:\**\s*\d\d?\s*$
     | ^[^:]*:\**\s*(?:(?:0|none|null)\s*(?:,|$)|-?\d+(?:\.\d+(?:e-?\d+)?%?|e-\d+|%)(?:\s|,|$))";
 /// A sentence that says that the work was not done.
 const ADMISSION: &str = r"(?ix) ^[^\w\n]{0,8} (?:
       (?:failed|unable)\ to\b | (?-i:[Cc]ould\ ?n[o']t\ [a-z]) | (?:an?\ )?(?:\w+\ )?error\ (?:(?-i:[a-z]+ing)|occurred)\b
-    | (?:[a-z][\w.'-]*\ ){1,4}(?-i:failed)(?::\ *[^\d\s]|\ (?:to|with)\ ) | .{0,80}\[Errno\ -?\d+\]
+    | (?:[a-z][\w.'-]*\ ){1,4}(?-i:failed)(?::\ *(?:[^\d\s]|[45]\d\d\W+(?-i:[A-Z]))|\ (?:to|with)\ ) | .{0,80}\[Errno\ -?\d+\]
 )";
 /// Words that an error would use, but that a title or an answer may use too.
 const COMPLAINT: &str = r"(?ix) \b(?: errors? | fail(?:ed|ure) | unable | could\ ?n[o']t | cannot | can't | sorry | went\ wrong
@@ -59,6 +61,7 @@ pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) 
     let name = words(tool);
     let reader = Reader {
         arguments,
+        reports_state: mentions(&name, "status health ping whoami"),
         quotes_errors: mentions(
             &name,
             "log logs error errors exception exceptions diagnostics stderr",
@@ -126,9 +129,14 @@ fn is_blank(value: &Value) -> bool {
 fn has_error_member(value: &Value) -> bool {
     entries(value).any(|(key, member)| {
         match key.replace('_', "").to_lowercase().as_str() {
-            // A fraction is a measure, as of a fit.
             "error" | "iserror" | "errormessage" => {
-                !is_blank(member) && member != false && !member.is_f64()
+                // A fraction is a measure, as of a fit, and a number beside another is a count.
+                let is_data = member.is_f64() || member.is_number() && value["success"].is_number();
+                let says_none = |word: &str| among("success ok", &word.to_lowercase());
+                !is_blank(member)
+                    && member != false
+                    && !is_data
+                    && !member.as_str().is_some_and(says_none)
             }
             "status" | "result" => member
                 .as_str()
@@ -137,6 +145,16 @@ fn has_error_member(value: &Value) -> bool {
             _ => false,
         }
     })
+}
+
+/// Whether an object is an API's refusal, passed on: a status of failure, a message and little else.
+fn is_error_reply(value: &Value) -> bool {
+    let is_failure = |key| (400..600).contains(&as_text(&value[key]).parse().unwrap_or(0));
+    value["message"].is_string()
+        && entries(value).count() <= 3
+        && ["status", "statusCode", "status_code"]
+            .into_iter()
+            .any(is_failure)
 }
 
 /// JSON, or a Python dict as `str` prints it, which is YAML with the text "None" for null.
@@ -153,6 +171,8 @@ struct Reader<'a> {
     quotes_errors: bool,
     /// Whether a verdict on the input is the tool's answer.
     judges_input: bool,
+    /// Whether an outage or a missing login is the tool's answer.
+    reports_state: bool,
 }
 
 impl Reader<'_> {
@@ -174,12 +194,41 @@ impl Reader<'_> {
         }
         let has_error_heading =
             || compiled!(r"(?i)^(?:#.*\s+)+#+ (?:\w+ )?error\s*\n").is_match(text);
-        compiled!(LABEL).is_match(first) && !compiled!(FALSE_LABEL).is_match(first)
-            || is_short && (compiled!(ADMISSION).is_match(first) || has_error_heading())
+        let is_topic = || {
+            compiled!(r"(?i)^\W*error (?:handling in |(?:rate|count|budget) ?:)").is_match(first)
+        };
+        (compiled!(LABEL).is_match(first) && !compiled!(FALSE_LABEL).is_match(first)
+            || is_short && compiled!(ADMISSION).is_match(first))
+            && !is_topic()
+            || is_short && has_error_heading()
             || is_short && !self.judges_input && first.starts_with('❌')
             || is_remark
                 && !self.judges_input
-                && (self.refuses_an_argument(first) || is_bare_slip(first))
+                && (self.refuses_an_argument(first)
+                    || self.is_bare_message(first)
+                    || first
+                        .split_once(" failure:")
+                        .is_some_and(|(_, why)| compiled!(COMPLAINT).is_match(why)))
+    }
+
+    /// Whether the line is nothing but an exception's message, as from `return str(error)`.
+    fn is_bare_message(&self, line: &str) -> bool {
+        let opens_line = |before: &str| !before.trim_end_matches("' ").contains(' ');
+        let opens_with = |kind| {
+            let line = line.strip_prefix("connect ").unwrap_or(line);
+            let phrases = signs::matches(kind, line);
+            (phrases.iter()).any(|phrase| line.get(..phrase.place.start).is_some_and(opens_line))
+        };
+        // `Bad Gateway` may name an album, or a status that was looked up.
+        let is_title = line.split(' ').all(|word| {
+            !word.starts_with(char::is_lowercase) && !word.chars().skip(1).any(char::is_uppercase)
+        });
+        let hindrances = [Kind::Outage, Kind::RateLimit, Kind::Credentials];
+        let may_be_hindered = !is_title && !self.reports_state;
+        line.len() < 120
+            && (opens_with(Kind::Undefined)
+                || opens_with(Kind::Slip)
+                || may_be_hindered && hindrances.into_iter().any(opens_with))
     }
 
     fn sent(&self) -> impl Iterator<Item = &str> {
@@ -206,7 +255,11 @@ impl Reader<'_> {
             Value::Array(items) => {
                 items.len() == 1 && !self.quotes_errors && self.value_fails(&items[0])
             }
-            _ => has_error_member(value) || self.wraps_an_error(value),
+            _ => {
+                has_error_member(value)
+                    || self.wraps_an_error(value)
+                    || !self.reports_state && !self.quotes_errors && is_error_reply(value)
+            }
         }
     }
 
@@ -229,15 +282,6 @@ impl Reader<'_> {
         let mut data = entries(value).filter(is_data).peekable();
         data.peek().is_some() && data.all(is_error)
     }
-}
-
-/// Whether the line is nothing but an exception's message, as from `return str(error)`.
-fn is_bare_slip(line: &str) -> bool {
-    let mut phrases = [Kind::Undefined, Kind::Slip]
-        .into_iter()
-        .flat_map(|kind| signs::matches(kind, line));
-    let opens_line = |before: &str| !before.trim_end_matches("' ").contains(' ');
-    line.len() < 120 && phrases.any(|phrase| line.get(..phrase.place.start).is_some_and(opens_line))
 }
 
 #[cfg(test)]
@@ -289,6 +333,16 @@ mod tests {
             "# Forecast\n\n## System Error\n\nThe station is gone.",
             "'NoneType' object has no attribute 'split'",
             "rows.map is not a function",
+            "API request failed: 403 Forbidden",
+            "Lookup failure: no such station",
+            "fetch failed",
+            "connect ECONNREFUSED 127.0.0.1:5432",
+            "TIDES_TOKEN environment variable is not set",
+            "Invalid API key",
+            "HTTP 401 Unauthorized",
+            "Rate limit exceeded. Try again later.",
+            r#"{"statusCode": 500, "message": "Internal Server Error"}"#,
+            r#"{"message": "Bad credentials", "documentation_url": "x", "status": "401"}"#,
             "Lecture: [Errno 2] gone",
             "Fehler: keine Station",
             "读取数据失败: list index out of range",
@@ -353,6 +407,19 @@ mod tests {
             ("get_build", "没有错误"),
             ("fit_line", "Mean absolute error: 0.31"),
             ("fit_line", "Percent error: 5%"),
+            ("fit_line", "Mean absolute error: 3"),
+            ("get_build", "Error count: 312"),
+            ("get_build", "Tests failed: 412 of 900"),
+            ("get_build", r#"{"total": 5, "success": 4, "error": 1}"#),
+            ("get_rows", r#"{"errorMessage": "success", "data": [1]}"#),
+            ("get_page", "Heart failure: a chronic condition"),
+            ("get_page", "Error handling in Rust: a guide"),
+            (
+                "get_page",
+                r#"{"status": 404, "message": "Gone", "url": "x", "ms": 3}"#,
+            ),
+            ("get_album", "Too Many Requests"),
+            ("get_auth_status", "Not logged in"),
             ("save", "文档保存成功: 错误.docx"),
             ("search", "Why rows.map is not a function"),
             ("get_rates", "Error rates are low"),

@@ -218,3 +218,10 @@ fn a_result_gives_away_its_tokens_and_not_its_keys() {
     });
     assert_eq!(secrets_of_result(&result), ["hush-one", "hush-two"]);
 }
+
+#[test]
+fn a_private_key_with_escaped_lines_is_found_under_any_name() {
+    let key = r"-----BEGIN PRIVATE KEY-----\nhush-one\r\nhush-two\n-----END PRIVATE KEY-----\n";
+    let found = secrets_of_command(&[format!("APP_PEM={key}")], &|_| None);
+    assert_eq!(found, [key, "hush-one", "hush-two"]);
+}
