@@ -60,7 +60,7 @@ def time_server(bench: Bench) -> Iterator[Figure]:
     server = [str(install.VENV / "bin/mcp-server-time")]
     zones = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Europe/London"}
     calls = ['get_current_time={"timezone": "UTC"}', f"convert_time={json.dumps(zones)}"]
-    yield from to_the_floor("`mcp-server-time`", race(bench, server, 9, calls), 1.05)
+    yield from to_the_floor("`mcp-server-time`", race(bench, server, 21, calls), 1.05)
 
 
 def sandbox(bench: Bench) -> Iterator[Figure]:

@@ -93,6 +93,8 @@ fn a_shared_package_is_built_once_for_each_edit_however_many_runs_use_it() {
     let project = sharing_a_package("");
     for (edition, builds) in [("1", 1), ("2", 2)] {
         project.write("core/index.js", format!("module.exports = {edition}"));
+        assert_ran(&project.smoke(&["it"]), "it", edition, BUILT);
+        project.write("app/notes.md", edition);
         for name in ["it", "twin"] {
             assert_ran(&project.smoke(&[name]), name, edition, BUILT);
         }

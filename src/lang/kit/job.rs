@@ -103,7 +103,7 @@ pub struct Made {
     /// The folders of the local packages that are ready for use.
     #[serde(default)]
     pub packages: Vec<PathBuf>,
-    /// Those of them that this very build compiled, and that other targets may share.
+    /// Those of them that this target's own builds compiled, and that other targets may share.
     #[serde(default)]
     pub compiled: Vec<PathBuf>,
     /// The layout's outputs at the time.

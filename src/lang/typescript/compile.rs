@@ -27,9 +27,12 @@ pub async fn all(
     for package in packages {
         let installed = install::install(job, package).await?;
         // Another target may be running on a dependency, so that is not rebuilt without cause.
-        let is_current = job.current_packages.contains(&package.dir)
-            || !installed && undisturbed.contains(&package.dir);
+        let kept = undisturbed.filter(|last| !installed && last.packages.contains(&package.dir));
+        let is_current = kept.is_some() || job.current_packages.contains(&package.dir);
         let must_compile = package.dir == own.dir || !is_current;
+        if !must_compile && kept.is_some_and(|last| last.compiled.contains(&package.dir)) {
+            compiled.push((package, step(job, package).await));
+        }
         if must_compile && job.done.known(&step(job, package).await).is_none() {
             let outcome = compile_package(job, package).await;
             if is_declared(package) {
@@ -56,11 +59,9 @@ pub async fn all(
     Ok(())
 }
 
-/// The last build's packages, if all edits since then are to files that only `own` reads.
-fn undisturbed<'a>(job: &Job<'a>, own: &Package, others: &[Package]) -> &'a [PathBuf] {
-    let Some((changed, last)) = job.changed.zip(job.last_made) else {
-        return &[];
-    };
+/// What the last build made, if all edits since then are to files that only `own` reads.
+fn undisturbed<'a>(job: &Job<'a>, own: &Package, others: &[Package]) -> Option<&'a Made> {
+    let (changed, last) = job.changed.zip(job.last_made)?;
     let is_own = |file: &PathBuf| {
         let mut shared = (others.iter().map(|other| other.dir.as_path()))
             .chain(last.read.iter().map(Source::path));
@@ -68,10 +69,7 @@ fn undisturbed<'a>(job: &Job<'a>, own: &Package, others: &[Package]) -> &'a [Pat
             && file.parent() != Some(&own.root)
             && !shared.any(|place| file.starts_with(place))
     };
-    match changed.iter().all(is_own) {
-        true => &last.packages,
-        false => &[],
-    }
+    changed.iter().all(is_own).then_some(last)
 }
 
 /// Stands for `package` as it is now: its inputs, and the products that lie in it.
