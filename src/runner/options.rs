@@ -34,6 +34,8 @@ pub struct Options {
     /// Run only these tests, and make no other call.
     pub tests: Vec<String>,
     pub keep_transcripts: bool,
+    /// For programs that may be no servers: wait a while, to see whether each ends by itself.
+    pub lingers: bool,
 }
 
 impl Options {
@@ -137,6 +139,7 @@ impl Options {
             is_sandboxed,
             lapse,
             deep: self.deep,
+            lingers: self.lingers,
             hosts: self.hosts.as_ref().unwrap_or(&server.hosts),
             only_tools: &self.tools,
             tests: server.tests.iter().filter(runs).collect(),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::bent::source;
 use crate::init::{GO_SERVER, PYTHON_SERVER, init};
-use crate::support::{BINARY, Project, read_repo, run};
+use crate::support::{BINARY, Project, has_sandbox, read_repo, run};
 
 const WORKFLOW: &str = ".github/workflows/mcp-smoke.yml";
 
@@ -210,11 +210,7 @@ fn the_probe_keeps_the_form_that_works() {
         ("alone.py", &posing_as("client", "print(sys.argv)")),
         ("rude.py", &posing_as("client", "open('escaped', 'w')")),
     ]);
-    if project
-        .run(&["doctor"])
-        .stdout
-        .contains("sandbox is not available")
-    {
+    if !has_sandbox() {
         return;
     }
     let (config, said) = init(&project, &["--probe"]);
@@ -249,6 +245,50 @@ fn the_probe_keeps_the_form_that_works() {
     assert!(!project.path("escaped").exists());
     project.run(&["smoke"]).assert_succeeded();
     assert_eq!(unlisted(&project), [""; 0]);
+}
+
+#[test]
+fn the_probe_tells_servers_from_scripts_that_only_begin_like_one() {
+    let ending = |status: u8| {
+        let timer = format!(
+            "signal.signal(signal.SIGALRM, lambda *_: os._exit({status})); signal.alarm(1)"
+        );
+        source(
+            "Server",
+            &format!("def page(self, cursor):\n {timer}\n return super().page(cursor)"),
+        )
+    };
+    // The sandbox's proxy refuses this itself.
+    let installing = "import urllib.request; urllib.request.urlopen('http://pypi.org/simple')";
+    let project = Project::with(&[
+        ("requirements.txt", ""),
+        (
+            "crashing.py",
+            &posing_as("server\n    import mcp.client", &ending(1)),
+        ),
+        ("lone.py", &posing_as("server", &ending(0))),
+        (
+            "script.py",
+            &posing_as("server\n    import mcp.client", &ending(0)),
+        ),
+        ("launcher.py", &posing_as("server", installing)),
+    ]);
+    if !has_sandbox() {
+        return;
+    }
+    let (config, said) = init(&project, &["--probe"]);
+    let names = |kind: &str| {
+        Value::from_iter(
+            config[kind]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|target| target["name"].clone()),
+        )
+    };
+    assert_eq!(names("server"), json!(["crashing", "lone"]), "{said}");
+    assert_eq!(names("client"), json!(["script"]), "{said}");
+    assert_eq!(config["exclude"], json!(["launcher.py"]), "{said}");
 }
 
 #[test]

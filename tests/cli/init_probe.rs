@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::bent::{PYTHON, source};
-use crate::support::Project;
+use crate::support::{Project, has_sandbox};
 
 fn project(body: &str) -> (Project, String) {
     let run = json!([&*PYTHON, "-BS", "server.py"]);
@@ -15,13 +15,6 @@ fn project(body: &str) -> (Project, String) {
         ]),
         config,
     )
-}
-
-fn has_sandbox(project: &Project) -> bool {
-    !project
-        .smoke(&["--sandbox", "--call=none"])
-        .stdout
-        .contains("not available")
 }
 
 #[test]
@@ -42,7 +35,7 @@ fn the_first_test_chains_ids_that_vary_and_passes_twice() {
         after.contains("#   { call = \"send_fax\", args = { to = "),
         "{after}"
     );
-    if has_sandbox(&project) {
+    if has_sandbox() {
         assert!(after.contains(r#"save = { id = "/id" }"#), "{after}");
         assert!(
             after.contains(r#"{ call = "get_note", args = { id = "{id}" }, contains = "#),
@@ -68,7 +61,7 @@ fn a_store_that_the_sandbox_denies_is_moved() {
             except OSError as error: return refusal(str(error))
             return super().create_note(text)",
     );
-    if has_sandbox(&project) {
+    if has_sandbox() {
         project.run(&["init", "--probe"]).assert_succeeded();
         let after = project.read("smoke.toml");
         assert!(
@@ -110,7 +103,7 @@ fn steps_with_paths_in_the_fresh_folder_are_kept() {
         def list_directory(self, directory): return self.said(str(len(os.listdir(directory))))
         def git_status(self, repo_path): return self.said('clean') if os.path.isdir(repo_path + '/.git') else refusal('no repository')",
     );
-    if has_sandbox(&project) {
+    if has_sandbox() {
         let said = project.run(&["init", "--probe"]).stdout;
         assert!(
             said.contains("a test of 3 steps"),
@@ -128,7 +121,7 @@ fn steps_with_paths_in_the_fresh_folder_are_kept() {
 fn credentials_that_a_start_needs_are_made_up_or_named() {
     let body =
         "def run(self): os.environ['NOTES_API_KEY'], os.environ['NOTES_SECRET']; super().run()";
-    if has_sandbox(&project("pass").0) {
+    if has_sandbox() {
         let (project, _) = project(body);
         project
             .smoke(&["--sandbox"])
@@ -151,7 +144,7 @@ fn credentials_that_a_start_needs_are_made_up_or_named() {
 #[test]
 fn a_credential_that_only_calls_need_is_made_up_too() {
     let body = "def call(self, *a): return super().call(*a) if 'NOTES_API_KEY' in os.environ else refusal('NOTES_API_KEY is required')";
-    if has_sandbox(&project("pass").0) {
+    if has_sandbox() {
         let (project, _) = project(body);
         let said = project.run(&["init", "--probe"]).stdout;
         assert!(said.contains("it needed `env.NOTES_API_KEY`"), "{said}");
@@ -169,7 +162,7 @@ fn a_server_is_confined_although_another_declines_the_sandbox() {
         project.read("smoke.toml").matches("sandbox = true").count(),
         1
     );
-    assert_eq!(project.path("escaped").exists(), !has_sandbox(&project));
+    assert_eq!(project.path("escaped").exists(), !has_sandbox());
 }
 
 #[test]
@@ -183,7 +176,7 @@ fn upstreams_are_those_that_were_called_and_an_outage_blames_no_argument() {
             try: urllib.request.urlopen('https://' + 'tides.invalid/today', timeout=5)
             except OSError as error: return refusal(str(error))",
     );
-    if has_sandbox(&project) {
+    if has_sandbox() {
         let mut command = project.command(&["init", "--probe"]);
         // Once declared, the upstream is live, so its requests go to a proxy that is down.
         let proxy = crate::support::Origin::start(&["503"]);
@@ -224,7 +217,7 @@ fn a_tool_that_ran_on_a_guess_gets_no_step_and_keeps_its_guess() {
             try: return structured(json.load(urllib.request.urlopen('https://tides.invalid/today', timeout=20)))
             except OSError as error: return refusal(str(error))",
     );
-    if !has_sandbox(&project) {
+    if !has_sandbox() {
         return;
     }
     let proxy = crate::support::Origin::start(&["503"]);

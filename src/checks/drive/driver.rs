@@ -290,11 +290,7 @@ impl<'a> Driver<'a> {
         }
         let idle = match self.start(self.conditions).await {
             Ok(mut idle) => {
-                let deadline = Instant::now() + IDLE_WAIT;
-                while !idle.session.has_exited() {
-                    (Instant::now() < deadline).then_some(())?;
-                    tokio::time::sleep(IDLE_POLL).await;
-                }
+                wait_for_exit(&mut idle.session).await?;
                 let stderr = idle.session.stderr_since(0).await;
                 diagnose::fatal_outage(&stderr)?;
                 Idle::Died {
@@ -341,6 +337,16 @@ impl<'a> Driver<'a> {
             });
         }
     }
+}
+
+/// `None` if a process that is asked nothing keeps running.
+pub async fn wait_for_exit(session: &mut Session) -> Option<()> {
+    let deadline = Instant::now() + IDLE_WAIT;
+    while !session.has_exited() {
+        (Instant::now() < deadline).then_some(())?;
+        tokio::time::sleep(IDLE_POLL).await;
+    }
+    Some(())
 }
 
 fn note_anomalies(log: &Log, trace: &mut Trace, subject: &str) -> Vec<Anomaly> {

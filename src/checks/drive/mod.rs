@@ -11,6 +11,6 @@ mod setup;
 mod tmp;
 mod waiting;
 
-pub use driver::Driver;
+pub use driver::{Driver, wait_for_exit};
 pub use launch::{Launch, Process, start};
 pub use run::{Comparing, Lapse, ServerRun};

@@ -45,6 +45,8 @@ pub struct ServerRun<'a> {
     pub is_sandboxed: bool,
     pub lapse: Option<Lapse>,
     pub deep: bool,
+    /// Whether the last request waits for the program to finish by itself, and reports only that.
+    pub lingers: bool,
     pub hosts: &'a [Host],
     /// Call only these tools; all when empty.
     pub only_tools: &'a [String],

@@ -5,6 +5,7 @@ use crate::config::{CallPolicy, Config, FILE_NAME, Role, Target};
 use crate::init::proposal::{Candidate, Proposal};
 use crate::outcome::catalogue::build::{REGISTRY, SANDBOX, TOOLCHAIN};
 use crate::outcome::catalogue::client::{CONNECT, LISTS};
+use crate::outcome::catalogue::server::SHUTDOWN;
 use crate::outcome::{Cause, Finding, Status, TargetReport};
 use crate::process::sandbox;
 use crate::runner::{self, Options, Runner, Settings};
@@ -14,6 +15,8 @@ const LONGEST_REASON: usize = 300;
 
 enum Trial {
     Works,
+    /// It answers as a server, but then finishes by itself, as a script that tests itself does.
+    Finishes,
     /// This machine cannot tell, as for want of a toolchain.
     Untried,
     Fails(Failure),
@@ -45,6 +48,7 @@ pub async fn try_forms(
     let all = &mut proposal.candidates;
     let mut open = Vec::from_iter((0..all.len()).filter(|at| !all[*at].forms.is_empty()));
     let mut reasons = vec![None::<Failure>; all.len()];
+    let mut last_resorts = vec![None; all.len()];
     for round in 0.. {
         open.retain(|at| round < all[*at].forms.len());
         if open.is_empty() {
@@ -64,7 +68,11 @@ pub async fn try_forms(
             match trial {
                 Trial::Works => {
                     keep(&mut all[at], round);
-                    reasons[at] = None;
+                    (reasons[at], last_resorts[at]) = (None, None);
+                }
+                Trial::Finishes => {
+                    last_resorts[at].get_or_insert(round);
+                    open.push(at);
                 }
                 Trial::Untried => {}
                 Trial::Fails(failure) => {
@@ -74,6 +82,12 @@ pub async fn try_forms(
                     open.push(at);
                 }
             }
+        }
+    }
+    for (at, round) in last_resorts.into_iter().enumerate() {
+        if let Some(round) = round {
+            keep(&mut all[at], round);
+            reasons[at] = None;
         }
     }
     let is_kept = |(candidate, reason): (&Candidate, &Option<_>)| {
@@ -98,6 +112,7 @@ fn keep(candidate: &mut Candidate, round: usize) {
 async fn try_all(text: &str, config: &Config, targets: &[&Target]) -> Vec<Trial> {
     let options = Options {
         call: Some(CallPolicy::None),
+        lingers: true,
         ..Options::default()
     };
     let reports = run(config, targets, options).await;
@@ -134,6 +149,12 @@ async fn judge(text: &str, config: &Config, target: &Target, report: &TargetRepo
     if problems.iter().any(is_untried) || is_client && sandbox::availability().is_err() {
         return Trial::Untried;
     }
+    if problems
+        .iter()
+        .any(|finding| finding.id == SHUTDOWN.id && finding.status == Status::Fail)
+    {
+        return Trial::Finishes;
+    }
     // A server that opens is in the right form, and what else is wrong with it is for `smoke` to say.
     let Some(problem) = problems
         .iter()
@@ -143,16 +164,18 @@ async fn judge(text: &str, config: &Config, target: &Target, report: &TargetRepo
         return Trial::Works;
     };
     if let Role::Server(server) = &target.role {
-        // The probe goes on to declare the host that the start asked for.
-        if [Cause::Refused, Cause::Outage].contains(&problem.cause) {
-            return Trial::Works;
-        }
         let subject = Subject {
             text,
             path: &config.path,
             target,
             exchanges: Default::default(),
         };
+        // The probe goes on to declare the API that the start asked for.
+        if problem.cause == Cause::Outage
+            || problem.cause == Cause::Refused && subject.asks_an_api().await
+        {
+            return Trial::Works;
+        }
         if remedies::can_mend(target, problem)
             && let Ok((_, explored)) = subject.remedied(server).await
             && explored.has_started

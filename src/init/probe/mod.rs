@@ -256,6 +256,15 @@ impl Subject<'_> {
         Ok(Ok((addition, said)))
     }
 
+    /// Whether its start asks a host that could be declared, unlike a package registry.
+    async fn asks_an_api(&self) -> bool {
+        let explored = self.explore(&Addition::default()).await;
+        let exchanges = self.exchanges.borrow();
+        explored.is_ok_and(|explored| {
+            !remedies::upstreams(self.target, &explored, &exchanges).is_empty()
+        })
+    }
+
     /// A server may ask for its credentials one at a time.
     async fn with_dummies(
         &self,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::checks::drive::{Driver, consent};
+use crate::checks::drive::{Driver, consent, wait_for_exit};
 use crate::checks::judge::probes::is_go_sdk_refusal;
 use crate::checks::suite::called::Called;
 use crate::checks::trace::probes::Probe;
@@ -48,12 +48,17 @@ pub async fn last(server: &mut Driver<'_>) -> Option<()> {
     if is_touchy || server.trace.setting.command.is_none() || !session.is_sound() {
         return None;
     }
+    if server.run.lingers {
+        wait_for_exit(session).await?;
+    }
     let request = session.compose(method, json!({}));
     let ticket = session.send_out_of_era(&request);
     let (_, reply) = session
         .first_reply(&[ticket], Instant::now() + LAST_REQUEST_WAIT)
         .await?;
     matches!(reply, Err(Failure::Exited(_))).then_some(())?;
+    let has_finished = matches!(reply, Err(Failure::Exited(Some(status))) if status.success());
+    (has_finished || !server.run.lingers).then_some(())?;
     let death = server.outcome(reply).await.err()?;
     server.note_probe(Probe::Last { method, death });
     Some(())
