@@ -111,6 +111,29 @@ def do_get_port(self):
 }
 
 #[test]
+fn a_server_that_sleeps_before_it_reports_a_failed_request_is_judged_on_every_tool() {
+    if !has_sandbox() {
+        return;
+    }
+    let tools = "
+def get(self):
+    import time
+    try: return json.dumps(self.api('/ports/7'))
+    except OSError as error:
+        time.sleep(1.2)
+        return f'Error: {error}'
+do_get_bay = do_get_cove = do_get_dock = do_get_port = get
+";
+    // Two of these sleeps are over a tenth of the timeout.
+    let project = project(tools, "");
+    let config = project.read("smoke.toml").replace("'5m'", "'20s'");
+    project.write("smoke.toml", &config);
+    let problems = project.smoke(&[]).problems();
+    let unmarked = problems.iter().filter(|one| one.contains("tool.is-error"));
+    assert_eq!(unmarked.count(), 4, "{problems:#?}");
+}
+
+#[test]
 fn the_shape_that_node_reads_is_learned() {
     if !has_sandbox() {
         return;

@@ -23,10 +23,12 @@ use crate::upstream::guess::route_of;
 const MOST_TRIES: usize = 20;
 /// Learning may take the server's timeout in all, and one tool this part of it.
 const SHARE_OF_A_TOOL: u32 = 5;
-/// Calls with refused requests may take this part of it, since a server may retry at length.
-const SHARE_OF_REFUSALS: u32 = 10;
 /// After that, errors are still heeded while a try takes no longer than this.
 const QUICK_TRY: Duration = Duration::from_millis(200);
+/// A call with refused requests that takes longer is taken to be retrying.
+const QUICK_REFUSAL: Duration = Duration::from_secs(1);
+/// Such calls may take this part of the server's timeout.
+const SHARE_OF_REFUSALS: u32 = 10;
 
 pub struct Learner<'a> {
     watched: Driver<'a>,
@@ -37,6 +39,7 @@ pub struct Learner<'a> {
     /// From the project's types, once a call has needed them.
     declared: Option<Vec<Value>>,
     has_guessed: bool,
+    has_met_retries: bool,
     spent: Duration,
     spent_on_refusals: Duration,
 }
@@ -49,6 +52,7 @@ impl<'a> Learner<'a> {
             known: Shapes::default(),
             declared: None,
             has_guessed: false,
+            has_met_retries: false,
             spent: Duration::ZERO,
             spent_on_refusals: Duration::ZERO,
         }
@@ -86,7 +90,16 @@ impl<'a> Learner<'a> {
             && self.spent_on_refusals < run.timeout / SHARE_OF_REFUSALS;
         is_due.then_some(())?;
         let made = send(&mut self.witness, &call.tool, refused(&call.step)).await?;
-        self.spent_on_refusals += made.attempt.took;
+        if made.attempt.took > QUICK_REFUSAL {
+            // The first time, a process that does not sleep between its retries may be the cure.
+            match std::mem::replace(&mut self.has_met_retries, true) {
+                true => self.spent_on_refusals += made.attempt.took,
+                false => {
+                    self.witness.conditions.skips_sleeps = true;
+                    self.witness.detach();
+                }
+            }
+        }
         Some(Box::new(made.attempt))
     }
 
