@@ -70,14 +70,45 @@ pub fn server(start: &Target, program: &Program, code: &Code) -> Forms {
             .runs_lone_subcommand
             .is_some_and(|it| code.has(it));
     subcommand.retain(|name| ["mcp", "stdio"].contains(name) && !is_implied);
+    let mut forms = transports(start, program, code, &subcommand);
+    for mode in modes(code).into_iter().filter(|_| subcommand.is_empty()) {
+        let in_mode = transports(start, program, code, &[mode]);
+        forms.all.extend(in_mode.all);
+    }
+
+    let upstreams = upstreams_of(&code.sources);
+    for target in &mut forms.all {
+        target.set("sandbox", true);
+        target.upstreams.clone_from(&upstreams);
+        for name in variables.iter().filter(|name| is_secret_name(name)) {
+            target.comment(&format!(
+                "env.{name} = \"${{{name}}}\"  # if it cannot work without this"
+            ));
+        }
+    }
+    forms
+}
+
+/// The words by which a program of several jobs may be told to serve.
+fn modes(code: &Code) -> Vec<&'static str> {
+    let mut known = code.all(code.signs.subcommand);
+    if code.has(code.signs.reads_arguments) {
+        known.extend(code.all(compiled!(r#"(?:\bcase +|[=!]= *)["'](serve|server)["']"#)));
+    }
+    let words = ["serve", "server"].into_iter();
+    words.filter(|word| known.contains(word)).collect()
+}
+
+fn transports(start: &Target, program: &Program, code: &Code, subcommand: &[&str]) -> Forms {
+    let variables = code.all(variable_read());
     let on_stdio = |flags: &[&str]| {
         let mut target = start.clone();
-        set_run(&mut target, program, &[&subcommand, flags].concat(), &[]);
+        set_run(&mut target, program, &[subcommand, flags].concat(), &[]);
         target
     };
     let on_port = |flags: &[&str], port: &str| {
         let mut target = start.clone();
-        target.set_run(command(program, &[&subcommand, flags].concat()));
+        target.set_run(command(program, &[subcommand, flags].concat()));
         target.set("url", format!("http://127.0.0.1:{port}{}", endpoint(code)));
         target
     };
@@ -104,17 +135,6 @@ pub fn server(start: &Target, program: &Program, code: &Code) -> Forms {
                 .map(|flags| on_port(flags, ANY_PORT)),
         );
         all.extend(fixed_ports(code).iter().map(|port| on_port(&[], port)));
-    }
-
-    let upstreams = upstreams_of(&code.sources);
-    for target in &mut all {
-        target.set("sandbox", true);
-        target.upstreams.clone_from(&upstreams);
-        for name in variables.iter().filter(|name| is_secret_name(name)) {
-            target.comment(&format!(
-                "env.{name} = \"${{{name}}}\"  # if it cannot work without this"
-            ));
-        }
     }
     Forms { all, doubt }
 }

@@ -195,12 +195,19 @@ fn the_probe_keeps_the_form_that_works() {
         "sys.argv[1:2] == ['--port'] or sys.exit('stdio is not served, only streamable http')\n\
          os.execv({BINARY:?}, ['mcp-smoke', 'mock', '--http', sys.argv[2]])"
     );
+    let in_any_mode = format!(
+        "asked = (sys.argv + [''])[1] == 'serve'\n{}",
+        source("Server", "pass")
+    );
+    let in_a_mode = in_any_mode.replacen('\n', "\nasked or sys.exit('usage: serve|dump')\n", 1);
     let calling = read_repo("tests/subjects/calling_client.py")
         .replace("sys.argv[1:]", "[sys.argv[1], 'LIST']");
     let project = Project::with(&[
         ("requirements.txt", ""),
         ("plain.py", &posing_as("server", &source("Server", "pass"))),
         ("web.py", &posing_as("server", &on_http)),
+        ("tool.py", &posing_as("server", &in_a_mode)),
+        ("willing.py", &posing_as("server", &in_any_mode)),
         ("needy.py", &posing_as("server", "os.environ['REGION']")),
         (
             "stored.py",
@@ -225,7 +232,12 @@ fn the_probe_keeps_the_form_that_works() {
     };
     assert_eq!(
         runs("server"),
-        json!(["python plain.py", "python web.py --port {port}"]),
+        json!([
+            "python plain.py",
+            "python tool.py serve",
+            "python web.py --port {port}",
+            "python willing.py"
+        ]),
         "{said}"
     );
     assert_eq!(

@@ -227,7 +227,7 @@ fn a_tool_that_ran_on_a_guess_gets_no_step_and_keeps_its_guess() {
     };
     let (said, after) = (probe(), project.read("smoke.toml"));
     assert!(
-        said.contains("1 tool ran only on guessed replies"),
+        said.contains("1 tool listed; 1 tool ran only on guessed replies"),
         "{said}"
     );
     assert!(

@@ -214,11 +214,10 @@ impl Subject<'_> {
             addition.keys.push(line);
         }
         let calls = self.lasting(&mut addition, &explored).await?;
-        let mut said = format!(
-            "{} listed, and a test of {}",
-            count(explored.tools.len(), "tool"),
-            count(calls, "step")
-        );
+        let mut said = format!("{} listed", count(explored.tools.len(), "tool"));
+        if calls > 0 {
+            said += &format!(", and a test of {}", count(calls, "step"));
+        }
         let keys = addition
             .keys
             .iter()
