@@ -76,6 +76,15 @@ fn any_field(input: &Value, sent: &Value) -> Option<String> {
     unsent.min_by_key(|name| !is_plain(name)).cloned()
 }
 
+/// What a property's description lists in passing, unless the `refused` value is from that list.
+fn other_options(schema: &Value, refused: &str) -> Vec<String> {
+    let listed = prose::options(schema["description"].as_str().unwrap_or_default(), false);
+    match listed.iter().any(|value| value == refused) {
+        true => Vec::new(),
+        false => listed,
+    }
+}
+
 impl Options {
     /// With the first of the properties of which the descriptions demand one.
     pub fn described(tool: &Value) -> Self {
@@ -191,10 +200,14 @@ impl Options {
         // An error that names no property may quote the value, which several can share.
         let is_blamed =
             |name, text| named.map_or_else(|| error.contains(text), |(_, it)| it == name);
-        for (name, _) in
-            texts().filter(|(name, text)| !offered.is_empty() && is_blamed(*name, *text))
-        {
-            self.values.insert(name.clone(), offered.clone());
+        for (name, text) in texts().filter(|(name, text)| is_blamed(*name, *text)) {
+            let values = match offered.is_empty() && error.contains(text) {
+                true => other_options(&input["properties"][name], text),
+                false => offered.clone(),
+            };
+            if !values.is_empty() {
+                self.values.insert(name.clone(), values);
+            }
         }
     }
 }

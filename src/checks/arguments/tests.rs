@@ -599,6 +599,20 @@ async fn an_error_is_heeded_only_where_it_says_what_to_send() {
 }
 
 #[tokio::test]
+async fn a_value_that_is_refused_gives_way_once_to_those_that_the_description_lists() {
+    let tool = tool("get_time", json!({"city": "Where (nyc, sf, or boston)"}));
+    let (_tmp, mut builder) = unconfined();
+    let sent = builder.build(&tool).await.unwrap();
+    let amended = builder.amend(&tool, &sent, "The city is asleep").await;
+    assert_eq!(amended, None);
+    let refusal = format!("unknown city: {}", sent["city"]);
+    let amended = builder.amend(&tool, &sent, &refusal).await.unwrap();
+    assert_eq!(amended, json!({"city": "nyc"}));
+    let again = builder.amend(&tool, &amended, "unknown city: nyc").await;
+    assert_eq!(again, None);
+}
+
+#[tokio::test]
 async fn statements_write_only_in_the_sandbox_and_a_range_fits_its_rows() {
     let creator = tool("create_table", json!({"query": "SQL statement"}));
     let built = sandboxed().1.build(&creator).await.unwrap();
