@@ -196,6 +196,19 @@ mod tests {
     }
 
     #[test]
+    fn a_status_that_cargo_got_is_an_outage_unless_the_request_was_at_fault() {
+        for (status, is_outage) in [(503, true), (429, true), (404, false)] {
+            for address in ["", " (127.0.0.1)"] {
+                let output = format!(
+                    "failed to get successful HTTP response from `http://r.test/a`{address}, got {status}"
+                );
+                let found = matches!(diagnose(&output), BuildError::Unreachable { .. });
+                assert_eq!(found, is_outage, "{output}");
+            }
+        }
+    }
+
+    #[test]
     fn only_a_failed_download_at_a_line_of_source_is_an_outage() {
         let download = "src/lib.rs:7:5: x@v1.0.0: Get \"https://proxy.test/x\": dial tcp 127.0.0.1:1: i/o timeout";
         assert!(matches!(diagnose(download), BuildError::Unreachable { .. }));
