@@ -48,6 +48,7 @@ fn folded(text: &str) -> Cow<'_, str> {
         )
         .is_match(place)
     };
+    // Frames are indented, and text without any need not wait for their expression to compile.
     if !text.contains("  ") || frames(text).all(is_installed) {
         return text.into();
     }

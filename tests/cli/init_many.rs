@@ -182,6 +182,11 @@ fn the_workflow_says_what_it_lacks() {
     assert!(workflow.contains("uses: acme/smoke@v2") && !workflow.contains("--packaged"));
 }
 
+/// The `key` of each of `targets`.
+fn each(targets: &Value, key: &str) -> Value {
+    Value::from_iter((targets.as_array().unwrap().iter()).map(|target| target[key].clone()))
+}
+
 /// A Python program that `init` takes for an SDK's user, and that needs no SDK.
 fn posing_as(side: &str, code: &str) -> String {
     format!(
@@ -221,17 +226,8 @@ fn the_probe_keeps_the_form_that_works() {
         return;
     }
     let (config, said) = init(&project, &["--probe"]);
-    let runs = |kind: &str| {
-        Value::from_iter(
-            config[kind]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|target| target["run"].clone()),
-        )
-    };
     assert_eq!(
-        runs("server"),
+        each(&config["server"], "run"),
         json!([
             "python plain.py",
             "python tool.py serve",
@@ -241,7 +237,7 @@ fn the_probe_keeps_the_form_that_works() {
         "{said}"
     );
     assert_eq!(
-        runs("client"),
+        each(&config["client"], "run"),
         json!(["python alone.py", "python asking.py {server}"]),
         "{said}"
     );
@@ -289,17 +285,12 @@ fn the_probe_tells_servers_from_scripts_that_only_begin_like_one() {
         return;
     }
     let (config, said) = init(&project, &["--probe"]);
-    let names = |kind: &str| {
-        Value::from_iter(
-            config[kind]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|target| target["name"].clone()),
-        )
-    };
-    assert_eq!(names("server"), json!(["crashing", "lone"]), "{said}");
-    assert_eq!(names("client"), json!(["script"]), "{said}");
+    assert_eq!(
+        each(&config["server"], "name"),
+        json!(["crashing", "lone"]),
+        "{said}"
+    );
+    assert_eq!(each(&config["client"], "name"), json!(["script"]), "{said}");
     assert_eq!(config["exclude"], json!(["launcher.py"]), "{said}");
 }
 
