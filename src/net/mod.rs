@@ -1,10 +1,10 @@
 //! HTTP clients and servers, set up the same way everywhere.
 
-use std::collections::BTreeSet;
+mod port;
+
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Mutex;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryFutureExt};
@@ -17,6 +17,8 @@ use tokio::net::{TcpListener, ToSocketAddrs};
 use tokio::task::JoinSet;
 use url::{Host, Url};
 
+pub use port::FreePort;
+
 pub type Request = http::Request<Incoming>;
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Response = http::Response<Body>;
@@ -25,22 +27,6 @@ pub const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
 
 /// Stands for a free port, in a URL and in the command of its server.
 pub const PORT: &str = "{port}";
-
-/// A port that is free now and that no recent target was given, since it may not have bound it yet.
-pub fn free_port() -> io::Result<u16> {
-    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    let mut given = GIVEN.lock().expect("no holder panics");
-    if given.len() > 1000 {
-        given.clear();
-    }
-    loop {
-        let listener = std::net::TcpListener::bind(ANY_LOOPBACK_PORT)?;
-        let port = listener.local_addr()?.port();
-        if given.insert(port) {
-            return Ok(port);
-        }
-    }
-}
 
 /// A URL that may still hold [`PORT`], for everything but its port.
 pub fn parse_unfilled(url: &str) -> Result<Url, url::ParseError> {

@@ -18,6 +18,15 @@ cases! {
     follows_a_redirect_to_itself: Http ["--url", "http://127.0.0.1:{port}/old"] "
         def post(self, http, body): return http.respond(307, Location='/mcp') if http.path == '/old' else super().post(http, body)
     " => 2, [];
+    the_kernel_gives_the_port_to_nobody_while_the_server_starts: Http [] "
+        def run(self):
+            for _ in range(50_000):
+                stranger = socketserver.socket.socket()
+                stranger.bind(('127.0.0.1', 0))
+                if stranger.getsockname()[1] == int(sys.argv[1]): break
+                stranger.close()
+            super().run()
+    " => 2, [];
     mirrors_marked_arguments: Http ["--args", r#"get_forecast={"city":"Zürich"}"#] "
         def forecast_input(self): return obj(city={'type': 'string', 'x-mcp-header': 'City'})
         def refuse(self, http, m):

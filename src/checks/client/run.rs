@@ -97,7 +97,7 @@ impl ClientRun<'_> {
             .map_err(not_set_up)?;
         let command = with_url(self.command.clone(), &tap.url);
         let note_ends = async |client: Option<ExitStatus>| {
-            if let Some(server) = server.hosted.as_mut().map(|it| &mut it.child) {
+            if let Some(server) = server.hosted.as_mut().map(|it| &mut it.daemon.child) {
                 // A client can notice a crash before the server's exit is known.
                 let has_failed = !client.is_some_and(|it| it.success());
                 let status = server

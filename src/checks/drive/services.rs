@@ -13,7 +13,7 @@ use crate::checks::diagnose::printed;
 use crate::checks::trace::SetupError;
 use crate::config::{self, TMP};
 use crate::files::scratch_folder;
-use crate::net::{self, PORT};
+use crate::net::{FreePort, PORT};
 use crate::pattern::compiled;
 use crate::process::{self, Account, CommandSpec, Daemon, describe_exit};
 
@@ -25,7 +25,7 @@ const STORE_WHERE_THEY_RUN: [&str; 2] = ["redis-server", "valkey-server"];
 pub struct Service {
     /// What stands for `port` in the settings of the server.
     pub placeholder: String,
-    pub port: u16,
+    pub port: FreePort,
     daemon: Daemon,
     _folder: TempDir,
 }
@@ -58,7 +58,7 @@ impl Service {
     ) -> Result<Self, SetupError> {
         let unprepared = |error| format!("it could not be given a folder and a port: {error}");
         let folder = scratch_folder().map_err(unprepared)?;
-        let port = net::free_port().map_err(unprepared)?;
+        let port = FreePort::find().map_err(unprepared)?;
         account.take_over(folder.path());
         let command_of = |words: &[String]| {
             let command = CommandSpec {
@@ -66,8 +66,8 @@ impl Service {
                 ..CommandSpec::new(words, &settings.dir)
             };
             with_ports(command, earlier)
-                .filled(PORT, &port.to_string())
-                .filled(&settings.placeholder(), &port.to_string())
+                .filled(PORT, &port.number.to_string())
+                .filled(&settings.placeholder(), &port.number.to_string())
                 .filled(TMP, &folder.path().to_string_lossy())
         };
         for words in &settings.setup {
@@ -94,7 +94,7 @@ impl Service {
         ready: Option<&CommandSpec>,
         limit: Duration,
     ) -> Result<(), SetupError> {
-        let (port, child) = (self.port, &mut self.daemon.child);
+        let (port, child) = (self.port.number, &mut self.daemon.child);
         let mut obstacle = match ready {
             Some(_) => "`ready` did not end".to_owned(),
             None => format!("nothing listened at 127.0.0.1:{port}"),
@@ -148,7 +148,7 @@ impl Drop for Service {
 
 pub fn with_ports(command: CommandSpec, services: &[Service]) -> CommandSpec {
     services.iter().fold(command, |command, service| {
-        command.filled(&service.placeholder, &service.port.to_string())
+        command.filled(&service.placeholder, &service.port.number.to_string())
     })
 }
 

@@ -74,7 +74,7 @@ impl Tmp {
     }
 
     pub fn ports(&self) -> impl Iterator<Item = u16> {
-        self.services.iter().map(|service| service.port)
+        self.services.iter().map(|service| service.port.number)
     }
 
     /// A tool may have shut a service down, which is no fault of the tools after it.
@@ -85,7 +85,11 @@ impl Tmp {
     pub fn filled(&self, value: &Value) -> Value {
         let filled = replaced(value, TMP, &self.path);
         self.services.iter().fold(filled, |value, service| {
-            replaced(&value, &service.placeholder, &service.port.to_string())
+            replaced(
+                &value,
+                &service.placeholder,
+                &service.port.number.to_string(),
+            )
         })
     }
 

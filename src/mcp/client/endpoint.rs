@@ -8,7 +8,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Authorizer;
-use crate::net::{self, PORT};
+use crate::net::{self, FreePort, PORT};
 use crate::process::{CommandSpec, Daemon, SpawnError};
 use crate::secrets::is_secret_name;
 
@@ -28,6 +28,12 @@ pub struct HttpEndpoint {
     /// Starts the server; without it, the server is someone else's.
     pub command: Option<CommandSpec>,
     pub authorizer: Option<Rc<dyn Authorizer>>,
+}
+
+/// A server that we started, and its port, which is kept for it in case it binds anew.
+pub struct Hosted {
+    pub daemon: Daemon,
+    _port: FreePort,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,32 +71,32 @@ impl HttpEndpoint {
         self.unix_socket.is_some() || url.is_ok_and(|url| net::is_loopback(&url))
     }
 
-    pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Daemon>), StartError> {
+    pub(super) async fn start(&self, limit: Duration) -> Result<(Url, Option<Hosted>), StartError> {
         let parse = |url: &str| {
             Url::parse(url).map_err(|error| StartError::Unusable(format!("{url}: {error}")))
         };
         let Some(command) = &self.command else {
             return Ok((parse(&self.url)?, None));
         };
-        let port = net::free_port()
+        let port = FreePort::find()
             .map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
-        let url = parse(&self.url.replace(PORT, &port.to_string()))?;
+        let url = parse(&self.url.replace(PORT, &port.number.to_string()))?;
         if self.accepts(&url).await {
             return Err(StartError::Taken(url));
         }
-        let command = command.clone().filled(PORT, &port.to_string());
-        let mut hosted = Daemon::spawn(&command)?;
+        let command = command.clone().filled(PORT, &port.number.to_string());
+        let mut daemon = Daemon::spawn(&command)?;
         let listening = async {
             while !self.accepts(&url).await {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
         let status = tokio::select! {
-            () = listening => return Ok((url, Some(hosted))),
-            status = hosted.child.exit_within(limit) => status,
+            () = listening => return Ok((url, Some(Hosted { daemon, _port: port }))),
+            status = daemon.child.exit_within(limit) => status,
         };
-        hosted.child.end().await;
-        let (stdout, stderr) = (hosted.stdout.text(), hosted.child.stderr().text());
+        daemon.child.end().await;
+        let (stdout, stderr) = (daemon.stdout.text(), daemon.child.stderr().text());
         Err(StartError::NeverListened {
             url,
             status,

@@ -19,13 +19,13 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use url::Url;
 
+use super::endpoint::Hosted;
 use super::endpoint::{HttpEndpoint, StartError};
 use super::response::{Reader, connection_failure, events_of, is_event_stream, media_type};
 use super::{Challenge, Denial, HttpFailure, Incoming, Log, Refusal, Ticket};
 use crate::mcp::Era;
 use crate::mcp::headers::{self, EVENT_STREAM, JSON};
 use crate::net;
-use crate::process::Daemon;
 use crate::text::error_chain;
 
 /// Some servers send a stream's headers only with its first event.
@@ -57,7 +57,7 @@ pub(super) struct Tries {
 }
 
 pub struct HttpLink {
-    pub hosted: Option<Daemon>,
+    pub hosted: Option<Hosted>,
     /// Sent with every later request.
     pub standing_headers: HeaderMap,
     client: reqwest::Client,
@@ -78,7 +78,7 @@ pub struct Reached {
     pub url: Url,
     pub client: reqwest::Client,
     pub headers: HeaderMap,
-    pub hosted: Option<Daemon>,
+    pub hosted: Option<Hosted>,
 }
 
 impl HttpEndpoint {
@@ -422,7 +422,7 @@ impl HttpLink {
     pub(super) async fn receive(&mut self) -> Incoming {
         let exit = async {
             match &mut self.hosted {
-                Some(hosted) => hosted.child.exit().await,
+                Some(hosted) => hosted.daemon.child.exit().await,
                 None => std::future::pending().await,
             }
         };

@@ -114,7 +114,7 @@ impl Session {
     fn child(&mut self) -> Option<&mut Child> {
         match &mut self.link {
             Link::Stdio(link) => Some(&mut link.child),
-            Link::Http(link) => link.hosted.as_mut().map(|hosted| &mut hosted.child),
+            Link::Http(link) => link.hosted.as_mut().map(|hosted| &mut hosted.daemon.child),
         }
     }
 
