@@ -109,7 +109,12 @@ fn sign_in(kinds: &[Kind], line: &str) -> Option<Sign> {
     if !phrases.is_empty() {
         // `name 'ConnectError' is not defined` shows no outage.
         // Nor does `Failed to connect: invalid dsn`, which goes on to name its cause.
-        for other in of_kinds(&[Kind::Undefined, Kind::Slip, Kind::Misaddressed]) {
+        let mut others = of_kinds(&[Kind::Undefined, Kind::Slip, Kind::Misaddressed]);
+        if kinds == [Kind::Credentials] {
+            // No login helps with an `Unauthorized path`.
+            others.extend(of_kinds(&[Kind::Denial]));
+        }
+        for other in others {
             phrases.retain(|phrase| {
                 let is_clear = phrase.row.strength == Strength::Clear;
                 is_clear && phrase.place.end <= other.place.start

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checks::tool::output;
+use crate::checks::tool::{output, verbs};
 use crate::config::template::as_text;
 use crate::json::{entries, items};
 use crate::pattern::compiled;
@@ -61,6 +61,7 @@ pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) 
     let name = words(tool);
     let reader = Reader {
         arguments,
+        reads: name.iter().any(|word| verbs::reads(word)),
         reports_state: mentions(&name, "status health ping whoami"),
         quotes_errors: mentions(
             &name,
@@ -167,6 +168,8 @@ fn parsed(text: &str) -> Option<Value> {
 
 struct Reader<'a> {
     arguments: &'a Value,
+    /// Whether what has failed may be the thing that the tool looks at, such as a job.
+    reads: bool,
     /// Whether errors are the tool's data, as in a log.
     quotes_errors: bool,
     /// Whether a verdict on the input is the tool's answer.
@@ -258,9 +261,22 @@ impl Reader<'_> {
             _ => {
                 has_error_member(value)
                     || self.wraps_an_error(value)
+                    || self.admits_failure(value)
                     || !self.reports_state && !self.quotes_errors && is_error_reply(value)
             }
         }
+    }
+
+    /// Whether an object has a `status` of failure and at most a reason. A record has more.
+    fn admits_failure(&self, value: &Value) -> bool {
+        let status = value["status"].as_str().unwrap_or_default();
+        let is_reason = |(key, member): (&String, &Value)| {
+            among("status message reason detail details code", key) || is_blank(member)
+        };
+        among("fail failed failure", &status.to_lowercase())
+            && entries(value).all(is_reason)
+            && !(self.reads || self.reports_state || self.quotes_errors || self.judges_input)
+            && self.sent().all(|sent| sent != status)
     }
 
     /// Whether an object holds an error and no data beside it.
@@ -372,6 +388,25 @@ mod tests {
         ));
         assert!(!is_error("move_stations", &batch("")));
         assert!(!is_error("run_tests", &batch(failed)));
+    }
+
+    #[test]
+    fn a_failed_status_is_an_error_only_where_it_is_that_of_the_call() {
+        let bare = r#"{"status": "failure"}"#;
+        assert!(is_error("send_mail", bare));
+        assert!(is_error(
+            "book",
+            "{'status': 'FAILED', 'reason': 'full', 'data': None}"
+        ));
+        assert!(!is_error("cancel_job", r#"{"id": 7, "status": "failed"}"#));
+        for tool in ["get_job", "job_status", "run_tests"] {
+            assert!(!is_error(tool, bare), "{tool}");
+        }
+        let echo = json!({"content": [{"type": "text", "text": bare}]});
+        assert_eq!(
+            error("mark_job", &json!({"as": "failure"}), &echo, Requests::None),
+            None
+        );
     }
 
     #[test]
