@@ -71,6 +71,16 @@ pub fn words(name: &str) -> Vec<String> {
         .collect()
 }
 
+/// `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that is free.
+pub fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let (mut name, mut number) = (wanted.to_owned(), 1);
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{wanted}-{number}");
+    }
+    name
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

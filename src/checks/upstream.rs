@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::trace::Setting;
 use crate::outcome::catalogue::upstream::{CREDENTIAL, DESCRIPTION, FIXTURE, INTERCEPT, REQUEST};
 use crate::outcome::{Finding, Status, ToolReport};
 use crate::pattern::compiled;
-use crate::text::{count, excerpt};
+use crate::text::{count, excerpt, unused};
 use crate::upstream::{Exchange, Objection, Outcome, Saved, Unseen, UpstreamError, Upstreams};
 
 pub fn unusable(error: &UpstreamError) -> Finding {
@@ -113,43 +114,48 @@ pub fn despite_a_miss(
     ))
 }
 
-/// The lines of `smoke.toml` that would declare the host of a refused request.
-pub fn declaration(refused: &Exchange, host: &str) -> String {
-    let is_tls = refused.request.starts_with("CONNECT") && !refused.request.ends_with(":80");
-    lines_for(if is_tls { "https" } else { "http" }, host)
-}
-
-/// The same for an origin such as `https://api.tides.test`.
-pub fn declaration_of(origin: &str) -> String {
-    let (scheme, host) = origin.split_once("://").unwrap_or(("https", origin));
-    lines_for(scheme, host)
+/// The lines of `smoke.toml` that would declare the host of a request, if it is undeclared.
+pub fn declaration(setting: &Setting, exchange: &Exchange) -> Option<String> {
+    Some(lines_for(setting, &exchange.undeclared_origin()?))
 }
 
 /// The same for a host that an error names, if it names one.
-pub fn declaration_in(error: &str) -> String {
+pub fn declaration_in(setting: &Setting, error: &str) -> String {
     let named = compiled!(
         r"(?:(https?)://|ENOTFOUND |EAI_AGAIN |host='|lookup )([A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+(?::[0-9]+)?)"
     );
-    let lines = named
-        .captures(error)
-        .map(|it| lines_for(it.get(1).map_or("https", |it| it.as_str()), &it[2]));
+    let lines = named.captures(error).map(|it| {
+        let scheme = it.get(1).map_or("https", |it| it.as_str());
+        lines_for(setting, &format!("{scheme}://{}", &it[2]))
+    });
     lines.unwrap_or_default()
 }
 
-fn lines_for(scheme: &str, host: &str) -> String {
-    let labels = host.split(|next: char| !next.is_ascii_alphanumeric());
-    let labels: Vec<_> = labels
-        .filter(|it| !["", "api", "www", "com"].contains(it))
-        .collect();
-    let name = if labels.is_empty() {
-        "api".to_owned()
-    } else {
-        labels.join("-")
+fn lines_for(setting: &Setting, origin: &str) -> String {
+    let listing = |name: &str| {
+        let name = toml::Value::from(name);
+        match setting.upstreams.is_empty() {
+            true => format!("to declare it, give the server `upstream = [{name}]` in smoke.toml"),
+            false => format!("to declare it, add {name} to the server's `upstream` in smoke.toml"),
+        }
     };
-    let url = toml::Value::from(format!("{scheme}://{host}"));
+    let tables = &setting.upstream_tables;
+    let same = (tables.iter()).find(|(_, url)| url.origin().ascii_serialization() == origin);
+    if let Some((name, _)) = same {
+        return format!("{}, which has its table already", listing(name));
+    }
+    let labels = origin.split(|next: char| !next.is_ascii_alphanumeric());
+    let labels = labels
+        .skip(1)
+        .filter(|it| !["", "api", "www", "com"].contains(it));
+    let name = Vec::from_iter(labels).join("-");
+    let name = unused(if name.is_empty() { "api" } else { &name }, |name| {
+        tables.contains_key(name)
+    });
     format!(
-        "to declare it, give the server `upstream = [\"{name}\"]` in smoke.toml, and add:\n\
-         [upstream.{name}]\nurl = {url}\nfixtures = \"fixtures/{name}\"  # or openapi = \"FILE\""
+        "{}, and add:\n[upstream.{name}]\nurl = {}\nfixtures = \"fixtures/{name}\"  # or openapi = \"FILE\"",
+        listing(&name),
+        toml::Value::from(origin)
     )
 }
 
@@ -241,7 +247,7 @@ mod tests {
                 "http://tides.test:81",
             ),
         ] {
-            let lines = declaration_in(error);
+            let lines = declaration_in(&Setting::default(), error);
             let table: toml::Table = lines.split_once('\n').unwrap().1.parse().unwrap();
             let declared = table["upstream"]
                 .as_table()
@@ -251,6 +257,21 @@ mod tests {
                 .unwrap();
             assert_eq!(declared["url"].as_str(), Some(url));
         }
-        assert_eq!(declaration_in("fetch failed"), "");
+        assert_eq!(declaration_in(&Setting::default(), "fetch failed"), "");
+    }
+
+    #[test]
+    fn a_declaration_repeats_no_table_and_no_key() {
+        let url = url::Url::parse("https://api.tides.com/v1").unwrap();
+        let mut setting = Setting::default();
+        setting.upstream_tables.insert("tides".into(), url.clone());
+        assert_eq!(
+            lines_for(&setting, "https://api.tides.com"),
+            "to declare it, give the server `upstream = [\"tides\"]` in smoke.toml, which has its table already"
+        );
+        setting.upstreams.push(url);
+        let lines = lines_for(&setting, "https://www.tides.com");
+        let opening = "to declare it, add \"tides-2\" to the server's `upstream` in smoke.toml, and add:\n[upstream.tides-2]\n";
+        assert!(lines.starts_with(opening), "{lines}");
     }
 }

@@ -7,7 +7,7 @@ use super::editing;
 use crate::config::{self, usable_name};
 use crate::lang::kit::Program;
 use crate::pattern::compiled;
-use crate::text::printable;
+use crate::text::{printable, unused};
 
 pub const PROBE_LOOKS: &str = "which `init --probe` looks for unless it is in `exclude`";
 
@@ -239,13 +239,4 @@ impl<'a> UpstreamTables<'a> {
 
 fn comment(text: &str) -> String {
     format!("# {}", printable(text))
-}
-
-fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let (mut name, mut number) = (wanted.to_owned(), 1);
-    while is_taken(&name) {
-        number += 1;
-        name = format!("{wanted}-{number}");
-    }
-    name
 }

@@ -88,8 +88,15 @@ impl Exchange {
         self.matching.is_guessed
     }
 
-    /// The scheme, host and port of an undeclared host whose reply was guessed.
-    pub fn guessed_origin(&self) -> Option<String> {
+    /// The scheme, host and port of an undeclared host, whose reply was guessed or which was refused.
+    pub fn undeclared_origin(&self) -> Option<String> {
+        if let Outcome::UndeclaredHost(host) = &self.outcome {
+            let is_tls = self.request.starts_with("CONNECT") && !self.request.ends_with(":80");
+            return Some(format!(
+                "{}://{host}",
+                if is_tls { "https" } else { "http" }
+            ));
+        }
         let (_, target) = self.request.split_once(' ').filter(|_| self.is_guessed())?;
         Some(url::Url::parse(target).ok()?.origin().ascii_serialization())
     }

@@ -238,7 +238,12 @@ impl Router {
         net::response(status, http::HeaderMap::new(), net::body(body))
     }
 
+    /// One for an `https` URL is logged as a `CONNECT`, also where the client asked for no tunnel.
     fn log_refusal(&self, method: &Method, url: &Url) -> Entry {
+        let method = match url.scheme() {
+            "https" => &Method::CONNECT,
+            _ => method,
+        };
         self.shared.log.add(Exchange {
             upstream: self
                 .owner()

@@ -198,6 +198,31 @@ def do_get_time(self):
 }
 
 #[test]
+fn a_remedy_names_the_table_that_the_config_has_for_the_host() {
+    if !has_sandbox() {
+        return;
+    }
+    // As axios does, the second asks its proxy for an `https` URL without a tunnel.
+    let tools = "
+def do_get_name(self): return self.api('/name')['name']
+def do_get_port(self):
+    import http.client
+    proxy = http.client.HTTPConnection(os.environ['HTTPS_PROXY'].split('/')[2])
+    proxy.request('GET', 'https://api.tides.test/port')
+    return json.load(proxy.getresponse())['name']
+";
+    let project = project(tools, "[upstream.sea]\nurl = 'https://api.tides.test'");
+    for flags in [&[][..], &["--upstream=down"]] {
+        let run = project.smoke(flags);
+        for tool in ["get_name", "get_port"] {
+            run.assert_finds(&format!(
+                r#"{tool}: .*`upstream = \["sea"\]`.*has its table already"#
+            ));
+        }
+    }
+}
+
+#[test]
 fn no_assertion_is_held_against_a_guess() {
     if has_sandbox() {
         let test =

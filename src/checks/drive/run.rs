@@ -96,6 +96,7 @@ impl ServerRun<'_> {
                 .iter()
                 .map(|upstream| upstream.url.clone())
                 .collect(),
+            upstream_tables: server.upstream_tables.clone(),
             has_live: self.upstreams.has_live(),
             has_stand_in: self.upstreams.has_stand_in(),
             is_down_on_purpose: self.is_down_on_purpose,

@@ -47,7 +47,7 @@ impl<'a> Asked<'a> {
             Ok(result) if attempt.rests_on_guess() || self.is_hollow_after_guess(result) => {
                 let shown = format!("result: {}", excerpt(&Answer::of(result).text, 300));
                 Err(self
-                    .with_evidence(guessed::skip(attempt, None))
+                    .with_evidence(guessed::skip(self.setting, attempt, None))
                     .detail(shown))
             }
             Err(finding) => Err(self.unless_guessed(finding)),
@@ -101,7 +101,7 @@ impl<'a> Asked<'a> {
             None if finding.cause == Cause::Timeout => "the server gave no answer".into(),
             None => finding.problem().to_owned(),
         };
-        self.with_error(guessed::skip(attempt, Some(&trouble)))
+        self.with_error(guessed::skip(self.setting, attempt, Some(&trouble)))
     }
 
     fn success_as_it_looks(
@@ -330,7 +330,7 @@ impl<'a> Asked<'a> {
         Some(
             upstream::UNDECLARED
                 .fail(message)
-                .detail(declaration(exchange, host)),
+                .detail(declaration(self.setting, exchange).unwrap_or_default()),
         )
     }
 

@@ -80,7 +80,7 @@ pub fn refused_request(setting: &Setting, exchanges: &[Exchange]) -> Option<Find
     let skip = match &exchange.outcome {
         Outcome::UndeclaredHost(host) => UNDECLARED
             .skip(format!("not verified: a request to {host} was refused, as in an outage, since that is not a declared upstream"))
-            .detail(upstream::declaration(exchange, host)),
+            .detail(upstream::declaration(setting, exchange).unwrap_or_default()),
         _ => SANDBOX.skip(format!(
             "not verified: the tool may write, so its request was kept from the live upstream `{}`; \
              give that upstream fixtures, or vouch for the call in `args`",
@@ -120,7 +120,7 @@ pub fn told_outage(setting: &Setting, sign: &Sign) -> Option<Finding> {
         )),
         None => UNDECLARED
             .skip(format!("{said}; declare it as an `upstream` in smoke.toml to test without it"))
-            .detail(upstream::declaration_in(&sign.line)),
+            .detail(upstream::declaration_in(setting, &sign.line)),
     };
     // No real outage reaches into the sandbox unseen.
     Some(skip.because(if setting.is_sandboxed {
@@ -160,7 +160,7 @@ pub fn for_breakdown(
     }
     let excuse = denied(denials, said)
         .or_else(|| declared_outage(exchanges, &[], |_| true))
-        .or_else(|| super::guessed::for_breakdown(exchanges))
+        .or_else(|| super::guessed::for_breakdown(setting, exchanges))
         .or_else(|| refused_request(setting, exchanges))
         .or_else(|| {
             told_outage(

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::wire;
 use crate::checks::diagnose::unflagged::{self, Requests};
 use crate::checks::tool::{output, policy};
-use crate::checks::trace::Attempt;
-use crate::checks::upstream::declaration_of;
+use crate::checks::trace::{Attempt, Setting};
+use crate::checks::upstream::declaration;
 use crate::outcome::catalogue::upstream::GUESSED;
 use crate::outcome::{Cause, Finding};
 use crate::pattern::compiled;
@@ -65,7 +65,7 @@ pub fn has_gaps(attempt: &Attempt) -> bool {
 }
 
 /// `trouble` is what the request ended in, unless that was a success.
-pub(super) fn skip(attempt: &Attempt, trouble: Option<&str>) -> Finding {
+pub(super) fn skip(setting: &Setting, attempt: &Attempt, trouble: Option<&str>) -> Finding {
     let message = match (trouble, attempt.result()) {
         (Some(trouble), _) => format!(
             "not verified: no guessed reply got it through ({})",
@@ -88,24 +88,23 @@ pub(super) fn skip(attempt: &Attempt, trouble: Option<&str>) -> Finding {
         true => "add a fixture for the request that the description lacks",
         false => "declare its API as an `upstream`, with fixtures or a description",
     };
-    let origin = guessed().rev().find_map(Exchange::guessed_origin);
+    let lines = guessed().rev().find_map(|it| declaration(setting, it));
     GUESSED
         .skip(message)
         .because(Cause::Guessed)
         .remedy(remedy)
-        .detail(origin.as_deref().map(declaration_of).unwrap_or_default())
+        .detail(lines.unwrap_or_default())
 }
 
 /// The skip for a server that broke down outside a call, if it had got a guess.
-pub(super) fn for_breakdown(exchanges: &[Exchange]) -> Option<Finding> {
+pub(super) fn for_breakdown(setting: &Setting, exchanges: &[Exchange]) -> Option<Finding> {
     let guessed = exchanges.iter().rfind(|exchange| exchange.is_guessed())?;
-    let origin = guessed.guessed_origin();
     let skip = GUESSED.skip(format!(
         "not verified: the guessed reply to {} may be the cause",
         route_of(&guessed.request)
     ));
     Some(
         skip.because(Cause::Guessed)
-            .detail(origin.as_deref().map(declaration_of).unwrap_or_default()),
+            .detail(declaration(setting, guessed).unwrap_or_default()),
     )
 }

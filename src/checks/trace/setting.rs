@@ -1,6 +1,6 @@
 //! What a run was set up as, so far as a verdict depends on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use url::Url;
@@ -25,6 +25,8 @@ pub struct Setting {
     pub has_setup: bool,
     /// The declared ones.
     pub upstreams: Vec<Url>,
+    /// Every `[upstream.NAME]` of the config, whichever server lists it.
+    pub upstream_tables: BTreeMap<String, Url>,
     pub has_live: bool,
     pub has_stand_in: bool,
     /// Under `--upstream down`.

@@ -16,7 +16,7 @@ use crate::lang::kit::extension;
 use crate::outcome::{Cause, Finding};
 use crate::pattern::compiled;
 use crate::secrets::is_secret_name;
-use crate::upstream::{Exchange, Outcome};
+use crate::upstream::Exchange;
 
 const MOST_SOURCES: usize = 500;
 const MOST_TRIED: usize = 4;
@@ -207,7 +207,7 @@ pub fn upstreams(target: &Target, explored: &Explored, exchanges: &[Exchange]) -
     // Registries are asked for updates, and the others are ours, or of this machine.
     let is_no_api =
         compiled!(r"^(pypi\.org|registry\.npmjs\.org|localhost|(.*\.)?example\.(com|org|net))$");
-    let origins = BTreeSet::from_iter(exchanges.iter().filter_map(undeclared_origin));
+    let origins = BTreeSet::from_iter(exchanges.iter().filter_map(Exchange::undeclared_origin));
     let urls = origins
         .iter()
         .filter_map(|origin| url::Url::parse(origin).ok());
@@ -232,15 +232,4 @@ pub fn upstreams(target: &Target, explored: &Explored, exchanges: &[Exchange]) -
         known.cloned().unwrap_or(Upstream { url, env: None })
     });
     upstreams.collect()
-}
-
-fn undeclared_origin(exchange: &Exchange) -> Option<String> {
-    let Outcome::UndeclaredHost(host) = &exchange.outcome else {
-        return exchange.guessed_origin();
-    };
-    let is_tls = exchange.request.starts_with("CONNECT") && !exchange.request.ends_with(":80");
-    Some(format!(
-        "{}://{host}",
-        if is_tls { "https" } else { "http" }
-    ))
 }

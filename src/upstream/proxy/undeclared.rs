@@ -83,15 +83,7 @@ impl Router {
     pub(super) async fn guess(&self, request: net::Request, url: Url) -> io::Result<net::Response> {
         let may_guess = self.guesses_for(&url) && !request.headers().contains_key(UPGRADE);
         let Some(guesser) = self.shared.guesser.as_ref().filter(|_| may_guess) else {
-            let is_tls = url.scheme() == "https";
-            self.log_refusal(
-                if is_tls {
-                    &Method::CONNECT
-                } else {
-                    request.method()
-                },
-                &url,
-            );
+            self.log_refusal(request.method(), &url);
             return Err(io::ErrorKind::ConnectionRefused.into());
         };
         let request = match service::read(request).await? {
