@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::trace::Setting;
+use crate::config::Upstream;
 use crate::outcome::catalogue::upstream::{CREDENTIAL, DESCRIPTION, FIXTURE, INTERCEPT, REQUEST};
 use crate::outcome::{Finding, Status, ToolReport};
 use crate::pattern::compiled;
@@ -116,7 +117,11 @@ pub fn despite_a_miss(
 
 /// The lines of `smoke.toml` that would declare the host of a request, if it is undeclared.
 pub fn declaration(setting: &Setting, exchange: &Exchange) -> Option<String> {
-    Some(lines_for(setting, &exchange.undeclared_origin()?))
+    Some(lines_for(
+        setting,
+        &exchange.undeclared_origin()?,
+        &exchange.request,
+    ))
 }
 
 /// The same for a host that an error names, if it names one.
@@ -126,12 +131,13 @@ pub fn declaration_in(setting: &Setting, error: &str) -> String {
     );
     let lines = named.captures(error).map(|it| {
         let scheme = it.get(1).map_or("https", |it| it.as_str());
-        lines_for(setting, &format!("{scheme}://{}", &it[2]))
+        lines_for(setting, &format!("{scheme}://{}", &it[2]), error)
     });
     lines.unwrap_or_default()
 }
 
-fn lines_for(setting: &Setting, origin: &str) -> String {
+/// `seen` may show the whole URL, which chooses among the tables of one origin.
+fn lines_for(setting: &Setting, origin: &str, seen: &str) -> String {
     let listing = |name: &str| {
         let name = toml::Value::from(name);
         match setting.upstreams.is_empty() {
@@ -140,9 +146,26 @@ fn lines_for(setting: &Setting, origin: &str) -> String {
         }
     };
     let tables = &setting.upstream_tables;
-    let same = (tables.iter()).find(|(_, url)| url.origin().ascii_serialization() == origin);
-    if let Some((name, _)) = same {
-        return format!("{}, which has its table already", listing(name));
+    let same = (tables.iter()).filter(|it| it.url.origin().ascii_serialization() == origin);
+    let nearest = same.max_by_key(|it| {
+        let base = it.url.as_str().trim_end_matches('/');
+        seen.contains(base).then_some(base.len())
+    });
+    let record = setting.record_command();
+    if let Some(Upstream {
+        name,
+        fixtures,
+        openapi,
+        ..
+    }) = nearest
+    {
+        return match fixtures.is_some() || openapi.is_some() {
+            true => listing(name),
+            false => format!(
+                "{}, and give [upstream.{name}] `fixtures` or `openapi`; with neither, the real host is asked",
+                listing(name)
+            ),
+        };
     }
     let labels = origin.split(|next: char| !next.is_ascii_alphanumeric());
     let labels = labels
@@ -150,10 +173,10 @@ fn lines_for(setting: &Setting, origin: &str) -> String {
         .filter(|it| !["", "api", "www", "com"].contains(it));
     let name = Vec::from_iter(labels).join("-");
     let name = unused(if name.is_empty() { "api" } else { &name }, |name| {
-        tables.contains_key(name)
+        tables.iter().any(|it| it.name == name)
     });
     format!(
-        "{}, and add:\n[upstream.{name}]\nurl = {}\nfixtures = \"fixtures/{name}\"  # or openapi = \"FILE\"",
+        "{}, and add:\n[upstream.{name}]\nurl = {}\nfixtures = \"fixtures/{name}\"  # fill it with `{record}`, or give openapi = \"FILE\"",
         listing(&name),
         toml::Value::from(origin)
     )
@@ -262,15 +285,28 @@ mod tests {
 
     #[test]
     fn a_declaration_repeats_no_table_and_no_key() {
-        let url = url::Url::parse("https://api.tides.com/v1").unwrap();
-        let mut setting = Setting::default();
-        setting.upstream_tables.insert("tides".into(), url.clone());
+        let table = |name: &str, path: &str| Upstream {
+            name: name.into(),
+            url: format!("https://api.tides.com{path}").parse().unwrap(),
+            env: None,
+            fixtures: Some(name.into()),
+            openapi: None,
+            health: String::new(),
+        };
+        let mut setting = Setting {
+            upstream_tables: vec![table("all", ""), table("new", "/v2"), table("tides", "/v1")],
+            ..Setting::default()
+        };
         assert_eq!(
-            lines_for(&setting, "https://api.tides.com"),
-            "to declare it, give the server `upstream = [\"tides\"]` in smoke.toml, which has its table already"
+            lines_for(
+                &setting,
+                "https://api.tides.com",
+                "GET https://api.tides.com/v2/port"
+            ),
+            "to declare it, give the server `upstream = [\"new\"]` in smoke.toml"
         );
-        setting.upstreams.push(url);
-        let lines = lines_for(&setting, "https://www.tides.com");
+        setting.upstreams.push(table("all", "").url);
+        let lines = lines_for(&setting, "https://www.tides.com", "");
         let opening = "to declare it, add \"tides-2\" to the server's `upstream` in smoke.toml, and add:\n[upstream.tides-2]\n";
         assert!(lines.starts_with(opening), "{lines}");
     }

@@ -73,7 +73,7 @@ pub struct Server {
     pub unix_socket: Option<PathBuf>,
     pub upstreams: Vec<Upstream>,
     /// Every `[upstream.NAME]` of the config, so that a remedy asks for none of them again.
-    pub upstream_tables: BTreeMap<String, Url>,
+    pub upstream_tables: Vec<Upstream>,
     pub expect_tools: Vec<String>,
     /// Arguments that the user vouches for, as an object for each tool.
     pub args: BTreeMap<String, Value>,

@@ -50,8 +50,7 @@ impl Draft<'_> {
             let message = r#"`unix_socket` needs a `url` too, such as "http://localhost/mcp""#;
             return Err(socket.problem(message));
         }
-        let tables = self.context.upstreams.values();
-        server.upstream_tables = tables.map(|it| (it.name.clone(), it.url.clone())).collect();
+        server.upstream_tables = self.context.upstreams.values().cloned().collect();
         if let Some(names) = self.get(|entry| &entry.upstream) {
             for name in names.as_slice() {
                 let upstream = self.upstream(name, names)?;

@@ -190,7 +190,7 @@ pub const ROWS: &[Row] = &[
         "read-?only database|unable to open database file",
         "attempt to write a readonly database"),
     row("unauthorized_path", Denial, Any, Clear,
-        r"unauthori[sz]ed (?:path|directory|folder|file)\b",
+        r"(?:^|\D |[^ \w])unauthori[sz]ed (?:access to (?:the )?)?(?:path|directory|folder|file)\b",
         "Unauthorized path: /data/a"),
     row("jvm_denied", Denial, Jvm, Clear,
         r"nio\.file\.AccessDeniedException",

@@ -216,7 +216,7 @@ def do_get_port(self):
         let run = project.smoke(flags);
         for tool in ["get_name", "get_port"] {
             run.assert_finds(&format!(
-                r#"{tool}: .*`upstream = \["sea"\]`.*has its table already"#
+                r#"{tool}: .*`upstream = \["sea"\]`.*give \[upstream.sea\] `fixtures`"#
             ));
         }
     }

@@ -156,7 +156,7 @@ fn an_undeclared_host_comes_with_the_lines_that_declare_it() {
     let project = project(FIXTURES, "");
     let run = sending(&project, json!({"origin": "https://api.other.test"}), &[]);
     run.assert_finds(
-        r#"upstream = \["other-test"\].*\[upstream.other-test\]\nurl = "https://api.other.test""#,
+        r#"add "other-test" to the server's `upstream`.*\[upstream.other-test\]\nurl = "https://api.other.test""#,
     );
 }
 

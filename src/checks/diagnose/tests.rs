@@ -289,6 +289,7 @@ fn needs_are_told_from_bugs() {
         "Please set BRAVE_API_KEY",
         "KeyError: 'GITHUB_TOKEN'",
         "invalid access_token",
+        "401 Unauthorized path=/v1/files",
         "Permission denied: Unauthorized",
     ] {
         assert!(shows(Kind::Credentials, text), "{text}");
@@ -303,6 +304,7 @@ fn needs_are_told_from_bugs() {
         "name 'api_key' is not defined",
         "'Settings' object has no attribute 'api_key'",
         "invalid page_token",
+        "Unauthorized access to path /srv/a",
         "Error: Unauthorized path: /srv/a.txt",
     ] {
         assert!(!shows(Kind::Credentials, text), "{text}");

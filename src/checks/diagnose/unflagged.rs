@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::checks::tool::{output, verbs};
+use crate::checks::tool::output;
+use crate::checks::tool::verbs::{Effect, effect_of};
 use crate::config::template::as_text;
 use crate::json::{entries, items};
 use crate::pattern::compiled;
@@ -61,7 +62,10 @@ pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) 
     let name = words(tool);
     let reader = Reader {
         arguments,
-        reads: name.iter().any(|word| verbs::reads(word)),
+        only_writes: name.iter().find_map(|word| effect_of(word)) == Some(Effect::Writes)
+            && !name
+                .last()
+                .is_some_and(|last| among("status state test tests failed", last)),
         reports_state: mentions(&name, "status health ping whoami"),
         quotes_errors: mentions(
             &name,
@@ -89,7 +93,8 @@ pub fn error(tool: &str, arguments: &Value, result: &Value, requests: Requests) 
     if tells_of_a_failed_request || reader.text_fails(&text) {
         return Some(text);
     }
-    has_error_member(structured).then(|| structured.to_string())
+    (has_error_member(structured) || reader.admits_failure(structured))
+        .then(|| structured.to_string())
 }
 
 /// Whether a result is empty, or says only that nothing was found.
@@ -168,8 +173,8 @@ fn parsed(text: &str) -> Option<Value> {
 
 struct Reader<'a> {
     arguments: &'a Value,
-    /// Whether what has failed may be the thing that the tool looks at, such as a job.
-    reads: bool,
+    /// Whether a `status` is that of the call, and not of a job or a test that it looks at.
+    only_writes: bool,
     /// Whether errors are the tool's data, as in a log.
     quotes_errors: bool,
     /// Whether a verdict on the input is the tool's answer.
@@ -267,16 +272,20 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether an object has a `status` of failure and at most a reason. A record has more.
+    /// Whether an object has a status of failure and at most a reason. A record has more.
     fn admits_failure(&self, value: &Value) -> bool {
-        let status = value["status"].as_str().unwrap_or_default();
+        let status = value["status"].as_str().or(value["result"].as_str());
+        let status = status.unwrap_or_default().to_lowercase();
         let is_reason = |(key, member): (&String, &Value)| {
-            among("status message reason detail details code", key) || is_blank(member)
+            among(
+                "status result message msg reason detail details code timestamp",
+                key,
+            ) || is_blank(member)
         };
-        among("fail failed failure", &status.to_lowercase())
+        self.only_writes
+            && among("fail failed failure", &status)
             && entries(value).all(is_reason)
-            && !(self.reads || self.reports_state || self.quotes_errors || self.judges_input)
-            && self.sent().all(|sent| sent != status)
+            && self.sent().all(|sent| sent.to_lowercase() != status)
     }
 
     /// Whether an object holds an error and no data beside it.
@@ -393,18 +402,33 @@ mod tests {
     #[test]
     fn a_failed_status_is_an_error_only_where_it_is_that_of_the_call() {
         let bare = r#"{"status": "failure"}"#;
-        assert!(is_error("send_mail", bare));
+        for tool in ["send_mail", "save_search", "send_test_email", "slack_send"] {
+            assert!(is_error(tool, bare), "{tool}");
+        }
         assert!(is_error(
-            "book",
-            "{'status': 'FAILED', 'reason': 'full', 'data': None}"
+            "pay",
+            "{'result': 'FAILED', 'reason': 'full', 'data': None}"
         ));
         assert!(!is_error("cancel_job", r#"{"id": 7, "status": "failed"}"#));
-        for tool in ["get_job", "job_status", "run_tests"] {
+        for tool in [
+            "get_job",
+            "wait_for_job",
+            "last_build",
+            "refresh_status",
+            "execute_tests",
+        ] {
             assert!(!is_error(tool, bare), "{tool}");
         }
+        let structured = json!({"content": [{"type": "text", "text": "Done"}], "structuredContent": {"status": "failed"}});
+        assert!(error("send_mail", &json!({}), &structured, Requests::None).is_some());
         let echo = json!({"content": [{"type": "text", "text": bare}]});
         assert_eq!(
-            error("mark_job", &json!({"as": "failure"}), &echo, Requests::None),
+            error(
+                "update_job",
+                &json!({"as": "failure"}),
+                &echo,
+                Requests::None
+            ),
             None
         );
     }

@@ -1,10 +1,11 @@
 //! What a run was set up as, so far as a verdict depends on it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use url::Url;
 
+use crate::config::Upstream;
 use crate::outcome::catalogue::host::Host;
 use crate::process::CommandSpec;
 
@@ -26,7 +27,7 @@ pub struct Setting {
     /// The declared ones.
     pub upstreams: Vec<Url>,
     /// Every `[upstream.NAME]` of the config, whichever server lists it.
-    pub upstream_tables: BTreeMap<String, Url>,
+    pub upstream_tables: Vec<Upstream>,
     pub has_live: bool,
     pub has_stand_in: bool,
     /// Under `--upstream down`.

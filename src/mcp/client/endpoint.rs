@@ -81,7 +81,7 @@ impl HttpEndpoint {
         let port = FreePort::find()
             .map_err(|error| StartError::Unusable(format!("no free port: {error}")))?;
         let url = parse(&self.url.replace(PORT, &port.number.to_string()))?;
-        if self.accepts(&url).await {
+        if tokio::time::timeout(limit, self.accepts(&url)).await == Ok(true) {
             return Err(StartError::Taken(url));
         }
         let command = command.clone().filled(PORT, &port.number.to_string());
