@@ -294,7 +294,7 @@ mod tests {
             health: String::new(),
         };
         let mut setting = Setting {
-            upstream_tables: vec![table("all", ""), table("new", "/v2"), table("tides", "/v1")],
+            upstream_tables: [table("all", ""), table("new", "/v2"), table("tides", "/v1")].into(),
             ..Setting::default()
         };
         assert_eq!(

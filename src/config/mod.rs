@@ -17,7 +17,7 @@ mod tests;
 mod values;
 mod variables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub use command::{Quoting, SERVER_PLACEHOLDERS, TMP, scan as scan_quoting};
@@ -95,10 +95,9 @@ fn contents(
 ) -> Result<(Vec<Target>, Vec<String>), Problem> {
     let root = path.parent().unwrap_or(path);
     let file = layout::read(text)?;
-    let mut upstreams = BTreeMap::new();
-    for (name, table) in &file.upstream {
-        upstreams.insert(name.as_str(), roles::upstream(name, table, root)?);
-    }
+    let upstreams = (file.upstream.iter())
+        .map(|(name, table)| roles::upstream(name, table, root))
+        .collect::<Result<_, _>>()?;
     let context = Context {
         path,
         root,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -73,7 +74,7 @@ pub struct Server {
     pub unix_socket: Option<PathBuf>,
     pub upstreams: Vec<Upstream>,
     /// Every `[upstream.NAME]` of the config, so that a remedy asks for none of them again.
-    pub upstream_tables: Vec<Upstream>,
+    pub upstream_tables: Arc<[Upstream]>,
     pub expect_tools: Vec<String>,
     /// Arguments that the user vouches for, as an object for each tool.
     pub args: BTreeMap<String, Value>,

@@ -50,7 +50,7 @@ impl Draft<'_> {
             let message = r#"`unix_socket` needs a `url` too, such as "http://localhost/mcp""#;
             return Err(socket.problem(message));
         }
-        server.upstream_tables = self.context.upstreams.values().cloned().collect();
+        server.upstream_tables = self.context.upstreams.clone();
         if let Some(names) = self.get(|entry| &entry.upstream) {
             for name in names.as_slice() {
                 let upstream = self.upstream(name, names)?;
@@ -164,10 +164,14 @@ impl Draft<'_> {
 
     fn upstream<T>(&self, name: &str, place: &At<T>) -> Result<Upstream, Problem> {
         let declared = &self.context.upstreams;
-        declared.get(name).cloned().ok_or_else(|| {
-            let suggestion = did_you_mean(name, declared.keys().copied());
-            place.problem(format!("there is no [upstream.{name}] table{suggestion}"))
-        })
+        declared
+            .iter()
+            .find(|it| it.name == name)
+            .cloned()
+            .ok_or_else(|| {
+                let suggestion = did_you_mean(name, declared.iter().map(|it| it.name.as_str()));
+                place.problem(format!("there is no [upstream.{name}] table{suggestion}"))
+            })
     }
 
     pub fn client(&mut self, run: Option<&[String]>, env: &Env) -> Result<Client, Problem> {

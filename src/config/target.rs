@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::error::{Lines, Problem};
 use super::file::Entry;
@@ -22,7 +23,7 @@ pub(super) struct Context<'a> {
     pub lines: &'a Lines<'a>,
     pub environment: Environment<'a>,
     pub defaults: &'a Entry,
-    pub upstreams: BTreeMap<&'a str, Upstream>,
+    pub upstreams: Arc<[Upstream]>,
     pub services: &'a BTreeMap<String, At<ServiceTable>>,
 }
 

@@ -1,6 +1,7 @@
 //! What a run was set up as, so far as a verdict depends on it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
@@ -27,7 +28,7 @@ pub struct Setting {
     /// The declared ones.
     pub upstreams: Vec<Url>,
     /// Every `[upstream.NAME]` of the config, whichever server lists it.
-    pub upstream_tables: Vec<Upstream>,
+    pub upstream_tables: Arc<[Upstream]>,
     pub has_live: bool,
     pub has_stand_in: bool,
     /// Under `--upstream down`.

@@ -19,8 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::endpoint::Hosted;
-use super::endpoint::{HttpEndpoint, StartError};
+use super::endpoint::{Hosted, HttpEndpoint, StartError};
 use super::response::{Reader, connection_failure, events_of, is_event_stream, media_type};
 use super::{Challenge, Denial, HttpFailure, Incoming, Log, Refusal, Ticket};
 use crate::mcp::Era;
